@@ -1,0 +1,19 @@
+"""The one exception that users are meant to see, and help in wording it."""
+
+from collections.abc import Iterable
+
+
+class PcctError(ValueError):
+    """A mistake that the user can mend. The message names the cause and the remedy."""
+
+
+def quoted(names: Iterable[str], most: int = 20) -> str:
+    """Names for a message: "a", "b" and "c"."""
+    shown = [f'"{" ".join(name.split())[:60]}"' for name in names]
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most} more"]
+    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -1,0 +1,116 @@
+"""A path on any filesystem that pyarrow can open."""
+
+from __future__ import annotations
+
+import json
+import os
+import posixpath
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import fs
+
+from pcct_ray.errors import PcctError, first_line
+
+
+@dataclass(frozen=True)
+class Location:
+    filesystem: fs.FileSystem
+    path: str
+    scheme: str = ""
+
+    @classmethod
+    def parse(cls, name: str | os.PathLike[str]) -> Location:
+        name = os.fspath(name)
+        if "://" not in name:
+            return cls(fs.LocalFileSystem(), Path(name).expanduser().absolute().as_posix())
+        try:
+            filesystem, path = fs.FileSystem.from_uri(name)
+        except (pa.ArrowException, OSError) as error:
+            raise PcctError(f"Cannot open {name} ({first_line(error)}). Give a path, or a URI such as s3://…") from None
+        local = isinstance(filesystem, fs.LocalFileSystem)
+        return cls(filesystem, path.rstrip("/"), "" if local else name.partition("://")[0])
+
+    def __str__(self) -> str:
+        return f"{self.scheme}://{self.path}" if self.scheme else self.path
+
+    def __truediv__(self, name: str) -> Location:
+        return self.at(posixpath.join(self.path, name))
+
+    def at(self, path: str) -> Location:
+        return Location(self.filesystem, path, self.scheme)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)
+
+    def exists(self) -> bool:
+        return bool(self.info.type != fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self.info.type == fs.FileType.Directory)
+
+    def contains(self, other: Location) -> bool:
+        """Whether `other` is this path or lies below it, whatever links lead there."""
+        if self.scheme != other.scheme:
+            return False
+        if self.scheme:
+            return f"{other.path}/".startswith(f"{self.path}/")
+        return Path(other.path).resolve().is_relative_to(Path(self.path).resolve())
+
+    def files(self) -> list[Location]:
+        """Every file below this folder, in order of path."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True, allow_not_found=True))
+        return [self.at(path) for path in sorted(info.path for info in found if info.is_file)]
+
+    def make_folder(self) -> None:
+        self.filesystem.create_dir(self.path)
+
+    def remove(self) -> None:
+        if not self.scheme and Path(self.path).is_symlink():
+            Path(self.path).unlink()
+        elif self.is_folder():
+            self.filesystem.delete_dir(self.path)
+        elif self.exists():
+            self.filesystem.delete_file(self.path)
+
+    def read_json(self) -> Any:
+        with self.filesystem.open_input_stream(self.path) as stream:
+            return json.loads(stream.read())
+
+    def write_text(self, text: str) -> None:
+        """Write by renaming, so that a reader never finds half a file."""
+        partial = f"{self.path}.partial"
+        with self.filesystem.open_output_stream(partial) as stream:
+            stream.write(text.encode())
+        self.filesystem.move(partial, self.path)
+
+    def write_json(self, value: Any) -> None:
+        self.write_text(json.dumps(value, indent=2) + "\n")
+
+    def copy_folder(self, target: Location) -> None:
+        for file in self.files():
+            copy = target / posixpath.relpath(file.path, self.path)
+            copy.at(posixpath.dirname(copy.path)).make_folder()
+            fs.copy_files(
+                file.path, copy.path, source_filesystem=self.filesystem, destination_filesystem=target.filesystem
+            )
+
+    @contextmanager
+    def local_folder(self) -> Iterator[Path]:
+        """This folder on the local disk, downloaded for the duration if it is remote."""
+        if not self.scheme:
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            self.copy_folder(Location.parse(folder))
+            yield Path(folder)
