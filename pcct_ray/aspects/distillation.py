@@ -1,0 +1,71 @@
+"""Training the student: constrained clustering, with the teacher's soft labels as the instance constraints."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from pcct_ray.aspects import clustering
+from pcct_ray.aspects.lessons import Lessons
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.student import APPLIES, BEST, SENTIMENT, StudentNetwork
+from pcct_ray.aspects.targets import ClusterTargets
+from pcct_ray.aspects.training import Objective, own_share
+from pcct_ray.encoding.pretrained import best_device
+from pcct_ray.settings import Settings
+
+_CLUSTER_WEIGHT = 0.2
+# Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
+_CLUSTER_FROM = 0.7
+_HEAD_RATE = 10
+_SEEDS_A_CATEGORY = 40
+
+
+class Distillation(Objective):
+    def __init__(self, manifest: Manifest, lessons: Lessons, settings: Settings) -> None:
+        super().__init__()
+        self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
+        self.sequences = network.tokens.first_windows(list(lessons.texts), network.tokens.limit)
+        self.applies, self.best, self.sentiment = (
+            torch.tensor(target, dtype=torch.float32, device=network.device)
+            for target in (lessons.applies, lessons.best, lessons.sentiment)
+        )
+        self.size, self.steps = len(lessons), settings.steps or 1
+        self.targets = ClusterTargets(self.size, len(manifest.categories), network.device)
+        self.clustering = False
+        # Words that the sample lacks keep their place among those that it has, and each step is much cheaper.
+        network.encoder.get_input_embeddings().requires_grad_(False)
+        weights = (self.applies * self.best).cpu()
+        seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
+        network.place_centroids([self.sequences[row] for row in seeds.tolist()], weights[seeds] ** 2)
+
+    def refresh(self, upcoming: Tensor, step: int) -> bool:
+        self.clustering = step >= _CLUSTER_FROM * self.steps
+        return self.clustering and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
+
+    def forward(self, batch: Tensor, step: int) -> Tensor:
+        rows = own_share(batch)
+        logits, applies = self._logits(rows), self.applies[rows]
+        log_p = logits[..., BEST].log_softmax(1)
+        relevance = applies.max(1, keepdim=True).values
+        # Which category is best means less for a sentence that is about none of them.
+        loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
+        loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, reduction="sum")
+        loss -= ((0.2 + applies[..., None]) * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
+        if self.clustering:
+            relevant = relevance[:, 0] > 0.5
+            loss += _CLUSTER_WEIGHT * clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
+        return loss / len(batch)
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        encoder = [parameter for parameter in self.network.encoder.parameters() if parameter.requires_grad]
+        head = list(self.network.head.values())
+        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": _HEAD_RATE * learning_rate}]
+
+    def export(self, folder: Path) -> None:
+        self.network.save(folder)
+
+    def _logits(self, rows: Tensor) -> Tensor:
+        return self.network([self.sequences[row] for row in rows.tolist()])

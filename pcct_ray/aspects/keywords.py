@@ -1,0 +1,23 @@
+"""The words that set each category's sentences apart, for a person to read."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from pcct_ray.aspects.lessons import Lessons
+
+_WORD = re.compile(r"[^\W\d_]{3,}")
+
+
+def keywords(lessons: Lessons, most: int = 20) -> list[list[str]]:
+    words = [set(_WORD.findall(text.lower())) for text in lessons.texts]
+    everywhere = Counter(word for found in words for word in found)
+    ranked = []
+    for members in (lessons.applies > 0.5).T:
+        inside = Counter(word for row in np.flatnonzero(members) for word in words[row])
+        # The share of a word's uses that fall in the category, shrunk so that a word used twice does not lead.
+        share = {word: count / (everywhere[word] + 3) for word, count in inside.items() if count > 1}
+        typical = [word for word in share if share[word] > members.mean()]
+        ranked.append(sorted(typical, key=lambda word: (-share[word], word))[:most])
+    return ranked

@@ -1,0 +1,72 @@
+"""The JSON that describes a saved model. Reading it needs no torch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from pcct_ray.categories import Category, in_learning_order
+from pcct_ray.encoding.text import readable
+from pcct_ray.errors import PcctError
+from pcct_ray.storage import Location
+
+FORMAT_VERSION = 1
+FILE = "pcct.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    network: str
+    """Either prompt or student."""
+    categories: list[Category]
+    """In the user's order. The network's columns are in learning order."""
+    keywords: dict[str, list[str]]
+    window: int
+    template: str
+    examples: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The user's own labels, by `text_key`: each category with its sentiment, or with "" where none was given."""
+
+    @property
+    def names(self) -> list[str]:
+        return [category.name for category in self.categories]
+
+    @property
+    def columns(self) -> list[str]:
+        return [category.name for category in in_learning_order(self.categories)]
+
+    def save(self, folder: Path) -> None:
+        content = {"format_version": FORMAT_VERSION, **asdict(self)}
+        (folder / FILE).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Location) -> Manifest:
+        damaged = PcctError(
+            f"The model in {folder} is incomplete or damaged. Copy the whole folder again, or fit again."
+        )
+        if not (folder / FILE).exists():
+            raise PcctError(
+                f"{folder} is not a saved model. Give the model folder that a fit wrote, such as out/model."
+            )
+        try:
+            content = (folder / FILE).read_json()
+            if (version := content.pop("format_version")) > FORMAT_VERSION:
+                raise PcctError(f"The model in {folder} has the newer format {version}. Upgrade pcct-ray to open it.")
+            manifest = cls(**content | {"categories": [Category(**category) for category in content["categories"]]})
+        except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):
+            raise damaged from None
+        if not all((folder / name).exists() for name in ("head.safetensors", "encoder/config.json")):
+            raise damaged
+        return manifest
+
+
+def text_key(text: str) -> str:
+    """Recognises a text without storing it."""
+    return hashlib.blake2b(readable(text).casefold().encode(), digest_size=12).hexdigest()
+
+
+def find_model(name: str) -> Location:
+    """The model folder that `name` is, or that it holds if it is a job's output folder."""
+    folder = Location.parse(name)
+    return folder / "model" if (folder / "model" / FILE).exists() else folder

@@ -1,0 +1,43 @@
+"""Aspect vocabularies and the pseudo-labels that they give: sections 3.1 and 3.2.1 of PCCT."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from scipy import sparse
+
+Words = Sequence[str]
+UNLABELLED = -1
+
+
+def count_words(predictions: Iterable[Words]) -> Counter[str]:
+    """Equation 2: in how many of a category's segments each word is among the top K."""
+    return Counter(word for words in predictions for word in words)
+
+
+def top_words(counts: Counter[str], size: int) -> list[str]:
+    """Equation 3. Ties go by spelling, so that the order of the segments does not matter."""
+    return sorted(counts, key=lambda word: (-counts[word], word))[:size]
+
+
+def overlap(predictions: Sequence[Words], vocabularies: Sequence[Words]) -> np.ndarray:
+    """For each segment and category, the words shared by its top K and the vocabulary, over the most there could be."""
+    index = {word: column for column, word in enumerate({word for words in vocabularies for word in words})}
+    shared = (_incidence(predictions, index) @ _incidence(vocabularies, index).T).toarray()
+    most = np.minimum.outer([len(words) for words in predictions], [len(words) for words in vocabularies])
+    return shared / np.maximum(most, 1)
+
+
+def pseudo_labels(overlaps: np.ndarray, match: float, margin: float) -> np.ndarray:
+    """Algorithm 2: the best category, where it passes M and leads the next by `margin`. Both are percentages."""
+    second, best = np.sort(100 * overlaps, axis=1)[:, -2:].T
+    # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
+    reliable = (best > match + 1e-6) & (best - second >= margin - 1e-6) & (best > second)
+    return np.where(reliable, overlaps.argmax(1), UNLABELLED)
+
+
+def _incidence(lists: Sequence[Words], index: dict[str, int]) -> sparse.csr_array:
+    columns = [[index[word] for word in words if word in index] for words in lists]
+    flat = np.array([column for row in columns for column in row], dtype=np.int64)
+    starts = np.cumsum([0, *map(len, columns)])
+    return sparse.csr_array((np.ones(len(flat)), flat, starts), shape=(len(lists), len(index)))

@@ -1,0 +1,1 @@
+"""Tokenising, batching by length, and running models on the device that is there."""

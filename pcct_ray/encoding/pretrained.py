@@ -1,0 +1,44 @@
+"""Loading pretrained models."""
+
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from pcct_ray.encoding.hub import Role, unavailable
+from pcct_ray.encoding.tokens import Tokens
+
+_CLASSES = {"encoder": "AutoModel", "masked-lm": "AutoModelForMaskedLM", "nli": "AutoModelForSequenceClassification"}
+
+
+def best_device() -> torch.device:
+    # Ray sets CUDA_VISIBLE_DEVICES for logical GPUs too, so only torch knows whether there is a card.
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
+    """The model, on the CPU in float32 and ready to evaluate, and its tokenizer."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        model = getattr(transformers, _CLASSES[role]).from_pretrained(name, dtype=torch.float32).eval()
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise unavailable(name, error) from error
+    if model.config.model_type == "deberta-v2" and getattr(model.config, "relative_attention", False):
+        for layer in model.base_model.encoder.layer:
+            layer.attention.self.register_forward_pre_hook(_reachable_positions_only, with_kwargs=True)
+    # RoBERTa's kind spends two of its positions on padding.
+    positions = getattr(model.config, "max_position_embeddings", 514) - 2
+    return model, Tokens(tokenizer, min(positions, tokenizer.model_max_length))
+
+
+def _reachable_positions_only(attention: Any, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
+    """DeBERTa projects all 512 relative positions for every text, which takes most of its time on a sentence.
+
+    A text of n tokens reaches only the middle 2n, so leaving the others out changes no result.
+    """
+    middle = len(kwargs["rel_embeddings"]) // 2
+    attention.pos_ebd_size = reach = min(args[0].shape[1], middle)
+    return args, kwargs | {"rel_embeddings": kwargs["rel_embeddings"][middle - reach : middle + reach]}

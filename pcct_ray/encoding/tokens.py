@@ -1,0 +1,65 @@
+"""From text to token ids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pcct_ray.encoding.text import readable
+
+Ids = list[int]
+
+
+class Tokens:
+    """A tokenizer for users' text, in which "[MASK]" or "</s>" is only text."""
+
+    def __init__(self, tokenizer: Any, limit: int) -> None:
+        self.tokenizer = tokenizer
+        self.limit = limit
+        self.pad: int = tokenizer.pad_token_id or 0
+        self.mask: int = tokenizer.mask_token_id
+        framed = tokenizer("a", return_special_tokens_mask=True)
+        special = framed["special_tokens_mask"]
+        self.opening: Ids = framed["input_ids"][: special.index(0)]
+        self.closing: Ids = framed["input_ids"][len(special) - special[::-1].index(0) :]
+
+    def plain(self, texts: Sequence[str]) -> list[Ids]:
+        """Ids without the opening and closing tokens."""
+        if not texts:
+            return []
+        return self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True)["input_ids"]
+
+    def windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> tuple[list[Ids], list[int]]:
+        """Overlapping windows of at most `size` tokens that cover each text, and the text that each came from."""
+        room = max(min(size, self.limit) - len(self.opening) - len(suffix) - len(self.closing), 4)
+        found, owners = [], []
+        for owner, ids in enumerate(self.plain([readable(text) for text in texts])):
+            for start in window_starts(len(ids), room):
+                found.append([*self.opening, *ids[start : start + room], *suffix, *self.closing])
+                owners.append(owner)
+        return found, owners
+
+    def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:
+        """One window a text, for text that was already cut into pieces of about that size."""
+        found, owners = self.windows(texts, size, suffix)
+        return [ids for index, ids in enumerate(found) if index == 0 or owners[index] != owners[index - 1]]
+
+    def pairs(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[Ids], list[Ids] | None]:
+        """Ids of sentence pairs, and their token types where the model has any."""
+        found = self.tokenizer(
+            list(first), list(second), truncation=True, max_length=self.limit, split_special_tokens=True
+        )
+        return found["input_ids"], found.get("token_type_ids")
+
+    def whole_words(self) -> dict[int, str]:
+        """The tokens that are words by themselves."""
+        spelt = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        words = {token: word.strip() for token, word in enumerate(spelt) if word.strip().isalpha()}
+        again = self.plain([f" {word}" for word in words.values()])
+        return {token: word for (token, word), ids in zip(words.items(), again, strict=True) if ids == [token]}
+
+
+def window_starts(length: int, room: int) -> list[int]:
+    """Evenly spread starts of full windows that overlap by at least a fifth."""
+    if length <= room:
+        return [0]
+    steps = -(-(length - room) // (room - room // 5))
+    return [(length - room) * step // steps for step in range(steps + 1)]
