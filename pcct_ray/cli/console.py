@@ -1,0 +1,87 @@
+"""What the user sees while a job runs: a line a stage. Everything else goes to the log."""
+
+import errno
+import os
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from rich import progress as bars
+from rich.console import Console
+
+from pcct_ray.errors import PcctError, first_line
+from pcct_ray.progress import Progress
+from pcct_ray.storage import Location
+
+
+class ConsoleProgress(Progress):
+    def __init__(self, stream: TextIO) -> None:
+        super().__init__()
+        self.stream = stream
+
+    @contextmanager
+    def showing(self, description: str) -> Iterator[None]:
+        start = time.monotonic()
+        line = f"{description} ..."
+        if self.stream.isatty():
+            columns = bars.SpinnerColumn(), bars.TextColumn(line, markup=False), bars.TimeElapsedColumn()
+            console = Console(file=self.stream)
+            with bars.Progress(
+                *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+            ) as bar:
+                bar.add_task(description)
+                yield
+            print(f"{line} {time.monotonic() - start:.0f} s", file=self.stream, flush=True)
+        else:
+            print(line, file=self.stream, flush=True)
+            yield
+
+    def show_warning(self, message: str) -> None:
+        print(f"warning: {message}", file=self.stream, flush=True)
+
+
+@contextmanager
+def logging_to(folder: Location) -> Iterator[Progress]:
+    """Send all that this process and its children print to the folder's log, and turn failures into one line."""
+    log = Path(tempfile.mkdtemp(prefix="pcct-") if folder.scheme else folder.path, "run.log")
+    sys.stdout.flush()
+    kept = os.dup(1), os.dup(2)
+    with log.open("a", encoding="utf-8") as file, os.fdopen(kept[1], "w", errors="replace") as terminal:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield ConsoleProgress(terminal)
+        except Exception as error:
+            traceback.print_exc(file=file)
+            raise _explained(error, log) from None
+        finally:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os.dup2(kept[0], 1)
+            os.dup2(kept[1], 2)
+            os.close(kept[0])
+
+
+def _explained(error: BaseException, log: Path) -> PcctError:
+    chain = list(_causes(error))
+    # Ray's wrappers subclass the error that they carry, so the type is compared exactly.
+    if ours := next((cause for cause in chain if type(cause) is PcctError), None):
+        return ours
+    if any(isinstance(cause, OSError) and cause.errno == errno.ENOSPC for cause in chain):
+        return PcctError("The disk is full. Free some space, then run the same command to carry on.")
+    root = chain[-1]
+    return PcctError(
+        f"The job failed ({type(root).__name__}: {first_line(root)[:200]}). See {log}; the same command carries on."
+    )
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    wrapped = [getattr(error, "cause", None), *getattr(error, "worker_failures", {}).values(), error.__cause__]
+    if inner := next((cause for cause in wrapped if isinstance(cause, BaseException)), None):
+        yield from _causes(inner)

@@ -1,0 +1,42 @@
+"""`pcct inspect`: what a job would read."""
+
+import json
+from argparse import Namespace
+from itertools import islice
+
+from pcct_ray.cli.arguments import merge_config, names
+from pcct_ray.cli.summary import printable
+from pcct_ray.corpus.records import Table, open_corpus
+from pcct_ray.corpus.segments import sentence_spans
+from pcct_ray.errors import quoted
+
+_MOST_SOURCES = 20
+_MOST_RECORDS = 20_000
+
+
+def run(arguments: Namespace) -> None:
+    merge_config(arguments)
+    tables = open_corpus(arguments.inputs, arguments.text_column, names(arguments.keep)).tables
+    if arguments.dump:
+        for record in (record for table in tables for record in table.records()):
+            print(json.dumps({"source": record.source, "row": record.row, "text": record.text}))
+        return
+    shown = tables[:_MOST_SOURCES]
+    for table in shown:
+        _describe(table, _MOST_RECORDS // len(shown), split=not arguments.no_split)
+    if len(tables) > len(shown):
+        print(f"and {len(tables) - len(shown):,} more")
+
+
+def _describe(table: Table, most: int, *, split: bool) -> None:
+    records = list(islice(table.records(), most + 1))
+    more, records = len(records) > most, records[:most]
+    texts = [record.text for record in records if record.text and not record.rejection]
+    segments = [text[start:end] for text in texts for start, end in sentence_spans(text)] if split else texts
+    print(printable(table.source.name))
+    print(f"  columns      {printable(quoted(table.columns))}")
+    print(f"  text column  {printable(quoted([table.text_column]))}")
+    counts = f"{len(records):,} records, {len(segments):,} segments, {len(records) - len(texts):,} rejected"
+    print(f"  {'the first' if more else 'in all':<12} {counts}")
+    for segment in segments[:3]:
+        print(f"  > {printable(segment[:100])}")

@@ -1,0 +1,148 @@
+"""The paper's method on Ray: score prompts, build vocabularies and constraints, adapt the encoder, cluster."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import ray.data
+
+from pcct_ray.aspects import vocabulary
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
+from pcct_ray.aspects.paper import ConstrainedClustering
+from pcct_ray.aspects.prompts import MaskFiller
+from pcct_ray.categories import Category, in_learning_order
+from pcct_ray.engine.pools import map_table, map_with_model, tables
+from pcct_ray.engine.reading import BLOCK_ROWS
+from pcct_ray.engine.sampling import draw_sample, learning_texts
+from pcct_ray.engine.train import train
+from pcct_ray.errors import quoted
+from pcct_ray.progress import Progress
+from pcct_ray.request import FitRequest
+from pcct_ray.settings import Settings
+from pcct_ray.storage import Location
+
+_WORDS = pa.list_(pa.string())
+
+
+def fit_paper(
+    dataset: ray.data.Dataset, column: str, request: FitRequest, work: Location, progress: Progress
+) -> tuple[Location, dict[str, Any]]:
+    """Returns the folder of the trained model, and counts for the run's record."""
+    categories, settings = request.categories, request.settings
+    assert settings.steps is not None and settings.mlm_steps is not None
+    ordered = in_learning_order(categories)
+    texts = learning_texts(dataset, column, 3 * settings.window)
+    with progress.stage("score", "Scoring prompts"):
+        if settings.sample:
+            sample = draw_sample(texts, settings.sample, settings.seed)
+            texts = ray.data.from_arrow(
+                [sample.slice(start, BLOCK_ROWS) for start in range(0, len(sample), BLOCK_ROWS)]
+            )
+        scored = map_with_model(texts, partial(_Scorer, ordered, settings), batch_size=BLOCK_ROWS).materialize()
+    with progress.stage("constrain", "Building vocabularies and pseudo-labels"):
+        vocabularies, unnamed = _vocabularies(scored, ordered, settings)
+        labelled = scored.map_batches(
+            partial(_pseudo_label, vocabularies, settings), batch_format="pyarrow", batch_size=None
+        )
+        # Training can see no more segments than its steps hold.
+        seen = draw_sample(labelled, max(settings.steps, settings.mlm_steps) * settings.batch_size, settings.seed)
+        sentences, labels = seen["text"].to_pylist(), seen["label"].to_pylist()
+    counts = {category.name: labels.count(index) for index, category in enumerate(ordered)}
+    if unnamed:
+        progress.warn(f"No segment contains {quoted(unnamed)}, so the keywords come from the name alone.")
+    if settings.instance_constraint and (empty := [name for name, count in counts.items() if not count]):
+        progress.warn(
+            f"No segment matched the vocabulary of {quoted(empty)} clearly. Lower match or margin, or rename."
+        )
+
+    adapted = None
+    if settings.mlm_steps:
+        with progress.stage("adapt", f"Adapting the encoder to the corpus ({settings.mlm_steps:,} steps)"):
+            adapt = partial(MaskedLanguageModelling, sentences, settings)
+            adapted, _ = train(adapt, settings.mlm_steps, settings, work, "adapt")
+    keywords = {category.name: words for category, words in zip(ordered, vocabularies, strict=True)}
+    manifest = Manifest(
+        network="prompt", categories=categories, keywords=keywords, window=settings.window, template=settings.template
+    )
+    with progress.stage("train", f"Clustering (at most {settings.steps:,} steps)"):
+        cluster = partial(_clustering, adapted, manifest, sentences, labels, settings)
+        model, steps = train(cluster, settings.steps, settings, work, "cluster")
+    return model, {"scored": scored.count(), "trained_on": len(sentences), "pseudo_labels": counts, "steps": steps}
+
+
+class _Scorer:
+    """Adds each text's top K `words`, the categories `named` in it, and the `keywords` that it offers each of those."""
+
+    def __init__(self, categories: list[Category], settings: Settings) -> None:
+        self.filler, self.categories, self.settings = MaskFiller(settings.encoder), categories, settings
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        texts, top_k = table["text"].to_pylist(), self.settings.top_k
+        words = self.filler.after_prompt(texts, self.settings.template, top_k)
+        named: list[list[int]] = [[] for _ in texts]
+        keywords: list[list[list[str]]] = [[] for _ in texts]
+        for index, category in enumerate(self.categories):
+            rows = [row for row, text in enumerate(texts) if category.pattern.search(text)]
+            offered = words[rows]
+            if rows and self.settings.keywords == "plain":
+                offered = self.filler.in_place_of([texts[row] for row in rows], category.pattern, top_k)
+            for row, found in zip(rows, offered.tolist(), strict=True):
+                named[row].append(index)
+                keywords[row].append(found)
+        return (
+            table.append_column("words", pa.array(words.tolist(), _WORDS))
+            .append_column("named", pa.array(named, pa.list_(pa.int32())))
+            .append_column("keywords", pa.array(keywords, pa.list_(_WORDS)))
+        )
+
+
+def _count_keywords(table: pa.Table) -> pa.Table:
+    offered: dict[int, list[list[str]]] = {}
+    for named, keywords in zip(table["named"].to_pylist(), table["keywords"].to_pylist(), strict=True):
+        for category, words in zip(named, keywords, strict=True):
+            offered.setdefault(category, []).append(words)
+    rows = [
+        {"category": category, "word": word, "count": count}
+        for category, predictions in offered.items()
+        for word, count in vocabulary.count_words(predictions).items()
+    ]
+    return pa.Table.from_pylist(
+        rows, pa.schema([("category", pa.int32()), ("word", pa.string()), ("count", pa.int64())])
+    )
+
+
+def _vocabularies(
+    scored: ray.data.Dataset, categories: list[Category], settings: Settings
+) -> tuple[list[list[str]], list[str]]:
+    """Each category's vocabulary, and the names that no segment contains."""
+    counts = [Counter[str]() for _ in categories]
+    for table in tables(scored.map_batches(_count_keywords, batch_format="pyarrow", batch_size=None)):
+        for row in table.to_pylist():
+            counts[row["category"]][row["word"]] += row["count"]
+    absent = [index for index, count in enumerate(counts) if not count]
+    if absent:
+        stand_ins = pa.table({"text": [categories[index].stand_in for index in absent]})
+        found = map_table(stand_ins, partial(_Scorer, [], settings), BLOCK_ROWS)
+        for index, words in zip(absent, found["words"].to_pylist(), strict=True):
+            counts[index] = Counter({word: len(words) - rank for rank, word in enumerate(words)})
+    vocabularies = [vocabulary.top_words(count, settings.vocabulary_size) for count in counts]
+    return vocabularies, [categories[index].name for index in absent]
+
+
+def _pseudo_label(vocabularies: list[list[str]], settings: Settings, table: pa.Table) -> pa.Table:
+    overlaps = vocabulary.overlap(table["words"].to_pylist(), vocabularies)
+    return pa.table(
+        {"text": table["text"], "label": vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)}
+    )
+
+
+def _clustering(
+    adapted: Location | None, manifest: Manifest, texts: Sequence[str], labels: Sequence[int], settings: Settings
+) -> ConstrainedClustering:
+    if adapted is None:
+        return ConstrainedClustering(settings.encoder, manifest, texts, labels, settings)
+    with adapted.local_folder() as folder:
+        return ConstrainedClustering(str(folder), manifest, texts, labels, settings)

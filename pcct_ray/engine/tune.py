@@ -1,0 +1,50 @@
+"""The search for N, M, K and the template, on Ray Tune."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import ray.data
+from ray import tune
+
+from pcct_ray.aspects.lessons import from_examples
+from pcct_ray.aspects.search import Judge, search_space
+from pcct_ray.categories import in_learning_order
+from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.engine.consulting import consult_teacher
+from pcct_ray.progress import Progress
+from pcct_ray.request import FitRequest
+from pcct_ray.storage import Location
+
+
+def search_aspects(
+    segments: ray.data.Dataset, request: FitRequest, gold: Sequence[Labelled], work: Location, progress: Progress
+) -> list[dict[str, Any]]:
+    """Every trial's settings and scores, the user's own settings first."""
+    settings, ordered = request.settings, in_learning_order(request.categories)
+    space = search_space(settings)
+    with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
+        widest = replace(settings, top_k=max(space["top_k"]))
+        found = consult_teacher(segments, "text", ordered, gold, space["template"], widest, work)
+    judge = Judge(found.signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
+    trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
+    with progress.stage("search", f"Running {len(trials)} trials"):
+        (work / "search").remove()
+        results = tune.Tuner(
+            tune.with_parameters(_trial, judge=judge),
+            param_space={name: tune.grid_search(values) for name, values in space.items()},
+            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id),
+            run_config=tune.RunConfig(
+                name="search", storage_path=work.path, storage_filesystem=work.filesystem, verbose=0
+            ),
+        ).fit()
+        if results.errors:
+            raise results.errors[0]
+    scores = {tuple(result.config[name] for name in space): result.metrics for result in results}
+    wanted = ["agreement", "gold"] if gold else ["agreement"]
+    return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials]
+
+
+def _trial(config: dict[str, Any], judge: Judge) -> dict[str, float]:
+    return judge(config)

@@ -1,0 +1,47 @@
+"""One line a stage, and warnings."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pcct_ray.errors import quoted
+
+logger = logging.getLogger("pcct_ray")
+
+
+class Progress:
+    """Times the stages of a job and collects its warnings. It logs them; the command line shows them instead."""
+
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = {}
+        self.warnings: list[str] = []
+        self._empty: set[str] = set()
+
+    @contextmanager
+    def stage(self, key: str, description: str) -> Iterator[None]:
+        start = time.monotonic()
+        with self.showing(description):
+            yield
+        self.seconds[key] = round(time.monotonic() - start, 1)
+
+    def warn(self, message: str) -> None:
+        self.warnings.append(message)
+        self.show_warning(message)
+
+    def warn_if_empty(self, counts: dict[str, int], segments: int) -> None:
+        """Warn once of each category that has under 1% of the segments, and under a twentieth of an even share."""
+        bound = segments * min(0.01, 0.05 / len(counts))
+        if rare := [name for name, count in counts.items() if count <= bound and name not in self._empty]:
+            self._empty.update(rare)
+            self.warn(
+                f"Almost no segment is about {quoted(rare)}. If you expected some, rename or describe the category."
+            )
+
+    @contextmanager
+    def showing(self, description: str) -> Iterator[None]:
+        logger.info(description)
+        yield
+
+    def show_warning(self, message: str) -> None:
+        logger.warning(message)
