@@ -1,0 +1,135 @@
+"""Fit the default method on each evaluation set from its names alone, and print the table of scores."""
+
+import json
+import logging
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks import harness
+from pcct_ray.engine.session import ray_session
+from pcct_ray.progress import Progress
+
+CORPUS_LINES = 20_000
+OPOSUM = [f"oposum_{name}" for name in ("bags_and_cases", "bluetooth", "boots", "keyboards", "tv", "vacuums")]
+MEASURES = {
+    "restaurant": ("closed", "accuracy", "macro_f1"),
+    "laptop": ("closed", "accuracy", "macro_f1"),
+    "citysearch": ("closed", "accuracy", "macro_f1"),
+    "citysearch_open": ("open", "micro_f1", "none_f1"),
+    "restaurant_open": ("open", "micro_f1", "none_f1", "sentiment_accuracy"),
+    "mams": ("open", "micro_f1", "sentiment_accuracy"),
+    **dict.fromkeys(OPOSUM, ("closed", "weighted_f1")),
+}
+Predict = Callable[[list[str]], list[dict[str, Any]]]
+
+
+@dataclass(frozen=True)
+class Task:
+    data: Path
+    name: str
+
+    @property
+    def gold(self) -> Path:
+        return self.data / "aspects" / self.name / "test.jsonl"
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.gold.with_name("categories.txt").read_text().strip().split("\n"))
+
+    @property
+    def closed(self) -> bool:
+        return MEASURES[self.name][0] == "closed"
+
+    def corpus(self) -> list[str]:
+        if self.name in OPOSUM:
+            return harness.gold_texts(self.gold.with_name("dev.jsonl")) + harness.gold_texts(self.gold)
+        return harness.corpus_lines(self.data, "laptop" if self.name == "laptop" else "restaurant", CORPUS_LINES)
+
+
+def student(task: Task, work: Path) -> Predict:
+    import ray.data
+
+    import pcct_ray
+
+    # The two SemEval restaurant sets have the same names and corpus, and so the same model.
+    output = work / "fits" / task.name.replace("restaurant_open", "restaurant")
+    if not (output / "model").exists():
+        start = time.monotonic()
+        pcct_ray.fit(ray.data.from_arrow(pa.table({"text": task.corpus()})), task.names, output, overwrite=True)
+        logging.info("%s: fitted in %.0f s", task.name, time.monotonic() - start)
+    model = pcct_ray.load(output / "model")
+    return lambda texts: model.predict(texts, closed=task.closed)
+
+
+def zero_shot(task: Task, model: str) -> Predict:
+    """What transformers' zero-shot pipeline computes with a two-way model, batched by length."""
+    from pcct_ray.encoding.scorers import Entailment
+
+    def predict(texts: list[str]) -> list[dict[str, Any]]:
+        names = task.names
+        hypotheses = [f"This example is about {name}." for name in names]
+        odds = Entailment(model)([text for text in texts for _ in names], hypotheses * len(texts)).reshape(
+            len(texts), -1
+        )
+        return [
+            {"category": names[row.argmax()], "categories": [name for name, x in zip(names, row, strict=True) if x > 0]}
+            for row in odds
+        ]
+
+    return predict
+
+
+def measure(task: Task, output: Path, build: Callable[[Task], Predict]) -> dict[str, float]:
+    part = output / "labels" / "part.parquet"
+    if not part.exists():
+        gold = [json.loads(line) for line in task.gold.read_text(encoding="utf-8").split("\n") if line]
+        # The scorer leaves out a closed set's rows that have no label, so no time is spent on them.
+        rows = [row for row, record in enumerate(gold) if record["labels"] or not task.closed]
+        found = dict(zip(rows, build(task)([gold[row]["text"] for row in rows]), strict=True))
+        blank = dict.fromkeys(found[rows[0]])
+        part.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.Table.from_pylist([{"row": row, **found.get(row, blank)} for row in range(len(gold))]), part)
+    scores = harness.score(task.data, MEASURES[task.name][0], task.gold, output)
+    logging.info("%s: %s", output, scores)
+    return scores
+
+
+def print_table(results: dict[str, dict[str, dict[str, float]]], sets: list[str]) -> None:
+    print("| set | measures | " + " | ".join(results) + " |\n|---|---|" + "---|" * len(results))
+    for name in sets:
+        measures = MEASURES[name][1:]
+        cells = [" / ".join(str(found[name].get(key, "-")) for key in measures) for found in results.values()]
+        print(f"| {name} | {' / '.join(measures)} | {' | '.join(cells)} |")
+    if set(OPOSUM) <= set(sets):
+        means = [statistics.mean(found[name]["weighted_f1"] for name in OPOSUM) for found in results.values()]
+        print(f"| OPOSUM | mean weighted_f1 | {' | '.join(f'{mean:.1f}' for mean in means)} |")
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", choices=list(MEASURES), default=list(MEASURES))
+    parser.add_argument(
+        "--baseline", default="MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", help='an NLI model, or ""'
+    )
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    tasks, work = [Task(arguments.data, name) for name in arguments.sets], arguments.work.resolve()
+    with ray_session(None, Progress()):
+        results = {
+            "default": {t.name: measure(t, work / "default" / t.name, lambda t: student(t, work)) for t in tasks}
+        }
+    if baseline := arguments.baseline:
+        folder = work / Path(baseline).name
+        results["zero-shot"] = {t.name: measure(t, folder / t.name, lambda t: zero_shot(t, baseline)) for t in tasks}
+    print_table(results, arguments.sets)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""Tiny real models, and the environment in which Ray stays on this machine."""
+
+import csv
+import os
+import re
+import secrets
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+REVIEWS = ROOT / "examples" / "reviews.csv"
+
+# Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
+_home = tempfile.TemporaryDirectory(prefix="pcct-test-")
+Path(_home.name, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+os.environ.pop("RAY_ADDRESS", None)
+os.environ.update(
+    HOME=_home.name,
+    RAY_TMPDIR=_home.name,
+    RAY_AUTH_TOKEN=secrets.token_hex(16),
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_USAGE_STATS_REPORT_URL="",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    GLOO_SOCKET_IFNAME="lo",
+    HF_HUB_OFFLINE="1",
+)
+
+from hypothesis import settings  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reviews():
+    with REVIEWS.open(encoding="utf-8") as file:
+        return [row["review"] for row in csv.DictReader(file)]
+
+
+@pytest.fixture(scope="session")
+def tokenizer(reviews):
+    from transformers import BertTokenizer
+
+    counts = Counter(re.findall(r"[a-z]+", " ".join(reviews).lower()))
+    letters = "abcdefghijklmnopqrstuvwxyz"
+    words = [word for word, _ in counts.most_common(400)] + ["category", "discussed", "mask", "example", "about"]
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *".,!?[]'", *letters, *(f"##{c}" for c in letters), *words]
+    return BertTokenizer(vocab={token: index for index, token in enumerate(dict.fromkeys(tokens))})
+
+
+@pytest.fixture(scope="module")
+def local_ray():
+    import ray
+
+    ray.init(address="local", num_cpus=2, include_dashboard=False)
+    yield
+    ray.shutdown()
+
+
+def _shape(tokenizer):
+    return {
+        "vocab_size": len(tokenizer),
+        "hidden_size": 32,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 64,
+        "max_position_embeddings": 128,
+        "hidden_dropout_prob": 0.0,
+        "attention_probs_dropout_prob": 0.0,
+        "initializer_range": 0.2,
+    }
+
+
+def _saved(build, tokenizer, folder):
+    import torch
+
+    torch.manual_seed(0)
+    build().save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_lm(tokenizer, tmp_path_factory):
+    from transformers import BertConfig, BertForMaskedLM
+
+    return _saved(lambda: BertForMaskedLM(BertConfig(**_shape(tokenizer))), tokenizer, tmp_path_factory.mktemp("lm"))
+
+
+@pytest.fixture(scope="session")
+def tiny_nli(tokenizer, tmp_path_factory):
+    from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+    config = DebertaV2Config(
+        **_shape(tokenizer),
+        pooler_hidden_size=32,
+        relative_attention=True,
+        position_buckets=32,
+        pos_att_type=["p2c", "c2p"],
+        share_att_key=True,
+        position_biased_input=False,
+        id2label={0: "entailment", 1: "not_entailment"},
+    )
+    return _saved(lambda: DebertaV2ForSequenceClassification(config), tokenizer, tmp_path_factory.mktemp("nli"))
+
+
+@pytest.fixture(scope="session")
+def tiny(tiny_lm, tiny_nli):
+    """Settings that make the default method run on the tiny models."""
+    return {"encoder": tiny_lm, "embedders": [tiny_lm], "prompt_model": tiny_lm, "nli_model": tiny_nli}

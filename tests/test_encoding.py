@@ -1,0 +1,70 @@
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcct_ray.aspects.prompts import MaskFiller, template_ids
+from pcct_ray.encoding.batches import pad_batch, run_by_length
+from pcct_ray.encoding.heads import word_logits
+from pcct_ray.encoding.pretrained import load_pretrained
+from pcct_ray.encoding.text import pieces, readable
+from pcct_ray.encoding.tokens import window_starts
+
+CPU = torch.device("cpu")
+
+
+def test_markup_does_not_reach_the_model():
+    assert readable("fish &amp; chips<br />R&D at <5 &#34;ok&#34; &copy=1") == 'fish & chips R&D at <5 "ok" &copy=1'
+
+
+@given(st.text("ab ", max_size=300), st.integers(4, 40))
+def test_pieces_are_short_and_lose_nothing(text, size):
+    found = pieces(text, size)
+    assert all(0 < len(piece) <= size for piece in found)
+    assert "".join(found).replace(" ", "") == text.replace(" ", "")
+
+
+@given(st.integers(0, 500), st.integers(4, 60))
+def test_windows_cover_every_token(length, room):
+    covered = {token for start in window_starts(length, room) for token in range(start, start + room)}
+    assert covered == set(range(max(length, room)))
+
+
+def test_special_tokens_in_a_text_are_only_text(tiny_lm):
+    _, tokens = load_pretrained(tiny_lm, "masked-lm")
+    [window], _ = tokens.windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
+    assert window.count(tokens.mask) == 1
+    assert window.count(tokens.closing[0]) == 1
+    [pair], _ = tokens.pairs(["a [SEP] b"], ["c [MASK]"])
+    assert (pair.count(tokens.closing[0]), pair.count(tokens.mask)) == (2, 0)
+
+
+@given(st.lists(st.lists(st.integers(1, 9), min_size=1, max_size=400), min_size=1, max_size=30))
+def test_batching_keeps_the_order(sequences):
+    sums = run_by_length(lambda batch: (batch["input_ids"] * batch["attention_mask"]).sum(1), sequences, 7, CPU)
+    assert sums.tolist() == list(map(sum, sequences))
+
+
+def test_the_head_at_the_mask_agrees_with_the_whole_head(tiny_lm):
+    model, tokens = load_pretrained(tiny_lm, "masked-lm")
+    batch = pad_batch([[2, 9, tokens.mask, 3], [2, tokens.mask, 3]], tokens.pad, CPU)
+    positions = batch["input_ids"] == tokens.mask
+    torch.testing.assert_close(word_logits(model, batch, positions), model(**batch).logits[positions])
+
+
+def test_top_words_agree_with_the_fill_mask_pipeline(tiny_lm):
+    filler = MaskFiller(tiny_lm)
+    [found] = filler.after_prompt(["good food"], "The [MASK] category is discussed.", 10)
+    reference = transformers.pipeline("fill-mask", model=tiny_lm)(
+        "good food. The [MASK] category is discussed.", top_k=60
+    )
+    assert found.tolist() == [row["token_str"] for row in reference if row["token"] in filler.words][:10]
+
+
+@pytest.mark.parametrize("length", [3, 17, 31, 32, 100])
+def test_trimming_relative_positions_changes_no_result(tiny_nli, length):
+    trimmed, _ = load_pretrained(tiny_nli, "nli")
+    plain = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_nli).eval()
+    ids = torch.randint(5, 200, (2, length), generator=torch.Generator().manual_seed(length))
+    torch.testing.assert_close(trimmed(ids).logits, plain(ids).logits)

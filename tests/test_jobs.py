@@ -1,0 +1,168 @@
+"""Whole jobs in processes of their own: on an embedded Ray, and submitted to a real head node."""
+
+import csv
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from conftest import ROOT
+
+BIN = Path(sys.executable).parent
+NAMES = ["service", "food", "wait_time"]
+
+
+@pytest.fixture
+def texts(reviews):
+    return [*reviews[:40], "", "!!!", "A literal [MASK] here.", "good food " * 300]
+
+
+@pytest.fixture
+def source(texts, tmp_path):
+    with (tmp_path / "in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "category"), *((text, f"{row:03}") for row, text in enumerate(texts))])
+    return tmp_path / "in.csv"
+
+
+def config(folder, settings):
+    (folder / "config.toml").write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items()))
+    return folder / "config.toml"
+
+
+def check_output(output, texts):
+    """Every record is accounted for, in the columns of the contract. Returns the rows in order."""
+    table = pq.read_table(output / "labels")
+    contract = {
+        **{"source": pa.string(), "row": pa.int64(), "segment": pa.int32(), "start": pa.int32(), "end": pa.int32()},
+        **{"text": pa.string(), "category": pa.string(), "confidence": pa.float32()},
+        **{"categories": pa.list_(pa.string()), "sentiments": pa.list_(pa.string())},
+        "scores": pa.struct([(name, pa.float32()) for name in NAMES]),
+    }
+    assert {field.name: field.type for field in table.schema if not field.name.startswith("input_")} == contract
+    rows = table.sort_by([("row", "ascending"), ("segment", "ascending")]).to_pylist()
+    assert len({(row["row"], row["segment"]) for row in rows}) == len(rows)
+    assert {row["row"] for row in rows} == set(range(len(texts))) - {40}
+    assert all(texts[row["row"]][row["start"] : row["end"]] == row["text"] for row in rows)
+    assert pq.read_table(output / "rejected").to_pylist() == [{"source": "in.csv", "row": 40, "reason": "blank"}]
+    record = json.loads((output / "run.json").read_text())
+    assert (record["status"], record["counts"]["records"]) == ("complete", len(texts))
+    return rows
+
+
+def listeners(process):
+    found = set()
+    for member in [process, *process.children(recursive=True)]:
+        try:
+            found |= {link.laddr.ip for link in member.net_connections() if link.status == psutil.CONN_LISTEN}
+        except psutil.Error:
+            continue
+    return {address.removeprefix("::ffff:") for address in found}
+
+
+def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
+    output, home = tmp_path / "out", tmp_path / "home"
+    home.mkdir()
+    (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
+    command = [BIN / "pcct", "label", source, "--categories", ",".join(NAMES), "--keep", "category", "--output", output]
+    command += ["--config", config(tmp_path, tiny | {"steps": 4})]
+    # The job must keep to loopback by itself.
+    ours = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "RAY_AUTH_TOKEN")
+    environment = {name: value for name, value in os.environ.items() if name not in ours} | {"HOME": str(home)}
+    job, addresses = (
+        psutil.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True),
+        set(),
+    )
+    while job.poll() is None:
+        addresses |= listeners(job)
+        time.sleep(0.5)
+    said, progress = job.communicate()
+    assert job.returncode == 0, progress
+    assert addresses and addresses <= {"127.0.0.1", "::1"}
+    assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
+    assert [line.split()[0] for line in progress.splitlines() if not line.startswith("warning:")] == [
+        *("Starting", "Reading", "The", "Training", "Labelling")
+    ]
+    assert str(output / "labels") in said
+    rows = check_output(output, texts)
+    assert all(row["input_category"] == f"{row['row']:03}" for row in rows)
+    assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
+
+    written = {file: file.stat().st_mtime_ns for file in output.rglob("*")}
+    again = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (again.stdout, again.stderr) == (f"Already done. The result is in {output}\n", "")
+    assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def submit(tmp_path):
+    """Starts a head node with a single CPU, the size on which a careless job hangs."""
+    dashboard, log = free_port(), tmp_path / "head.log"
+    start = [
+        BIN / "ray",
+        "start",
+        "--head",
+        "--block",
+        "--num-cpus=1",
+        "--disable-usage-stats",
+        f"--port={free_port()}",
+    ]
+    start += ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", f"--dashboard-port={dashboard}"]
+    start += [f"--dashboard-agent-listen-port={free_port()}"]
+
+    def run(ray_options, *arguments):
+        entrypoint = [sys.executable, "jobs/pcct.py", *map(str, arguments)]
+        command = [
+            BIN / "ray",
+            "job",
+            "submit",
+            f"--address=http://127.0.0.1:{dashboard}",
+            *ray_options,
+            "--",
+            *entrypoint,
+        ]
+        return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
+
+    with log.open("w") as file:
+        head = subprocess.Popen(start, cwd=ROOT, stdout=file, stderr=file, env=os.environ | {"PYTHONUNBUFFERED": "1"})
+    try:
+        deadline = time.monotonic() + 180
+        while "Ray runtime started" not in log.read_text():
+            assert head.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.5)
+        yield run
+    finally:
+        head.terminate()
+        head.wait(60)
+
+
+def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, texts, tmp_path):
+    settings = config(tmp_path, {"encoder": tiny_lm, "steps": 3, "mlm_steps": 2, "batch_size": 8, "keywords": "plain"})
+    method = [source, "--categories", ",".join(NAMES), "--preset", "paper", "--config", settings, "--closed"]
+    uploading = ["--working-dir", "."]
+    refused = submit(uploading, *method, "--output", "out")
+    assert refused.returncode != 0
+    assert "Give an absolute path" in refused.stdout
+
+    fitted = submit(uploading, *method, "--output", tmp_path / "first")
+    assert fitted.returncode == 0, fitted.stdout
+    assert "Joining Ray" in fitted.stdout
+    assert 'No segment contains "wait_time"' in fitted.stdout
+    first = check_output(tmp_path / "first", texts)
+    assert all(row["categories"] == [row["category"]] and row["sentiments"] is None for row in first)
+
+    reused = submit([], source, "--model", tmp_path / "first" / "model", "--closed", "--output", tmp_path / "second")
+    assert reused.returncode == 0, reused.stdout
+    assert check_output(tmp_path / "second", texts) == first

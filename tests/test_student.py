@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+import pcct_ray
+from pcct_ray.aspects.distillation import Distillation
+from pcct_ray.aspects.lessons import Lessons, curriculum
+from pcct_ray.aspects.manifest import Manifest, text_key
+from pcct_ray.aspects.training import Schedule, Training
+from pcct_ray.categories import in_learning_order, parse_categories
+from pcct_ray.settings import Settings
+
+FILLER = [
+    "we came here on a sunday",
+    "my sister was with us",
+    "we will be back",
+    "it was our first time",
+    "we came back",
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tiny_lm, tmp_path_factory):
+    """A student that has learned from a teacher who knows four opinions."""
+    categories = parse_categories("staff,food,price")
+    opinions = [("fresh food", {0: 2}), ("cold food", {0: 0}), ("kind staff", {2: 2}), ("rude staff", {2: 0})]
+    rows = opinions + [(text, {}) for text in FILLER] + [(" ".join([text] * 3), {}) for text in FILLER]
+    rows += [(f"{text} {text} {opinion}", label) for text in FILLER for opinion, label in opinions]
+    taught = Lessons.certain(*zip(*rows * 6, strict=True), 3)
+    manifest = Manifest(
+        network="student",
+        categories=categories,
+        keywords={},
+        window=16,
+        template=Settings.template,
+        examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
+    )
+    torch.manual_seed(0)
+    lessons = curriculum(taught, taught[:0], in_learning_order(categories), 0)
+    objective = Distillation(manifest, lessons, Settings(encoder=tiny_lm, steps=500))
+    list(
+        Training(
+            objective, objective, Schedule(steps=500, batch_size=32, learning_rate=5e-3, refresh_every=500, seed=0)
+        ).rounds()
+    )
+    folder = tmp_path_factory.mktemp("student")
+    objective.export(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return pcct_ray.load(folder)
+
+
+def felt(row):
+    return dict(zip(row["categories"], row["sentiments"], strict=True))
+
+
+def test_each_category_has_its_own_sentiment(model):
+    first, second = model.predict(["fresh food but rude staff", "cold food but kind staff"])
+    assert felt(first) == {"food": "positive", "staff": "negative"}
+    assert felt(second) == {"food": "negative", "staff": "positive"}
+    assert first["confidence"] == first["scores"][first["category"]] == max(first["scores"].values())
+    assert list(first["scores"]) == model.categories == ["staff", "food", "price"]
+
+
+def test_none_unless_closed(model):
+    [row], [closed] = model.predict(["we will be back"]), model.predict(["we will be back"], closed=True)
+    assert (row["category"], row["confidence"], row["categories"], row["sentiments"]) == (None, None, [], [])
+    assert closed["categories"] == [closed["category"]]
+    assert sum(closed["scores"].values()) == pytest.approx(1)
+    assert len(model.predict(["we will be back"], threshold=0)[0]["categories"]) == 3
+
+
+def test_the_end_of_a_long_text_is_read(model):
+    long = "we will be back " * 200
+    assert model.predict([long])[0]["categories"] == []
+    assert felt(model.predict([long + "rude staff"])[0]) == {"staff": "negative"}
+    assert model.predict([long + "rude staff"], closed=True)[0]["category"] == "staff"
+
+
+def test_examples_are_obeyed(model):
+    corrected, emptied = model.predict(["rude staff!", "Great food!"])
+    assert felt(corrected) == {"price": "neutral", "food": "positive"}
+    assert emptied["categories"] == []
+
+
+def test_odd_texts_get_a_row_each(model):
+    rows = model.predict(["", None, "!!!", "[MASK]", "great food", "\ud83d", "great food"])
+    assert len(rows) == 7
+    assert rows[4] == rows[6]
+    assert np.isfinite([list(row["scores"].values()) for row in rows]).all()
+    assert model.predict([]) == []
+    with pytest.raises(pcct_ray.PcctError, match="list of texts"):
+        model.predict("great food")
+
+
+def test_a_moved_model_predicts_without_ray(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "moved")
+    assert {file.suffix for file in folder.rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    code = "import sys, pcct_ray\n"
+    code += "print(pcct_ray.load('moved').predict(['rude staff'])[0]['category'], 'ray' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "staff False\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("pcct.json", '{"format_version": 99}', "Upgrade pcct-ray"),
+        ("pcct.json", "{", "damaged"),
+        ("head.safetensors", "torn", "damaged"),
+        ("encoder/model.safetensors", "torn", "Cannot get the model"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(folder, tmp_path, file, content, message):
+    shutil.copytree(folder, tmp_path / "model")
+    (tmp_path / "model" / file).write_text(content)
+    with pytest.raises(pcct_ray.PcctError, match=message):
+        pcct_ray.load(tmp_path / "model")
