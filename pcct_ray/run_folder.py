@@ -35,9 +35,12 @@ class RunFolder:
         }
         if self.location.info.is_file:
             raise PcctError(f"{self.location} is a file. Give a folder as the output.")
-        self.fresh = overwrite or not self.location.files()
+        earlier = None if overwrite else read_record(self.location)
+        # A run that stopped before it had read its input has nothing to lose.
+        empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
+        self.fresh = overwrite or empty or not self.location.files()
         if not self.fresh:
-            self.record = self._earlier_record()
+            self.record = self._same_job(earlier)
 
     @property
     def complete(self) -> bool:
@@ -70,9 +73,8 @@ class RunFolder:
         self.work.remove()
         self.save(status="complete")
 
-    def _earlier_record(self) -> dict[str, Any]:
+    def _same_job(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
         remedy = "Choose another output, or replace its results with --overwrite."
-        earlier = read_record(self.location)
         if earlier is None:
             raise PcctError(f"{self.location} already holds files. {remedy}")
         # A setting that the earlier release lacked cannot have differed.
@@ -93,7 +95,10 @@ def read_record(folder: Location) -> dict[str, Any] | None:
         record = (folder / "run.json").read_json()
     except (OSError, ValueError):
         return None
-    if not isinstance(record, dict) or not {"format_version", "status", "settings"} <= record.keys():
+    if (
+        not isinstance(record, dict)
+        or not {"format_version", "status", "settings", "counts", "budgets"} <= record.keys()
+    ):
         return None
     if record["format_version"] > FORMAT_VERSION:
         raise PcctError(f"{folder} was written by a newer release. Upgrade pcct-ray to open it.")

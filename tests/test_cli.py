@@ -98,6 +98,7 @@ def test_dump_shows_every_record(capsys):
 def test_a_folder_resumes_only_the_same_job():
     first = RunFolder("out", {"seed": 0}, "input", overwrite=False)
     first.begin()
+    assert RunFolder("out", {"seed": 1}, "new", overwrite=False).fresh  # Nothing has been done yet.
     first.save(budgets={"steps": 7})
     again = RunFolder("out", {"seed": 0}, "input", overwrite=False)
     assert (again.complete, again.record["budgets"]) == (False, {"steps": 7})

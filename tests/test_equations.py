@@ -26,9 +26,18 @@ def test_overlap_is_a_share_of_the_smaller_list(predictions, vocabularies):
 
 
 def test_a_pseudo_label_needs_the_match_and_the_margin():
-    overlaps = np.array([[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9]])
-    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1]
-    assert vocabulary.pseudo_labels(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1]
+    overlaps = np.array([[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9], [0.0, 0.95]])
+    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1, 1]
+    assert vocabulary.pseudo_labels(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1, 1]
+
+
+def test_a_vocabulary_that_fits_everything_has_no_head_start():
+    assert vocabulary.pseudo_labels(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
+
+
+def test_each_category_of_the_pseudo_labels_weighs_the_same():
+    assert clustering.balancing_weights(torch.tensor([0, 0, 0, 2, -1])).tolist() == pytest.approx([2 / 3] * 3 + [2, 0])
+    assert clustering.balancing_weights(torch.tensor([-1, -1])).tolist() == [0, 0]
 
 
 def test_attention_is_scaled_by_the_root_of_the_width():
@@ -57,7 +66,7 @@ def test_cluster_loss_is_the_kl_divergence_however_sharp_the_assignment(seed, sc
 
 def test_instance_loss_leaves_out_unlabelled_segments():
     log_p = torch.tensor([[0.5, 0.5], [0.9, 0.1], [0.75, 0.25]]).log()
-    assert clustering.instance_loss(log_p, torch.tensor([0, -1, 1])).item() == pytest.approx(math.log(8))
+    assert clustering.instance_loss(log_p, torch.tensor([0, -1, 1]), torch.ones(3)).item() == pytest.approx(math.log(8))
 
 
 def test_alpha_moves_the_loss_from_clustering_to_instances():

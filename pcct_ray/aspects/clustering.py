@@ -27,10 +27,18 @@ def cluster_loss(log_p: Tensor, q: Tensor) -> Tensor:
     return (torch.xlogy(q, q) - q * log_p).sum()
 
 
-def instance_loss(log_p: Tensor, labels: Tensor) -> Tensor:
-    """Equation 8. Segments with a negative label are not in S."""
+def instance_loss(log_p: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
+    """Equation 8, with a weight for each segment. Segments with a negative label are not in S."""
     labelled = labels >= 0
-    return -log_p[labelled].gather(1, labels[labelled, None]).sum()
+    return -weights[labelled] @ log_p[labelled].gather(1, labels[labelled, None])[:, 0]
+
+
+def balancing_weights(labels: Tensor) -> Tensor:
+    """Weights that give each category of S the same total, and that average 1 over S."""
+    labelled = labels >= 0
+    counts = labels[labelled].bincount(minlength=1)
+    share = counts.sum() / counts.count_nonzero().clamp_min(1)
+    return torch.where(labelled, share / counts[labels.clamp_min(0)].clamp_min(1), 0)
 
 
 def alpha(step: int, steps: int) -> float:

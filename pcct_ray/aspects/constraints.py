@@ -85,7 +85,7 @@ def neighbour_weights(embedding: np.ndarray) -> sparse.csr_array:
 def sentiment(opinion: np.ndarray) -> np.ndarray:
     """Which of "good" and "bad" is the better entailed decides. Where neither is, the text is neutral."""
     lean = (opinion[..., 1] - opinion[..., 0] - 1.5) / 3  # "Good" is entailed a little too readily.
-    return np.nan_to_num(softmax(np.stack([-lean, -(opinion.max(-1) + 4) / 2, lean], -1), axis=-1))
+    return np.nan_to_num(softmax(np.stack([-lean, -(opinion.max(-1) + 3) / 2, lean], -1), axis=-1))
 
 
 def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,7 @@
 """Training the student: constrained clustering, with the teacher's soft labels as the instance constraints."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -18,7 +18,7 @@ from pcct_ray.settings import Settings
 
 _CLUSTER_WEIGHT = 0.2
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
-_CLUSTER_FROM = 0.7
+_CLUSTER_FROM = 0.5
 _HEAD_RATE = 10
 _SEEDS_A_CATEGORY = 40
 
@@ -40,6 +40,10 @@ class Distillation(Objective):
         weights = (self.applies * self.best).cpu()
         seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
         network.place_centroids([self.sequences[row] for row in seeds.tolist()], weights[seeds] ** 2)
+
+    def train(self, mode: bool = True) -> Self:
+        """Soft labels regularise enough, and on a CPU dropout is a large part of a step's time."""
+        return super().train(False)
 
     def refresh(self, upcoming: Tensor, step: int) -> bool:
         self.clustering = step >= _CLUSTER_FROM * self.steps

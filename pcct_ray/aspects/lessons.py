@@ -96,6 +96,8 @@ def _joined(lessons: Lessons, count: int, random: np.random.Generator) -> Lesson
     feeling = lessons.sentiment[np.arange(len(lessons)), top]
     short = np.array([len(text) <= _SHORT for text in lessons.texts])
     clear = np.flatnonzero(short & (lessons.applies.max(1) > 0.6) & (feeling.max(1) > 0.7))
+    if not len(clear):
+        return lessons[:0]
     first, second = random.choice(clear, (2, 20 * count))
     opposed = feeling[first].argmax(1) != feeling[second].argmax(1)
     distinct = (lessons.applies[first, top[second]] < 0.3) & (lessons.applies[second, top[first]] < 0.3)

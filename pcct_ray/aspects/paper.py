@@ -73,6 +73,7 @@ class ConstrainedClustering(Objective):
         self.network.place_centroids(settings)
         self.sequences = self.network.prompts(texts)
         self.labels = torch.tensor(labels)
+        self.weights = clustering.balancing_weights(self.labels)
         self.size, self.steps = len(texts), settings.steps or 1
         self.constrained = settings.instance_constraint and bool((self.labels >= 0).any())
         self.targets = ClusterTargets(self.size, len(manifest.categories), self.network.device)
@@ -86,8 +87,8 @@ class ConstrainedClustering(Objective):
         cluster = clustering.cluster_loss(log_p, self.targets[rows]) / len(batch)
         if not self.constrained:
             return cluster
-        labelled = max(int((self.labels[batch] >= 0).sum()), 1)
-        instance = clustering.instance_loss(log_p, self.labels[rows].to(log_p.device)) / labelled
+        labels, weights = self.labels[rows].to(log_p.device), self.weights[rows].to(log_p.device)
+        instance = clustering.instance_loss(log_p, labels, weights) / max(float(self.weights[batch].sum()), 1e-9)
         return clustering.overall_loss(cluster, instance, clustering.alpha(step, self.steps))
 
     def export(self, folder: Path) -> None:

@@ -29,11 +29,15 @@ def overlap(predictions: Sequence[Words], vocabularies: Sequence[Words]) -> np.n
 
 
 def pseudo_labels(overlaps: np.ndarray, match: float, margin: float) -> np.ndarray:
-    """Algorithm 2: the best category, where it passes M and leads the next by `margin`. Both are percentages."""
-    second, best = np.sort(100 * overlaps, axis=1)[:, -2:].T
+    """Algorithm 2: the best category, where it passes M and leads the next by `margin`. Both are percentages.
+
+    The lead is measured from each vocabulary's mean overlap, because the commonest category's fits every segment.
+    """
+    leads = 100 * (overlaps - overlaps.mean(0))
+    (second, first), best = np.sort(leads, axis=1)[:, -2:].T, leads.argmax(1)
     # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
-    reliable = (best > match + 1e-6) & (best - second >= margin - 1e-6) & (best > second)
-    return np.where(reliable, overlaps.argmax(1), UNLABELLED)
+    matched = 100 * overlaps[np.arange(len(best)), best] > match + 1e-6
+    return np.where(matched & (first - second >= max(margin - 1e-6, 1e-6)), best, UNLABELLED)
 
 
 def _incidence(lists: Sequence[Words], index: dict[str, int]) -> sparse.csr_array:

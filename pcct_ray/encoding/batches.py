@@ -24,7 +24,10 @@ def run_by_length(
 ) -> Tensor:
     """`function`'s row for each sequence, in the sequences' own order."""
     order, results = [], []
-    for group in length_groups([len(ids) for ids in sequences], _TOKENS[device.type], _SPREAD[device.type]):
+    tokens, spread = _TOKENS[device.type], _SPREAD[device.type]
+    if torch.is_grad_enabled():  # Every batch adds a pass over all the gradients, so fewer are worth some padding.
+        tokens, spread = 2 * tokens, 1.1 * spread
+    for group in length_groups([len(ids) for ids in sequences], tokens, spread):
         batch = pad_batch([sequences[index] for index in group], pad, device)
         if types is not None:
             batch["token_type_ids"] = _padded([types[index] for index in group], 0, device)

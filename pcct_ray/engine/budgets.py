@@ -8,5 +8,5 @@ def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:
     if settings.preset == "paper":
         budgets = {"steps": 2000, "mlm_steps": 2000} if hardware.gpus else {"steps": 100, "mlm_steps": 20}
     else:
-        budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 1000 * hardware.cpus)}
+        budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 800 * hardware.cpus)}
     return {name: getattr(settings.filled(**budgets), name) for name in budgets}

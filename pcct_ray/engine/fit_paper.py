@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import ray.data
 
@@ -14,7 +15,7 @@ from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
 from pcct_ray.aspects.paper import ConstrainedClustering
 from pcct_ray.aspects.prompts import MaskFiller
 from pcct_ray.categories import Category, in_learning_order
-from pcct_ray.engine.pools import map_table, map_with_model, tables
+from pcct_ray.engine.pools import from_table, map_table, map_with_model, tables
 from pcct_ray.engine.reading import BLOCK_ROWS
 from pcct_ray.engine.sampling import draw_sample, learning_texts
 from pcct_ray.engine.train import train
@@ -37,19 +38,16 @@ def fit_paper(
     texts = learning_texts(dataset, column, 3 * settings.window)
     with progress.stage("score", "Scoring prompts"):
         if settings.sample:
-            sample = draw_sample(texts, settings.sample, settings.seed)
-            texts = ray.data.from_arrow(
-                [sample.slice(start, BLOCK_ROWS) for start in range(0, len(sample), BLOCK_ROWS)]
-            )
+            texts = from_table(draw_sample(texts, settings.sample, settings.seed), BLOCK_ROWS)
         scored = map_with_model(texts, partial(_Scorer, ordered, settings), batch_size=BLOCK_ROWS).materialize()
     with progress.stage("constrain", "Building vocabularies and pseudo-labels"):
         vocabularies, unnamed = _vocabularies(scored, ordered, settings)
-        labelled = scored.map_batches(
-            partial(_pseudo_label, vocabularies, settings), batch_format="pyarrow", batch_size=None
-        )
         # Training can see no more segments than its steps hold.
-        seen = draw_sample(labelled, max(settings.steps, settings.mlm_steps) * settings.batch_size, settings.seed)
-        sentences, labels = seen["text"].to_pylist(), seen["label"].to_pylist()
+        size = max(settings.steps, settings.mlm_steps) * settings.batch_size
+        matched = scored.map_batches(partial(_overlaps, vocabularies), batch_format="pyarrow", batch_size=None)
+        seen = draw_sample(matched, size, settings.seed)
+        sentences, overlaps = seen["text"].to_pylist(), np.stack(seen["overlaps"].to_numpy())
+        labels = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin).tolist()
     counts = {category.name: labels.count(index) for index, category in enumerate(ordered)}
     if unnamed:
         progress.warn(f"No segment contains {quoted(unnamed)}, so the keywords come from the name alone.")
@@ -132,11 +130,9 @@ def _vocabularies(
     return vocabularies, [categories[index].name for index in absent]
 
 
-def _pseudo_label(vocabularies: list[list[str]], settings: Settings, table: pa.Table) -> pa.Table:
+def _overlaps(vocabularies: list[list[str]], table: pa.Table) -> pa.Table:
     overlaps = vocabulary.overlap(table["words"].to_pylist(), vocabularies)
-    return pa.table(
-        {"text": table["text"], "label": vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)}
-    )
+    return pa.table({"text": table["text"], "overlaps": pa.array(list(overlaps), pa.list_(pa.float64()))})
 
 
 def _clustering(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 
-import numpy as np
 import pyarrow as pa
 import ray
 import ray.data
@@ -28,9 +27,9 @@ class _Actor:
 
 
 def map_with_model(
-    dataset: ray.data.Dataset, build: Callable[[], Stage], *, batch_size: int | None = None, blocks: int | None = None
+    dataset: ray.data.Dataset, build: Callable[[], Stage], *, batch_size: int, blocks: int | None = None
 ) -> ray.data.Dataset:
-    """Apply `build()` to each block, or to batches of `batch_size`. No more actors start than there are `blocks`."""
+    """Apply `build()` to batches of `batch_size`. No more actors start than there are `blocks`."""
     pool = Hardware.current().actors()
     return dataset.map_batches(
         _Actor,
@@ -46,9 +45,13 @@ def map_with_model(
 def map_table(table: pa.Table, build: Callable[[], Stage], rows: int) -> pa.Table:
     """Apply `build()` to a bounded table in equal blocks of at most `rows`, which are the same on any cluster."""
     table = table.append_column("position", pa.array(range(len(table)), pa.int64()))
-    blocks = [table.take(part) for part in np.array_split(np.arange(len(table)), math.ceil(len(table) / rows))]
-    found = map_with_model(ray.data.from_arrow(blocks), build, blocks=len(blocks))
+    size = math.ceil(len(table) / math.ceil(len(table) / rows))
+    found = map_with_model(from_table(table, size), build, batch_size=size, blocks=math.ceil(len(table) / size))
     return pa.concat_tables(tables(found)).sort_by("position").drop_columns("position")
+
+
+def from_table(table: pa.Table, rows: int) -> ray.data.Dataset:
+    return ray.data.from_arrow([table.slice(start, rows) for start in range(0, len(table), rows)])
 
 
 def tables(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
