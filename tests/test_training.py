@@ -12,6 +12,7 @@ from ray.train.torch import TorchTrainer, prepare_model
 from safetensors.torch import load_file
 
 from pcct_ray.aspects.training import Schedule, Training, backward, world
+from pcct_ray.engine.rendezvous import torch_config
 from pcct_ray.engine.train import train
 from pcct_ray.settings import Settings
 from pcct_ray.storage import Location
@@ -44,7 +45,8 @@ def test_two_workers_give_the_loss_and_gradient_of_one(workers, tiny_lm, tmp_pat
         torch.save([loss_and_gradient(build, tiny_lm, wrap) for build in BUILDERS], tmp_path / f"{world()[0]}.pt")
 
     scaling = ray.train.ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.5})
-    TorchTrainer(worker, scaling_config=scaling, run_config=ray.train.RunConfig(storage_path=str(tmp_path))).fit()
+    run = ray.train.RunConfig(storage_path=str(tmp_path))
+    TorchTrainer(worker, torch_config=torch_config(), scaling_config=scaling, run_config=run).fit()
     alone = [loss_and_gradient(build, tiny_lm, lambda objective: objective) for build in BUILDERS]
     assert all(found["gradient"].norm() > 0.01 for found in alone)
     assert alone[0]["stops"].tolist() == [False, True]

@@ -21,7 +21,8 @@ _NEVER_SETTINGS = {"command", "inputs", "config", "dump", "folder", "json", "sea
 class _Parser(argparse.ArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Abbreviations would stop working whenever a later release added a flag that begins alike.
-        super().__init__(*args, **kwargs | {"allow_abbrev": False})
+        super().__init__(*args, **kwargs)
+        self.allow_abbrev = False
 
     def error(self, message: str) -> NoReturn:
         raise PcctError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")

@@ -97,7 +97,13 @@ def _embedded_environment() -> Iterator[None]:
                 Path(folder, entry.name).symlink_to(entry)
         os.environ.setdefault("XDG_CACHE_HOME", str(home / ".cache"))
         loopback = next((name for _, name in socket.if_nameindex() if name.startswith("lo")), "lo")
-        os.environ.update(_EMBEDDED, HOME=folder, GLOO_SOCKET_IFNAME=loopback, RAY_AUTH_TOKEN=secrets.token_hex(32))
+        os.environ.update(
+            _EMBEDDED,
+            HOME=folder,
+            GLOO_SOCKET_IFNAME=loopback,
+            NCCL_SOCKET_IFNAME=loopback,
+            RAY_AUTH_TOKEN=secrets.token_hex(32),
+        )
         try:
             yield
         finally:

@@ -13,6 +13,7 @@ import torch
 from ray.train.torch import TorchTrainer, get_device, prepare_model
 
 from pcct_ray.aspects.training import Objective, Schedule, Training, sum_over_workers
+from pcct_ray.engine.rendezvous import torch_config
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.settings import Settings
 from pcct_ray.storage import Location
@@ -40,6 +41,7 @@ def train(
         TorchTrainer(
             _worker,
             train_loop_config=job,
+            torch_config=torch_config(),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=pool.size,
                 use_gpu=bool(pool.gpus),
