@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 import tempfile
 import time
@@ -68,20 +69,14 @@ def logging_to(folder: Location) -> Iterator[Progress]:
 
 
 def _explained(error: BaseException, log: Path) -> PcctError:
-    chain = list(_causes(error))
-    # Ray's wrappers subclass the error that they carry, so the type is compared exactly.
-    if ours := next((cause for cause in chain if type(cause) is PcctError), None):
-        return ours
-    if any(isinstance(cause, OSError) and cause.errno == errno.ENOSPC for cause in chain):
+    if type(error) is PcctError:  # Exactly, since Ray's wrappers subclass the error that they carry.
+        return error
+    # An error's causes reach the driver from a worker only as the text of their tracebacks.
+    text = "".join(traceback.format_exception(error))
+    if ours := re.search(r"^pcct_ray\.errors\.PcctError: (.+)", text, re.MULTILINE):
+        return PcctError(ours[1])
+    if os.strerror(errno.ENOSPC) in text:
         return PcctError("The disk is full. Free some space, then run the same command to carry on.")
-    root = chain[-1]
-    return PcctError(
-        f"The job failed ({type(root).__name__}: {first_line(root)[:200]}). See {log}; the same command carries on."
-    )
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    yield error
-    wrapped = [getattr(error, "cause", None), *getattr(error, "worker_failures", {}).values(), error.__cause__]
-    if inner := next((cause for cause in wrapped if isinstance(cause, BaseException)), None):
-        yield from _causes(inner)
+    first = re.search(r"^[\w.]+(?:Error|Exception): .+", text, re.MULTILINE)
+    cause = first[0] if first else first_line(error)
+    return PcctError(f"The job failed ({cause[:200]}). See {log}; the same command carries on.")

@@ -27,7 +27,7 @@ class _FileBackend(TorchConfig().backend_cls):  # type: ignore[misc]
         file, size = Path(tempfile.gettempdir(), f"pcct-rendezvous-{uuid.uuid4().hex}"), len(worker_group)
         common = {"backend": backend_config.backend, "init_method": file.as_uri(), "world_size": size}
         common["timeout"] = timedelta(seconds=backend_config.timeout_s)
-        ray.get([worker_group.execute_single_async(rank, _join, rank=rank, **common) for rank in range(size)])
+        ray.get([worker_group.execute_single_async(rank, _join, rank, **common) for rank in range(size)])
 
 
 class _FileConfig(TorchConfig):
@@ -36,5 +36,5 @@ class _FileConfig(TorchConfig):
         return _FileBackend
 
 
-def _join(**arguments: Any) -> None:
-    dist.init_process_group(**arguments)
+def _join(rank: int, **common: Any) -> None:
+    dist.init_process_group(rank=rank, **common)
