@@ -62,6 +62,7 @@ def test_a_worker_that_dies_carries_on_from_its_checkpoint(workers, tiny_lm, tmp
             with steps.open("a") as file:
                 file.write(str(arguments[1]))
             if steps.read_text() == "0123":
+                ray.train.get_all_reported_checkpoints()  # Waits until Ray has recorded the checkpoint.
                 os._exit(1)
 
         objective = objectives.masked_lm(tiny_lm)
