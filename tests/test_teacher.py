@@ -59,6 +59,7 @@ def test_a_category_that_is_not_discussed_stays_empty():
         opinion=np.full((*truth.shape, 2), np.nan),
         predicted=random.choice(list("abcdefgh"), (150, 1, 3)),
         named=np.zeros(truth.shape, bool),
+        even=np.ones(150, bool),
     )
     applies = teach(signals, np.zeros(truth.shape, bool), Settings()).applies >= THRESHOLD
     assert (applies == truth).all()

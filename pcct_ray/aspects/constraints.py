@@ -14,10 +14,11 @@ from pcct_ray.aspects.signals import Signals
 from pcct_ray.settings import Settings
 
 _WORD, _PROMPT, _ENTAILMENT, _SEEDS, _NEIGHBOURS = 0.5, 0.15, 1.0, 0.4, 0.3
-_TEMPERATURE = 1.0
+_FUSED, _PRIOR = 0.5, 0.45
 _NEAREST = 10
 _UNASKED = -7.0
-# A logistic regression on the features that `evidence` lists, in that order.
+# Two logistic regressions on the features that `evidence` lists, in that order.
+_BEST = np.array([0, 0, 0.06, 0, 0, 3.0, 5.0, -1.9])
 _APPLIES = np.array([-2.04, 0.17, 0.07, 0.2, 7.4, 4.25, 9.74, 1.54])
 
 
@@ -88,8 +89,17 @@ def sentiment(opinion: np.ndarray) -> np.ndarray:
     return np.nan_to_num(softmax(np.stack([-lean, -(opinion.max(-1) + 3) / 2, lean], -1), axis=-1))
 
 
+def class_prior(log_best: np.ndarray, entailment: np.ndarray) -> np.ndarray:
+    """Each category's share of the texts that both the fused score and the NLI model give to it.
+
+    A name that resembles many vague texts wins them on likeness alone, and would otherwise pass for a common one.
+    """
+    counts = 1 + (np.exp(log_best) * expit(entailment)).sum(0)
+    return counts / counts.sum()
+
+
 def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
-    """By text and category: the log-probability of being the best, and the features that say whether it applies."""
+    """By text and category: the fused score of being the best, and the features that the regressions weigh."""
     score, predicted = score_without_prompts(signals), signals.predicted[:, 0]
     words = vocabularies(predicted, signals.named, score, settings.vocabulary_size)
     score = score + _PROMPT * prompt_score(predicted, words, settings)
@@ -97,23 +107,25 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
     embedding = unit(signals.embedding - signals.embedding.mean(0))
     neighbours = neighbour_weights(embedding)
     score = score + _SEEDS * seed_similarity(embedding, score, known) + _NEIGHBOURS * standardised(neighbours @ score)
-    log_best = log_softmax(score / _TEMPERATURE, axis=1)
+    log_best = log_softmax(score, axis=1)
     entailment = np.nan_to_num(signals.entailment, nan=_UNASKED).clip(_UNASKED, 5)
-    similarity = signals.similarity.mean(-1) - signals.similarity.mean((0, -1)) / 2
+    similarity = signals.similarity.mean(-1) - signals.similarity[signals.even].mean((0, -1)) / 2
     features = [
         np.ones_like(score),
         (entailment + 2).clip(0),
         neighbours @ entailment,
-        np.broadcast_to(entailment.mean(0), score.shape),
+        np.broadcast_to(entailment[signals.even].mean(0), score.shape),
         similarity,
         neighbours @ similarity,
         signals.clause,
         signals.word,
     ]
-    return log_best, np.stack(features, -1)
+    prior = class_prior(log_best[signals.even], entailment[signals.even])
+    return _FUSED * log_best + _PRIOR * np.log(prior), np.stack(features, -1)
 
 
 def teach(signals: Signals, known: np.ndarray, settings: Settings) -> Lessons:
     """Soft labels for the sample. `known` marks the categories that the user gave, for the rows that are examples."""
-    log_best, features = evidence(signals, known, settings)
-    return Lessons(signals.text, expit(features @ _APPLIES), np.exp(log_best), sentiment(signals.opinion))
+    score, features = evidence(signals, known, settings)
+    best = softmax(score + features @ _BEST, axis=1)
+    return Lessons(signals.text, expit(features @ _APPLIES), best, sentiment(signals.opinion))

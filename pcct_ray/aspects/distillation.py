@@ -13,13 +13,14 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.student import APPLIES, BEST, SENTIMENT, StudentNetwork
 from pcct_ray.aspects.targets import ClusterTargets
 from pcct_ray.aspects.training import Objective, own_share
-from pcct_ray.encoding.pretrained import best_device
+from pcct_ray.encoding.pretrained import best_device, freeze_lower_layers
 from pcct_ray.settings import Settings
 
 _CLUSTER_WEIGHT = 0.2
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
 _CLUSTER_FROM = 0.5
 _HEAD_RATE = 10
+_FROZEN = 0.5
 _SEEDS_A_CATEGORY = 40
 
 
@@ -33,10 +34,9 @@ class Distillation(Objective):
             for target in (lessons.applies, lessons.best, lessons.sentiment)
         )
         self.size, self.steps = len(lessons), settings.steps or 1
-        self.targets = ClusterTargets(self.size, len(manifest.categories), network.device)
+        self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
         self.clustering = False
-        # Words that the sample lacks keep their place among those that it has, and each step is much cheaper.
-        network.encoder.get_input_embeddings().requires_grad_(False)
+        freeze_lower_layers(network.encoder, _FROZEN)
         weights = (self.applies * self.best).cpu()
         seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
         network.place_centroids([self.sequences[row] for row in seeds.tolist()], weights[seeds] ** 2)

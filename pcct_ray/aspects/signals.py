@@ -30,6 +30,8 @@ class Signals:
     """By template: the masked language model's top words."""
     named: np.ndarray
     """By category: whether the text contains its name."""
+    even: np.ndarray
+    """Whether the text was drawn evenly. Only those show how common each category is."""
 
     def __len__(self) -> int:
         return len(self.text)

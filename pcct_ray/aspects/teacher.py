@@ -38,7 +38,7 @@ class Teacher:
 
     def __call__(self, block: pa.Table) -> pa.Table:
         first = self.embedders[0](block["text"].to_pylist())
-        rows = self._worth_reading(first @ self.prototypes[0].T, block["given"].is_valid().to_numpy())
+        rows, even = self._worth_reading(first @ self.prototypes[0].T, block["given"].is_valid().to_numpy())
         block = block.take(rows)
         texts = block["text"].to_pylist()
         embeddings = [first[rows], *(embed(texts) for embed in self.embedders[1:])]
@@ -58,19 +58,23 @@ class Teacher:
             opinion=self._opinion(texts, wanted),
             predicted=np.stack([self.filler.after_prompt(texts, t, self.settings.top_k) for t in self.templates], 1),
             named=np.array([[bool(category.pattern.search(text)) for category in self.categories] for text in texts]),
+            even=np.isin(rows, even),
         )
         table = signals.to_table().append_column("position", block["position"])
         return table.append_column("subject", pa.array([self.subject] * len(texts)))
 
-    def _worth_reading(self, similarity: np.ndarray, required: np.ndarray) -> np.ndarray:
-        """Half drawn evenly, and half the nearest to each category in turn, so that rare ones are met too."""
+    def _worth_reading(self, similarity: np.ndarray, required: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to read, and the half of them that was drawn evenly.
+
+        The other half are the nearest to each category in turn, so that rare ones are met too.
+        """
         optional = np.flatnonzero(~required)
         count = min(len(optional), max(1, round(self.share * len(optional))))
         even, rest = optional[: -(-count // 2)], optional[-(-count // 2) :]
         nearest, score = similarity[rest].argmax(1), similarity[rest].max(1)
         turn = ((nearest[:, None] == nearest) & (score[:, None] < score)).sum(1)
         sought = rest[np.lexsort((-score, turn))[: count // 2]]
-        return np.sort(np.concatenate([np.flatnonzero(required), even, sought]))
+        return np.sort(np.concatenate([np.flatnonzero(required), even, sought])), optional if self.share == 1 else even
 
     def _clause_gain(self, texts: list[str], whole: np.ndarray) -> np.ndarray:
         """A sentence's second and third subjects show far better in its clauses than in the whole."""

@@ -34,6 +34,16 @@ def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
     return model, Tokens(tokenizer, min(positions, tokenizer.model_max_length))
 
 
+def freeze_lower_layers(encoder: Any, share: float) -> None:
+    """Train only the top of the encoder. Steps are cheaper, and words that the sample lacks keep their meaning."""
+    encoder.get_input_embeddings().requires_grad_(False)
+    count = encoder.config.num_hidden_layers
+    layers = next((m for m in encoder.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == count), None)
+    if layers is not None:
+        encoder.requires_grad_(False)
+        layers[int(share * count) :].requires_grad_(True)
+
+
 def _reachable_positions_only(attention: Any, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
     """DeBERTa projects all 512 relative positions for every text, which takes most of its time on a sentence.
 
