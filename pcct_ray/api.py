@@ -15,7 +15,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.progress import Progress
 from pcct_ray.request import FitRequest
 from pcct_ray.run_folder import RunFolder
-from pcct_ray.settings import THRESHOLD, Settings, check_threshold
+from pcct_ray.settings import THRESHOLD, Settings, check_precision, check_threshold
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -39,6 +39,7 @@ def fit(
     `categories`. `settings` are those of a configuration file, such as `preset="paper"` or `seed=1`.
     """
     from pcct_ray.engine import job
+    from pcct_ray.engine.reach import check_shared, wake_a_gpu
 
     parsed = parse_categories(categories)
     known = [category.name for category in parsed]
@@ -50,10 +51,12 @@ def fit(
     folder = RunFolder(os.fspath(output), {"command": "fit", **request.identity()}, None, overwrite=overwrite)
     request.check_models()
     column = _text_column(dataset, text_column)
-    folder.begin()
-    job.fit(dataset, column, request, folder, Progress())
-    folder.finish()
-    return Model(str(folder.model))
+    with folder.claimed():
+        wake_a_gpu(Progress())
+        check_shared(folder.location, request.model_folders())
+        job.fit(dataset, column, request, folder, Progress())
+        folder.finish()
+    return Model(folder.model)
 
 
 def label(
@@ -63,14 +66,18 @@ def label(
     text_column: str = "text",
     closed: bool = False,
     threshold: float = THRESHOLD,
+    precision: str = "float32",
 ) -> Dataset:
     """The Dataset, lazily, with `category`, `confidence`, `categories`, `sentiments` and `scores` added to each row."""
     from pcct_ray.engine import job
 
     check_threshold(threshold)
-    location = find_model(model.path if isinstance(model, Model) else os.fspath(model))
+    check_precision(precision)
+    location = model._location if isinstance(model, Model) else find_model(os.fspath(model))
     Manifest.load(location)
-    return job.label_dataset(dataset, _text_column(dataset, text_column), location, closed, threshold)
+    return job.label_dataset(
+        dataset, _text_column(dataset, text_column), location, None if closed else threshold, precision
+    )
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -47,6 +47,11 @@ def parse_categories(given: str | Iterable[str] | Mapping[str, str]) -> list[Cat
     else:
         lines = given.split(",") if isinstance(given, str) else given
         pairs = [(name, rest) for name, _, rest in (line.partition(":") for line in lines if line.strip())]
+    return checked_categories(pairs)
+
+
+def checked_categories(pairs: Iterable[tuple[str, str | None]]) -> list[Category]:
+    """From each name and its description."""
     categories = [Category(name.strip(), (description or "").strip()) for name, description in pairs]
     _check(categories)
     return categories

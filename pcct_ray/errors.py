@@ -1,5 +1,7 @@
 """The one exception that users are meant to see, and help in wording it."""
 
+import errno
+import os
 from collections.abc import Iterable
 
 
@@ -17,3 +19,10 @@ def quoted(names: Iterable[str], most: int = 20) -> str:
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def disk_full(error: BaseException | str) -> PcctError | None:
+    """The error to show if that is the cause. It goes by the text, which is all that survives some libraries."""
+    if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+        return PcctError("The disk is full. Free some space, then run the same command to carry on.")
+    return None

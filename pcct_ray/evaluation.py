@@ -1,15 +1,14 @@
 """Scoring a finished job against labels that a user has."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-import pyarrow.parquet as pq
 
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.encoding.text import readable
 from pcct_ray.errors import PcctError
+from pcct_ray.parts import Parts
 from pcct_ray.storage import Location
 
 
@@ -84,10 +83,8 @@ def scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, Any]:
     return {name: _percent(*ratio) for name, ratio in overall.items() if ratio[1]} | {"categories": each}
 
 
-def _rows(labels: Location, columns: list[str]) -> Any:
-    for part in labels.files():
-        for batch in pq.ParquetFile(part.path, filesystem=part.filesystem).iter_batches(columns=columns):
-            yield from batch.to_pylist()
+def _rows(labels: Location, columns: list[str]) -> Iterator[dict[str, Any]]:
+    return (row for table in Parts.found_in(labels).tables(columns) for row in table.to_pylist())
 
 
 def _key(text: str) -> str:

@@ -20,9 +20,13 @@ class Progress:
 
     @contextmanager
     def stage(self, key: str, description: str) -> Iterator[None]:
-        start = time.monotonic()
-        with self.showing(description):
+        with self.timing(key), self.showing(description):
             yield
+
+    @contextmanager
+    def timing(self, key: str) -> Iterator[None]:
+        start = time.monotonic()
+        yield
         self.seconds[key] = round(time.monotonic() - start, 1)
 
     def warn(self, message: str) -> None:

@@ -12,6 +12,7 @@ from pcct_ray.corpus.labelled import Labelled, digest
 from pcct_ray.encoding.hub import check_model
 from pcct_ray.errors import PcctError
 from pcct_ray.settings import Settings
+from pcct_ray.storage import Location
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,19 @@ class FitRequest:
         check_model(settings.prompt_model, "masked-lm")
         check_model(settings.nli_model, "nli")
 
+    def model_folders(self) -> list[Location]:
+        settings = self.settings
+        return local_models([settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model])
+
     def for_workers(self, budgets: dict[str, int]) -> FitRequest:
         """With every budget settled, and model folders named so that they are found from any working folder."""
         settings = self.settings.filled(**budgets)
         settings = replace(
             settings,
-            encoder=_anchored(settings.encoder),
-            embedders=tuple(map(_anchored, settings.embedders)),
-            nli_model=_anchored(settings.nli_model),
-            prompt_model=_anchored(settings.prompt_model),
+            encoder=anchored(settings.encoder),
+            embedders=tuple(map(anchored, settings.embedders)),
+            nli_model=anchored(settings.nli_model),
+            prompt_model=anchored(settings.prompt_model),
         )
         return replace(self, settings=settings)
 
@@ -55,5 +60,9 @@ class FitRequest:
         }
 
 
-def _anchored(model: str) -> str:
+def local_models(names: Sequence[str]) -> list[Location]:
+    return [Location.parse(anchored(name)) for name in names if Path(name).is_dir()]
+
+
+def anchored(model: str) -> str:
     return str(Path(model).resolve()) if Path(model).is_dir() else model

@@ -3,20 +3,26 @@
 import json
 import os
 import platform
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.errors import PcctError, first_line
+from pcct_ray.errors import PcctError, disk_full, first_line
+from pcct_ray.lock import LOCK, locked
+from pcct_ray.parts import Parts
+from pcct_ray.progress import Progress
 from pcct_ray.storage import Location
 
 FORMAT_VERSION = 1
-_RESULTS = ("labels", "rejected", "model", "work", "run.log")
+# Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
+_WORK_LAYOUT = 2
+_RESULTS = ("labels", "preferences", "rejected", "model", "work", "ranking.csv", "report.html", "run.log")
 
 
 class RunFolder:
-    """Opening a folder only checks it. Nothing is written or removed before `begin`."""
+    """Opening a folder only checks it. Nothing is written or removed before it is `claimed`."""
 
     def __init__(self, name: str, settings: dict[str, Any], fingerprint: str | None, *, overwrite: bool) -> None:
         check_not_temporary(name)
@@ -35,12 +41,8 @@ class RunFolder:
         }
         if self.location.info.is_file:
             raise PcctError(f"{self.location} is a file. Give a folder as the output.")
-        earlier = None if overwrite else read_record(self.location)
-        # A run that stopped before it had read its input has nothing to lose.
-        empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
-        self.fresh = overwrite or empty or not self.location.files()
-        if not self.fresh:
-            self.record = self._same_job(earlier)
+        self._new, self._overwrite = self.record, overwrite
+        self._look()
 
     @property
     def complete(self) -> bool:
@@ -54,24 +56,66 @@ class RunFolder:
                     f"Overwriting {self.location} would remove {location}, which this job reads. Choose another output."
                 )
 
-    def begin(self) -> None:
-        try:
-            self.location.make_folder()
-            if self.fresh:
-                # The old record goes first, so that an interruption never leaves it beside other results.
-                for name in ("run.json", *_RESULTS):
-                    (self.location / name).remove()
-            self.save()
-        except OSError as error:
-            raise PcctError(f"Cannot write to {self.location} ({first_line(error)}). Choose another output.") from None
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keep other jobs out, and clear the folder if this run is a fresh one."""
+        with ExitStack() as stack:
+            try:
+                self.location.make_folder()
+                stack.enter_context(locked(self.location))
+                self._look()  # Another job may have been here since the first look.
+                self._clear()
+                self.save()
+            except OSError as error:
+                raise disk_full(error) or PcctError(
+                    f"Cannot write to {self.location} ({first_line(error)}). Choose another output."
+                ) from None
+            yield
+
+    def has(self, count: str) -> bool:
+        """Whether the stage that records this count has finished."""
+        return count in self.record["counts"]
 
     def save(self, **changes: Any) -> None:
         self.record.update(changes)
         (self.location / "run.json").write_json(self.record)
 
+    def note(self, progress: Progress, **counts: Any) -> None:
+        """Record these counts, with the times and warnings so far. A resumed stage's time adds to its earlier one."""
+        earlier = self._earlier_seconds
+        self.save(
+            counts=self.record["counts"] | counts,
+            seconds=earlier | {key: round(earlier.get(key, 0) + value, 1) for key, value in progress.seconds.items()},
+            warnings=list(dict.fromkeys(self.record["warnings"] + progress.warnings)),
+        )
+
+    def publish(self, *names: str) -> None:
+        """Move finished results out of work/, where nobody takes some of their parts for the whole."""
+        for name in names:
+            Parts.found_in(self.work / name).publish(self.location / name)
+
     def finish(self) -> None:
         self.work.remove()
         self.save(status="complete")
+
+    def _look(self) -> None:
+        earlier = None if self._overwrite else read_record(self.location)
+        # A run that stopped before it had read its input has nothing to lose.
+        empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
+        self.record = self._new
+        self.fresh = self._overwrite or empty or all(_is_scrap(file) for file in self.location.files())
+        if not self.fresh:
+            self.record = self._same_job(earlier)
+        self._earlier_seconds = self.record["seconds"]
+
+    def _clear(self) -> None:
+        if self.fresh:
+            # The old record goes first, so that an interruption never leaves it beside other results.
+            for name in ("run.json", *_RESULTS):
+                (self.location / name).remove()
+        elif self.record.get("work_layout") != _WORK_LAYOUT:
+            self.work.remove()
+        self.record["work_layout"] = _WORK_LAYOUT
 
     def _same_job(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
         remedy = "Choose another output, or replace its results with --overwrite."
@@ -105,6 +149,18 @@ def read_record(folder: Location) -> dict[str, Any] | None:
     return record
 
 
+def finished_run(name: str, *commands: str) -> tuple[Location, dict[str, Any]]:
+    """The folder and record of a job that has finished, for a command that reads its results."""
+    folder = Location.parse(name)
+    record = read_record(folder)
+    if record is None or record["settings"]["command"] not in commands:
+        wanted = " or ".join(f"pcct {command}" for command in commands)
+        raise PcctError(f"{folder} holds no labels. Give the folder that {wanted} wrote.")
+    if record["status"] != "complete":
+        raise PcctError(f"The job in {folder} has not finished. Run its command again to finish it.")
+    return folder, record
+
+
 def check_not_temporary(output: str) -> None:
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}")
     relative = "://" not in output and not Path(output).expanduser().is_absolute()
@@ -113,6 +169,10 @@ def check_not_temporary(output: str) -> None:
             f"Under --working-dir, the relative output {output} would land in Ray's temporary copy and be lost. "
             "Give an absolute path or a URI."
         )
+
+
+def _is_scrap(file: Location) -> bool:
+    return file.name == LOCK or file.name.startswith(".run.json.")
 
 
 def _versions() -> dict[str, str]:

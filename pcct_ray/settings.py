@@ -2,26 +2,39 @@
 
 from __future__ import annotations
 
-import difflib
 import math
-import typing
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 from pcct_ray.errors import PcctError, quoted
+from pcct_ray.learning import Learning, Schedule
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
+PRECISIONS = ("auto", "float32", "bf16", "int8")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Learning):
     """docs/reference.md describes each. Those that may be None then follow the hardware or the corpus."""
 
-    preset: Literal["default", "paper"] = "default"
+    PAPER: ClassVar[dict[str, Any]] = {
+        "encoder": "google-bert/bert-base-uncased",
+        "window": 512,
+        "batch_size": 64,
+        "learning_rate": 2e-5,
+    }
+    RANGES = Learning.RANGES | {
+        **dict.fromkeys(("refresh_every", "teacher_budget", "candidates"), (1, math.inf)),
+        "window": (16, math.inf),
+        "vocabulary_size": (1, 2000),
+        "top_k": (1, 1000),
+        "match": (0, 100),
+        "margin": (0, 100),
+        "mlm_steps": (0, math.inf),
+    }
+
     encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
-    seed: int = 0
-    sample: int | None = None
     window: int = 64
 
     template: str = f"The {MASK} category is discussed."
@@ -30,11 +43,7 @@ class Settings:
     top_k: int = 50
     margin: float = 10.0
 
-    steps: int | None = None
-    batch_size: int = 32
-    learning_rate: float = 1e-4
     refresh_every: int = 50
-    workers: int | None = None
 
     teacher_budget: int | None = None
     embedders: tuple[str, ...] = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
@@ -51,12 +60,7 @@ class Settings:
     keywords: Literal["prompt", "plain"] = "prompt"
 
     def __post_init__(self) -> None:
-        for name, kind in typing.get_type_hints(Settings).items():
-            _check_type(name, getattr(self, name), kind)
-        for name, (low, high) in _RANGES.items():
-            if (value := getattr(self, name)) is not None and not low <= value <= high:
-                bounds = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                raise PcctError(f"{name} cannot be {value}. It must be {bounds}.")
+        super().__post_init__()
         if self.template.count(MASK) != 1 or len(self.template) > 200:
             raise PcctError(
                 f'The template must be short and hold {MASK} once, as in "The {MASK} category is discussed."'
@@ -64,52 +68,17 @@ class Settings:
         if self.hypothesis.count("{}") != 1:
             raise PcctError('The hypothesis must hold {} once, for the name, as in "This example is about {}."')
 
-    @classmethod
-    def build(cls, given: dict[str, Any]) -> Settings:
-        """The preset's settings, with those given in their place."""
-        known = [field.name for field in fields(cls)]
-        for name in given.keys() - known:
-            close = difflib.get_close_matches(name, known, n=1)
-            raise PcctError(
-                f'There is no setting "{name}". '
-                + (f"Did you mean {close[0]}?" if close else f"Use {quoted(known, 40)}.")
-            )
-        given = {name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        return cls(**(_PAPER if given.get("preset") == "paper" else {}) | given)
-
     def ignored(self) -> list[str]:
         """Settings that were changed, but that this preset does not use."""
         unused = _TEACHER_ONLY if self.preset == "paper" else _PAPER_ONLY
         return [name for name in unused if getattr(self, name) != getattr(Settings, name)]
 
-    def filled(self, **budgets: int) -> Settings:
-        """With these values for the settings that the user left open."""
-        unset: dict[str, Any] = {name: value for name, value in budgets.items() if getattr(self, name) is None}
-        return replace(self, **unset)
+    def schedule(self, steps: int) -> Schedule:
+        return replace(super().schedule(steps), refresh_every=self.refresh_every)
 
 
-_PAPER: dict[str, Any] = {
-    "encoder": "google-bert/bert-base-uncased",
-    "window": 512,
-    "batch_size": 64,
-    "learning_rate": 2e-5,
-}
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
 _TEACHER_ONLY = ("teacher_budget", "embedders", "nli_model", "prompt_model", "hypothesis", "subject", "candidates")
-_RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys(
-        ("sample", "steps", "batch_size", "refresh_every", "workers", "teacher_budget", "candidates"), (1, math.inf)
-    ),
-    "seed": (0, 2**32 - 1),
-    "window": (16, math.inf),
-    "vocabulary_size": (1, 2000),
-    "top_k": (1, 1000),
-    "match": (0, 100),
-    "margin": (0, 100),
-    "learning_rate": (1e-9, 1),
-    "mlm_steps": (0, math.inf),
-}
-_KINDS: dict[Any, str] = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
 
 
 def check_threshold(threshold: Any) -> None:
@@ -117,15 +86,6 @@ def check_threshold(threshold: Any) -> None:
         raise PcctError(f"threshold cannot be {threshold!r}. It must be a number from 0 to 1.")
 
 
-def _check_type(name: str, value: Any, kind: Any) -> None:
-    choices = typing.get_args(kind)
-    if typing.get_origin(kind) is Literal:
-        valid, wanted = value in choices, f"one of {quoted(choices)}"
-    elif typing.get_origin(kind) is tuple:
-        valid = isinstance(value, tuple) and bool(value) and all(isinstance(item, str) for item in value)
-        wanted = "a list of model names"
-    else:
-        kinds = choices or (kind,)
-        valid, wanted = type(value) in kinds or (kind is float and type(value) is int), _KINDS[kinds[0]]
-    if not valid:
-        raise PcctError(f"{name} cannot be {value!r}. It must be {wanted}.")
+def check_precision(precision: Any) -> None:
+    if precision not in PRECISIONS:
+        raise PcctError(f"precision cannot be {precision!r}. It must be one of {quoted(PRECISIONS)}.")

@@ -6,7 +6,9 @@ import json
 import os
 import posixpath
 import tempfile
+import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +18,8 @@ import pyarrow as pa
 from pyarrow import fs
 
 from pcct_ray.errors import PcctError, first_line
+
+_OBJECT_STORES = ("s3", "gs", "gcs")
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Location:
     @property
     def name(self) -> str:
         return posixpath.basename(self.path)
+
+    @property
+    def parent(self) -> Location:
+        return self.at(posixpath.dirname(self.path))
 
     @property
     def info(self) -> fs.FileInfo:
@@ -87,30 +95,57 @@ class Location:
         with self.filesystem.open_input_stream(self.path) as stream:
             return json.loads(stream.read())
 
+    def write_bytes(self, content: bytes | pa.Buffer) -> None:
+        with self._whole() as path, self.filesystem.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
+
     def write_text(self, text: str) -> None:
-        """Write by renaming, so that a reader never finds half a file."""
-        partial = f"{self.path}.partial"
-        with self.filesystem.open_output_stream(partial) as stream:
-            stream.write(text.encode())
-        self.filesystem.move(partial, self.path)
+        self.write_bytes(text.encode())
 
     def write_json(self, value: Any) -> None:
         self.write_text(json.dumps(value, indent=2) + "\n")
 
-    def copy_folder(self, target: Location) -> None:
+    def copy_folder(self, target: Location, without: tuple[str, ...] = ()) -> None:
+        """Copy every file, in order of path, except those with the endings `without`."""
         for file in self.files():
-            copy = target / posixpath.relpath(file.path, self.path)
-            copy.at(posixpath.dirname(copy.path)).make_folder()
-            fs.copy_files(
-                file.path, copy.path, source_filesystem=self.filesystem, destination_filesystem=target.filesystem
-            )
+            if not file.name.endswith(without):
+                file.copy_file(target / posixpath.relpath(file.path, self.path))
+
+    def copy_file(self, target: Location) -> None:
+        if not target.parent.exists():
+            target.parent.make_folder()
+        with target._whole() as path:
+            fs.copy_files(self.path, path, source_filesystem=self.filesystem, destination_filesystem=target.filesystem)
+
+    def move_folder(self, target: Location) -> None:
+        """Move a folder of files. An object store has no folders to rename, so there they go one by one."""
+        if self.scheme not in _OBJECT_STORES:
+            target.remove()
+            self.filesystem.move(self.path, target.path)
+            return
+        with ThreadPoolExecutor(16) as threads:
+            list(threads.map(lambda file: self.filesystem.move(file.path, (target / file.name).path), self.files()))
 
     @contextmanager
-    def local_folder(self) -> Iterator[Path]:
+    def local_folder(self, without: tuple[str, ...] = ()) -> Iterator[Path]:
         """This folder on the local disk, downloaded for the duration if it is remote."""
         if not self.scheme:
             yield Path(self.path)
             return
         with tempfile.TemporaryDirectory() as folder:
-            self.copy_folder(Location.parse(folder))
+            self.copy_folder(Location.parse(folder), without)
             yield Path(folder)
+
+    @contextmanager
+    def _whole(self) -> Iterator[str]:
+        """The path to write so that no reader finds half a file. An object appears whole, and a file is renamed."""
+        if self.scheme in _OBJECT_STORES:
+            yield self.path
+            return
+        partial = self.parent / f".{self.name}.{uuid.uuid4().hex[:8]}.partial"
+        try:
+            yield partial.path
+        except OSError:
+            partial.remove()
+            raise
+        self.filesystem.move(partial.path, self.path)

@@ -1,9 +1,11 @@
 """Tiny real models, and the environment in which Ray stays on this machine."""
 
 import csv
+import importlib.util
 import os
 import re
 import secrets
+import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -16,7 +18,8 @@ REVIEWS = ROOT / "examples" / "reviews.csv"
 # Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="pcct-test-")
 Path(_home.name, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-os.environ.pop("RAY_ADDRESS", None)
+for _name in ("RAY_ADDRESS", "PCCT_GPUS", "STANZA_RESOURCES_DIR"):
+    os.environ.pop(_name, None)
 os.environ.update(
     HOME=_home.name,
     RAY_TMPDIR=_home.name,
@@ -26,12 +29,38 @@ os.environ.update(
     RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     GLOO_SOCKET_IFNAME="lo",
     HF_HUB_OFFLINE="1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    OMP_NUM_THREADS="1",
 )
 
 from hypothesis import settings  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def required(found, what):
+    """Programs from outside PyPI. Without one its tests are skipped, except in CI."""
+    if not found:
+        (pytest.fail if os.environ.get("PCCT_ALL_TESTS") else pytest.skip)(f"{what} is not installed; see .ci/run")
+    return found
+
+
+@pytest.fixture(scope="session")
+def spacy_model():
+    required(importlib.util.find_spec("en_core_web_sm"), "spaCy's en_core_web_sm")
+
+
+@pytest.fixture(scope="session")
+def weed():
+    return required(shutil.which("weed"), "SeaweedFS")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    return required(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,20 @@
 """Small instances of each training objective."""
 
+import numpy as np
+
 from pcct_ray.aspects.distillation import Distillation
 from pcct_ray.aspects.lessons import Lessons
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
 from pcct_ray.aspects.paper import ConstrainedClustering
 from pcct_ray.categories import parse_categories
+from pcct_ray.preference.cross_encoder import FineTuning, examples
+from pcct_ray.preference.gat import GraphClassification
+from pcct_ray.preference.graph import Graph
+from pcct_ray.preference.graphing import Place
+from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.settings import Settings
 
 TEXTS = [
@@ -41,3 +50,21 @@ def masked_lm(encoder):
 def distillation(encoder):
     lessons = Lessons.certain(TEXTS, [{} if label < 0 else {label: 2 * label} for label in LABELS], 2)
     return Distillation(manifest("student"), lessons, Settings(encoder=encoder, steps=2))
+
+
+def cross_encoder(encoder):
+    saved = PreferenceManifest(PreferenceSettings(encoder=encoder), {})
+    pairs = [Pair(f"{text} at Ivy and at Elm", "Elm", "Ivy") for text in TEXTS]
+    return FineTuning(saved, examples(pairs, [label % 3 for label in LABELS], saved))
+
+
+def chain_graph(seed, named=(0, -1, -1, 1, -1)):
+    """Words in a row, each joined to the next."""
+    edges = np.array([(node, node + 1, 5 + node) for node in range(len(named) - 1)])
+    return Graph(np.random.default_rng(seed).normal(size=(len(named), 8)), edges, np.array(named), np.array(named))
+
+
+def gat(_encoder):
+    saved = PreferenceManifest(PreferenceSettings(preset="paper", layers=2, width=12), {})
+    graphs = [None, *map(chain_graph, range(6))]
+    return GraphClassification(saved, graphs, [Place(text, 0, 1) for text in range(7)], [label % 3 for label in LABELS])

@@ -1,5 +1,7 @@
 """The Python API and the engine's stages, on one local Ray."""
 
+from dataclasses import replace
+
 import pyarrow as pa
 import pytest
 import ray.data
@@ -7,8 +9,13 @@ import ray.data
 import pcct_ray
 from pcct_ray.categories import parse_categories
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.engine.preference import parse
 from pcct_ray.engine.sampling import draw_sample
 from pcct_ray.engine.tune import search_aspects
+from pcct_ray.engine.tune_preference import search_layers
+from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.progress import Progress
 from pcct_ray.request import FitRequest
 from pcct_ray.settings import Settings
@@ -75,3 +82,20 @@ def test_the_search_scores_every_trial(tiny, reviews, tmp_path, monkeypatch):
         ("So [MASK].", 100, False),
     ]
     assert trials[1]["agreement"] == 0
+
+
+def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm, reviews, tmp_path):
+    pairs = [
+        Pair(f"{text[:30]}. Ivy {('beats', 'trails')[row % 2]} Elm.", "Ivy", "Elm")
+        for row, text in enumerate(reviews[:60])
+    ]
+    settings = PreferenceSettings.build({"preset": "paper", "parser": "spacy", "encoder": tiny_lm, "width": 12})
+    manifest = PreferenceManifest(replace(settings, epochs=3, steps=45, learning_rate=0.02, batch_size=16), {})
+    work = Location.parse(tmp_path)
+    graphs = parse(pairs, [0, 1] * 30, manifest, work, Progress())
+    written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
+    trials = search_layers(parse(pairs, [0, 1] * 30, manifest, work, Progress()), manifest, [1, 2, 3], work, Progress())
+    assert len(written) == len(graphs.parts.names)
+    assert written == {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
+    assert [trial["layers"] for trial in trials] == [1, 2, 3]
+    assert max((trial["epoch"], trial["macro_f1"]) for trial in trials) > (3, 80)

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from pcct_ray.cli.arguments import merge_config, parse
+from pcct_ray.cli.arguments import merge_config
+from pcct_ray.cli.grammar import parse
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.run_folder import RunFolder
@@ -50,6 +51,7 @@ def files(tmp_path, monkeypatch):
         ("in.csv --categories a,b --threshold 2", "from 0 to 1"),
         ("in.csv --categories a,b --sample x", "--sample"),
         ("in.csv --categories a,b --examples in.csv", "needs the columns text and categories"),
+        ("in.csv --categories a,b --group-by shop", 'no column "shop"'),
         ("in.csv --model .", "is not a saved model"),
         ("in.csv --model . --preset paper", "--preset has no use"),
     ],
@@ -97,9 +99,11 @@ def test_dump_shows_every_record(capsys):
 
 def test_a_folder_resumes_only_the_same_job():
     first = RunFolder("out", {"seed": 0}, "input", overwrite=False)
-    first.begin()
-    assert RunFolder("out", {"seed": 1}, "new", overwrite=False).fresh  # Nothing has been done yet.
-    first.save(budgets={"steps": 7})
+    with first.claimed():
+        assert RunFolder("out", {"seed": 1}, "new", overwrite=False).fresh  # Nothing has been done yet.
+        first.save(budgets={"steps": 7})
+        with pytest.raises(PcctError, match="Another job"), RunFolder("out", {}, "new", overwrite=True).claimed():
+            pass
     again = RunFolder("out", {"seed": 0}, "input", overwrite=False)
     assert (again.complete, again.record["budgets"]) == (False, {"steps": 7})
     for settings, fingerprint, message in [
@@ -118,13 +122,13 @@ def test_overwriting_is_asked_for_and_spares_the_users_files(capsys):
     assert "--overwrite" in capsys.readouterr().err
     assert main(["label", "out/labels/old.txt", "--categories", "a,b", "--output", "out", "--overwrite"]) == 2
     assert "which this job reads" in capsys.readouterr().err
-    RunFolder("out", {}, "input", overwrite=True).begin()
-    assert sorted(file.name for file in Path("out").iterdir()) == ["notes.txt", "run.json"]
+    with RunFolder("out", {}, "input", overwrite=True).claimed():
+        assert sorted(file.name for file in Path("out").iterdir()) == [".lock", "notes.txt", "run.json"]
 
 
 def test_evaluate_matches_sentences_and_whole_records(capsys):
     folder = RunFolder("out", {"command": "label"}, "input", overwrite=False)
-    folder.begin()
+    Path("out").mkdir()
     folder.save(counts={"categories": {"food": {}, "staff": {}}}, status="complete")
     rows = [
         (0, 1, "Slow staff.", 0.9, ["staff"], ["negative"]),
@@ -154,3 +158,21 @@ def test_evaluate_matches_sentences_and_whole_records(capsys):
         "sentiment_accuracy": 50,
     }
     assert "1 of 4 gold texts" in warnings
+
+
+def test_work_in_an_earlier_releases_layout_is_done_again():
+    folder = RunFolder("out", {}, "input", overwrite=False)
+    Path("out/work").mkdir(parents=True)
+    Path("out/work/signals.parquet").write_text("")
+    folder.save(budgets={"steps": 7})
+    with (again := RunFolder("out", {}, "input", overwrite=False)).claimed():
+        assert (again.record["budgets"], Path("out/work").exists()) == ({"steps": 7}, False)
+
+
+def test_text_that_is_not_english_gets_a_warning(reviews, capsys):
+    Path("de.txt").write_text("Das Essen war kalt und die Bedienung unfreundlich.\n" * 5 + "A good meal, on the whole.")
+    Path("en.txt").write_text("\n".join(reviews))
+    assert main(["inspect", "en.txt"]) == 0
+    assert capsys.readouterr().err == ""
+    assert main(["inspect", "de.txt"]) == 0
+    assert "--encoder sentence-transformers/paraphrase-multilingual" in capsys.readouterr().err

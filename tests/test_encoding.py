@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 import torch
 import transformers
@@ -9,7 +10,7 @@ from pcct_ray.encoding.batches import pad_batch, run_by_length
 from pcct_ray.encoding.heads import word_logits
 from pcct_ray.encoding.pretrained import load_pretrained
 from pcct_ray.encoding.text import pieces, readable
-from pcct_ray.encoding.tokens import window_starts
+from pcct_ray.encoding.tokens import WINDOWS, unpack_windows, window_starts
 
 CPU = torch.device("cpu")
 
@@ -33,7 +34,7 @@ def test_windows_cover_every_token(length, room):
 
 def test_special_tokens_in_a_text_are_only_text(tiny_lm):
     _, tokens = load_pretrained(tiny_lm, "masked-lm")
-    [window], _ = tokens.windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
+    [[window]] = tokens.windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
     assert window.count(tokens.mask) == 1
     assert window.count(tokens.closing[0]) == 1
     [pair], _ = tokens.pairs(["a [SEP] b"], ["c [MASK]"])
@@ -68,3 +69,19 @@ def test_trimming_relative_positions_changes_no_result(tiny_nli, length):
     plain = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_nli).eval()
     ids = torch.randint(5, 200, (2, length), generator=torch.Generator().manual_seed(length))
     torch.testing.assert_close(trimmed(ids).logits, plain(ids).logits)
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved():
+    def sums(batch):
+        if len(batch["input_ids"]) > 3:
+            raise torch.OutOfMemoryError
+        return batch["input_ids"].sum(1)
+
+    with torch.no_grad():
+        assert run_by_length(sums, [[number] for number in range(20)], 0, CPU).tolist() == list(range(20))
+
+
+@given(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=3), max_size=6), st.integers(0, 2))
+def test_windows_survive_a_table(windows, skipped):
+    column = pa.chunked_array([pa.array(windows, WINDOWS.type)])[skipped:]
+    assert [[window.tolist() for window in text] for text in unpack_windows(column)] == windows[skipped:]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pcct_ray.aspects import clustering, vocabulary
 from pcct_ray.aspects.targets import ClusterTargets
-from pcct_ray.aspects.training import Schedule, global_batches
+from pcct_ray.training import Schedule, global_batches
 
 
 def test_vocabulary_is_the_most_often_predicted_words():
@@ -90,3 +90,9 @@ def test_batches_are_full_and_use_rows_evenly(size, steps, batch_size):
     uses = batches.flatten().bincount(minlength=size)
     assert batches.shape == (steps, batch_size)
     assert uses.max() - uses.min() <= 1
+
+
+def test_the_target_keeps_given_shares_where_the_papers_evens_them():
+    p = torch.tensor([[0.9, 0.1]] * 9 + [[0.6, 0.4]])
+    assert clustering.target_assignment(p)[-1].argmax() == 1
+    assert clustering.target_assignment(p, p.mean(0))[-1].tolist() == pytest.approx([36 / 52, 16 / 52])

@@ -3,19 +3,17 @@
 import csv
 import json
 import os
-import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
+from processes import BIN, config, free_port
 
-BIN = Path(sys.executable).parent
 NAMES = ["service", "food", "wait_time"]
 
 
@@ -29,11 +27,6 @@ def source(texts, tmp_path):
     with (tmp_path / "in.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("text", "category"), *((text, f"{row:03}") for row, text in enumerate(texts))])
     return tmp_path / "in.csv"
-
-
-def config(folder, settings):
-    (folder / "config.toml").write_text("".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items()))
-    return folder / "config.toml"
 
 
 def check_output(output, texts):
@@ -70,7 +63,17 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     output, home = tmp_path / "out", tmp_path / "home"
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-    command = [BIN / "pcct", "label", source, "--categories", ",".join(NAMES), "--keep", "category", "--output", output]
+    command = [
+        BIN / "pcct",
+        "label",
+        source,
+        "--categories",
+        ",".join(NAMES),
+        "--group-by",
+        "category",
+        "--output",
+        output,
+    ]
     command += ["--config", config(tmp_path, tiny | {"steps": 4})]
     # The job must keep to loopback by itself.
     ours = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "RAY_AUTH_TOKEN")
@@ -94,16 +97,12 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     assert all(row["input_category"] == f"{row['row']:03}" for row in rows)
     assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
 
+    assert (output / "report.html").read_text().count('class="card group"') == len(texts) - 1
+
     written = {file: file.stat().st_mtime_ns for file in output.rglob("*")}
     again = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (again.stdout, again.stderr) == (f"Already done. The result is in {output}\n", "")
     assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.fixture
@@ -122,8 +121,8 @@ def submit(tmp_path):
     start += ["--node-ip-address=127.0.0.1", "--dashboard-host=127.0.0.1", f"--dashboard-port={dashboard}"]
     start += [f"--dashboard-agent-listen-port={free_port()}"]
 
-    def run(ray_options, *arguments):
-        entrypoint = [sys.executable, "jobs/pcct.py", *map(str, arguments)]
+    def run(ray_options, *arguments, script="jobs/pcct.py"):
+        entrypoint = [sys.executable, script, *map(str, arguments)]
         command = [
             BIN / "ray",
             "job",
@@ -166,3 +165,29 @@ def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, tex
     reused = submit([], source, "--model", tmp_path / "first" / "model", "--closed", "--output", tmp_path / "second")
     assert reused.returncode == 0, reused.stdout
     assert check_output(tmp_path / "second", texts) == first
+
+
+def test_the_preference_job_submitted_to_a_head_node(submit, tiny_nli, tmp_path):
+    comments, output = ROOT / "examples" / "comments.csv", tmp_path / "out"
+    arguments = ["predict", comments, "--entities", comments.with_name("languages.txt"), "--keep", "id"]
+    done = submit([], *arguments, "--encoder", tiny_nli, "--output", output, script="jobs/preference.py")
+    assert done.returncode == 0, done.stdout
+    table = pq.read_table(output / "preferences")
+    assert {field.name: field.type for field in table.schema} == {
+        **{"row": pa.int64(), "p_a": pa.float32(), "p_b": pa.float32(), "p_none": pa.float32()},
+        **dict.fromkeys(["source", "a", "b", "text", "input_id", "label", "category"], pa.string()),
+    }
+    assert table.select(["row", "a", "b", "input_id"]).to_pylist()[8] == {
+        "row": 8,
+        "a": "Rust",
+        "b": "C++",
+        "input_id": "9",
+    }
+    rejected = pq.read_table(output / "rejected").to_pydict()
+    assert (rejected["row"], rejected["reason"]) == ([19, 27], ["no pair"] * 2)
+    assert sorted(table["row"].to_pylist() + rejected["row"]) == list(range(30))
+    with (output / "ranking.csv").open(newline="") as file:
+        ranking = list(csv.DictReader(file))
+    assert list(ranking[0]) == ["entity", "strength", "low", "high", "comparisons"]
+    decided = sum(label != "none" for label in table["label"].to_pylist())
+    assert (len(ranking), sum(int(row["comparisons"]) for row in ranking)) == (5, 2 * decided)

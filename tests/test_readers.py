@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.corpus.lists import read_list
 from pcct_ray.corpus.records import MAX_CHARACTERS, open_corpus
 from pcct_ray.errors import PcctError
 
@@ -175,3 +176,36 @@ def test_labels_are_read_as_people_write_them(tmp_path):
     assert [row.categories for row in found] == [["food", "wait_time"], [], ["food"]]
     with pytest.raises(PcctError, match=r'Row 0 of labels\.csv has the unknown category "wait time"'):
         read_labelled(str(path), ["food", "price"])
+
+
+def test_an_empty_text_column_is_not_quietly_replaced_by_one_of_names(tmp_path):
+    (tmp_path / "in.csv").write_text("shop,review\nThe Blue Door,\nOld Mill,\n")
+    with pytest.raises(PcctError, match='"review" is empty'):
+        open_corpus([str(tmp_path / "in.csv")])
+
+
+def test_a_parquet_value_that_python_cannot_hold_costs_only_its_row(tmp_path):
+    texts = pa.array([b"good food", b"bad \xff bytes", b"kind staff"]).view(pa.string())
+    pq.write_table(pa.table({"text": texts}), tmp_path / "in.parquet")
+    [table] = open_corpus([str(tmp_path / "in.parquet")]).tables
+    assert [record.text or record.rejection[:10] for record in table.records()] == [
+        "good food",
+        "unreadable",
+        "kind staff",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("c.txt", "food\r\n\r\nwait time: queues, delays\r\n".encode("utf-16")),
+        ("c.txt", b"- food\n- wait time: queues, delays"),
+        ("c.txt", b"food\nwait time\tqueues, delays"),
+        ("c.csv", b'\xef\xbb\xbfName;Description\nfood;\n;\nwait time;"queues, delays"\n'),
+        ("c.csv", b"food\nwait time: queues, delays"),
+        ("c.json", b'{"food": null, "wait time": "queues, delays"}'),
+    ],
+)
+def test_a_list_of_names_reads_alike_however_it_was_saved(name, content, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    assert read_list(str(tmp_path / name), "list", ["name"]) == [("food", ""), ("wait time", "queues, delays")]

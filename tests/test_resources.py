@@ -1,19 +1,22 @@
 import pytest
+import yaml
+from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
+from ray.autoscaler._private.util import prepare_config, validate_config
 
 from pcct_ray.engine.budgets import derive_budgets
-from pcct_ray.engine.resources import Hardware, Pool
+from pcct_ray.engine.resources import Hardware, Pool, autoscaled_gpus
 from pcct_ray.settings import Settings
 
 clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
 
 
 @given(clusters)
-def test_actors_fit_the_nodes_and_leave_a_cpu_for_reads(cpus):
+def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus):
     pool = Hardware(tuple(cpus), 0).actors()
-    assert 1 <= pool.size <= sum(node // pool.threads for node in cpus)
-    assert pool.size * pool.cpus <= sum(cpus) - 1
+    assert pool.cpus == pool.threads <= min(cpus)
+    assert 0.8 * sum(cpus) <= pool.size * pool.threads <= sum(cpus)
 
 
 @given(clusters, st.none() | st.integers(1, 16), st.integers(1, 64))
@@ -34,3 +37,19 @@ def test_the_budget_follows_the_hardware_unless_it_is_given():
     budgets = [derive_budgets(Settings(), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)]
     assert budgets[0] < budgets[1] < budgets[2]
     assert derive_budgets(Settings(teacher_budget=77), gpu) == {"teacher_budget": 77}
+
+
+def test_cluster_yaml_is_valid_and_its_spot_gpus_scale_from_zero():
+    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
+    validate_config(config)
+    head, workers = (config["available_node_types"][name] for name in (config["head_node_type"], "gpu"))
+    assert "GPU" not in head["resources"]
+    assert (workers["min_workers"], workers["node_config"]["InstanceMarketOptions"]["MarketType"]) == (0, "spot")
+    assert autoscaled_gpus(config) == 8
+    assert autoscaled_gpus(config | {"max_workers": 3}) == 3
+
+
+def test_sleeping_gpus_are_planned_for_but_not_waited_for():
+    hardware = Hardware.of([{"CPU": 4}, {"CPU": 4, "GPU": 2}], gpus=8)
+    assert (hardware.actors().size, hardware.trainers(None, 64).size, hardware.trainers(4, 64).size) == (8, 2, 4)
+    assert Hardware.of([{"CPU": 4, "GPU": 2}], gpus=0).actors().gpus == 0

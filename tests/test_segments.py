@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcct_ray.corpus.records import Record
+from pcct_ray.corpus.records import Record, record_table
 from pcct_ray.corpus.segments import segment_table, sentence_spans
 
 
@@ -36,12 +36,12 @@ def test_sentences_are_in_order_and_lose_only_spaces(text):
 def test_every_record_gives_segments_or_a_reason():
     records = [Record("a", 0, "One. Two.", {"id": "007"}), Record("a", 1, " "), Record("a", 2, None, fault="torn")]
     kept = pa.schema([("id", pa.string())])
-    table = segment_table(records, kept, split=True)
+    table, _ = segment_table(record_table(records, kept), split=True)
     assert table.select(["row", "segment", "text", "input_id", "reason"]).to_pydict() == {
         "row": [0, 0, 1, 2],
-        "segment": [0, 1, None, None],
-        "text": ["One.", "Two.", None, None],
+        "segment": [0, 1, 0, 0],
+        "text": ["One.", "Two.", "", ""],
         "input_id": ["007", "007", None, None],
         "reason": [None, None, "blank", "unreadable: torn"],
     }
-    assert segment_table(records[:1], kept, split=False)["text"].to_pylist() == ["One. Two."]
+    assert segment_table(record_table(records[:1], kept), split=False)[0]["text"].to_pylist() == ["One. Two."]

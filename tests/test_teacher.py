@@ -3,7 +3,14 @@ import pyarrow as pa
 import pytest
 
 from pcct_ray.aspects import naming
-from pcct_ray.aspects.constraints import entailment_score, neighbour_weights, sentiment, teach
+from pcct_ray.aspects.constraints import (
+    class_prior,
+    entailment_score,
+    false_alarms,
+    neighbour_weights,
+    sentiment,
+    teach,
+)
 from pcct_ray.aspects.search import reliability
 from pcct_ray.aspects.signals import Signals
 from pcct_ray.aspects.teacher import Teacher
@@ -19,9 +26,7 @@ def consult(names, texts, tiny, share=1.0, given=None):
     teacher, asked = Teacher(parse_categories(names), texts, share, [settings.template], settings), []
     teacher.entailment.model.register_forward_hook(lambda _model, _inputs, output: asked.append(len(output.logits)))
     given = pa.array(given or [None] * len(texts), pa.list_(pa.int32()))
-    return Signals.from_table(teacher(pa.table({"text": texts, "given": given, "position": range(len(texts))}))), sum(
-        asked
-    )
+    return Signals.from_table(teacher(pa.table({"text": texts, "given": given}))), sum(asked)
 
 
 def test_two_hundred_names_cost_no_more_than_three_questions_a_text(tiny, reviews):
@@ -114,3 +119,13 @@ def test_reliability_by_hand():
     truth = np.array([[1, 0], [1, 0], [0, 1], [0, 0]], bool)
     assert reliability(np.array([0, -1, 1, 0]), truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
     assert reliability(np.array([-1, -1, -1, -1]), truth) == 0
+
+
+def test_a_category_that_is_entailed_by_everything_is_marked_down():
+    entailment, nearest = np.array([[4.0, -7.0], [0.0, 3.0], [2.0, np.nan]]), np.array([0, 1, 0])
+    assert false_alarms(entailment, nearest).tolist() == [3.5, -3.5]
+
+
+def test_the_prior_counts_only_texts_that_the_nli_model_confirms():
+    log_best = np.log(np.array([[1, 1e-9]] * 8 + [[1e-9, 1]] * 8))
+    assert class_prior(log_best, np.array([[30.0, -30.0]] * 16)) == pytest.approx([0.9, 0.1])

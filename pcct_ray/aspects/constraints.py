@@ -13,12 +13,15 @@ from pcct_ray.aspects.naming import unit
 from pcct_ray.aspects.signals import Signals
 from pcct_ray.settings import Settings
 
-_WORD, _PROMPT, _ENTAILMENT, _SEEDS, _NEIGHBOURS = 0.5, 0.15, 1.0, 0.4, 0.3
-_FUSED, _PRIOR = 0.5, 0.45
+_WORD, _PROMPT, _ENTAILMENT, _SEEDS, _NEIGHBOURS = 0.5, 0.15, 2.0, 2.0, 0.8
+_LATER_EMBEDDERS, _FALSE_ALARMS = 3.0, 0.75
+_FUSED, _PRIOR = 0.36, 0.33
+# The regression gives calibrated odds. A student that cannot follow every text does better on firmer ones.
+_FIRMNESS = 2.0
 _NEAREST = 10
 _UNASKED = -7.0
 # Two logistic regressions on the features that `evidence` lists, in that order.
-_BEST = np.array([0, 0, 0.06, 0, 0, 3.0, 5.0, -1.9])
+_BEST = np.array([0, 0, 0.04, 0, 0, 2.2, 3.6, -1.4])
 _APPLIES = np.array([-2.04, 0.17, 0.07, 0.2, 7.4, 4.25, 9.74, 1.54])
 
 
@@ -28,10 +31,11 @@ def standardised(scores: np.ndarray) -> np.ndarray:
     return centred / max(float(centred.std()), 1e-6)
 
 
-def embedding_score(similarity: np.ndarray, word: np.ndarray) -> np.ndarray:
+def embedding_score(similarity: np.ndarray, word: np.ndarray, later: float = 1.0) -> np.ndarray:
+    """`later` weighs the embedders after the first, which is chosen for its speed."""
     # A name that resembles the whole corpus would win every vague sentence. Half of that likeness is taken away.
     leads = [standardised(found - found.mean(0) / 2) for found in np.moveaxis(similarity, -1, 0)]
-    return standardised(np.sum(leads, axis=0)) + _WORD * standardised(word)
+    return standardised(leads[0] + later * np.sum(leads[1:], axis=0)) + _WORD * standardised(word)
 
 
 def vocabularies(predicted: np.ndarray, named: np.ndarray, fallback: np.ndarray, size: int) -> list[list[str]]:
@@ -56,8 +60,20 @@ def entailment_score(entailment: np.ndarray) -> np.ndarray:
     )
 
 
+def false_alarms(entailment: np.ndarray, nearest: np.ndarray) -> np.ndarray:
+    """How much more readily each category is entailed by texts that are nearest to another.
+
+    To an NLI model, nearly anything said in a restaurant is about food, and would outvote the quieter categories.
+    """
+    others = nearest[:, None] != np.arange(entailment.shape[1])
+    rates = (_bounded(entailment) * others).sum(0) / others.sum(0).clip(1)
+    return rates - rates.mean()
+
+
 def score_without_prompts(signals: Signals) -> np.ndarray:
-    return embedding_score(signals.similarity, signals.word) + _ENTAILMENT * entailment_score(signals.entailment)
+    likeness = embedding_score(signals.similarity, signals.word, _LATER_EMBEDDERS)
+    entailment = signals.entailment - _FALSE_ALARMS * false_alarms(signals.entailment, likeness.argmax(1))
+    return likeness + _ENTAILMENT * entailment_score(entailment)
 
 
 def seed_similarity(embedding: np.ndarray, score: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -108,7 +124,7 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
     neighbours = neighbour_weights(embedding)
     score = score + _SEEDS * seed_similarity(embedding, score, known) + _NEIGHBOURS * standardised(neighbours @ score)
     log_best = log_softmax(score, axis=1)
-    entailment = np.nan_to_num(signals.entailment, nan=_UNASKED).clip(_UNASKED, 5)
+    entailment = _bounded(signals.entailment)
     similarity = signals.similarity.mean(-1) - signals.similarity[signals.even].mean((0, -1)) / 2
     features = [
         np.ones_like(score),
@@ -127,5 +143,9 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
 def teach(signals: Signals, known: np.ndarray, settings: Settings) -> Lessons:
     """Soft labels for the sample. `known` marks the categories that the user gave, for the rows that are examples."""
     score, features = evidence(signals, known, settings)
-    best = softmax(score + features @ _BEST, axis=1)
+    best = softmax(_FIRMNESS * (score + features @ _BEST), axis=1)
     return Lessons(signals.text, expit(features @ _APPLIES), best, sentiment(signals.opinion))
+
+
+def _bounded(entailment: np.ndarray) -> np.ndarray:
+    return np.nan_to_num(entailment, nan=_UNASKED).clip(_UNASKED, 5)

@@ -12,9 +12,9 @@ from pcct_ray.aspects.lessons import Lessons
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.student import APPLIES, BEST, SENTIMENT, StudentNetwork
 from pcct_ray.aspects.targets import ClusterTargets
-from pcct_ray.aspects.training import Objective, own_share
 from pcct_ray.encoding.pretrained import best_device, freeze_lower_layers
 from pcct_ray.settings import Settings
+from pcct_ray.training import Objective
 
 _CLUSTER_WEIGHT = 0.2
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
@@ -35,7 +35,6 @@ class Distillation(Objective):
         )
         self.size, self.steps = len(lessons), settings.steps or 1
         self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
-        self.clustering = False
         freeze_lower_layers(network.encoder, _FROZEN)
         weights = (self.applies * self.best).cpu()
         seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
@@ -46,11 +45,11 @@ class Distillation(Objective):
         return super().train(False)
 
     def refresh(self, upcoming: Tensor, step: int) -> bool:
-        self.clustering = step >= _CLUSTER_FROM * self.steps
-        return self.clustering and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
+        due = step >= _CLUSTER_FROM * self.steps
+        return due and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
 
-    def forward(self, batch: Tensor, step: int) -> Tensor:
-        rows = own_share(batch)
+    def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
+        rows = batch[share]
         logits, applies = self._logits(rows), self.applies[rows]
         log_p = logits[..., BEST].log_softmax(1)
         relevance = applies.max(1, keepdim=True).values
@@ -58,7 +57,7 @@ class Distillation(Objective):
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, reduction="sum")
         loss -= ((0.2 + applies[..., None]) * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
-        if self.clustering:
+        if len(self.targets.rows):
             relevant = relevance[:, 0] > 0.5
             loss += _CLUSTER_WEIGHT * clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
         return loss / len(batch)

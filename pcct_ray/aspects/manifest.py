@@ -6,6 +6,7 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pcct_ray.categories import Category, in_learning_order
 from pcct_ray.encoding.text import readable
@@ -14,6 +15,8 @@ from pcct_ray.storage import Location
 
 FORMAT_VERSION = 1
 FILE = "pcct.json"
+COMPLAINTS = b"pcct.complaints"
+"""The key, in the metadata of a part of labels/, of each category's sharpest complaints as [row, sharpness]."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,23 +45,37 @@ class Manifest:
 
     @classmethod
     def load(cls, folder: Location) -> Manifest:
-        damaged = PcctError(
-            f"The model in {folder} is incomplete or damaged. Copy the whole folder again, or fit again."
-        )
-        if not (folder / FILE).exists():
-            raise PcctError(
-                f"{folder} is not a saved model. Give the model folder that a fit wrote, such as out/model."
-            )
+        content = read_description(folder, FORMAT_VERSION)
+        if "synonyms" in content:
+            raise PcctError(f"{folder} is a preference model. Use it with pcct prefer predict --model.")
         try:
-            content = (folder / FILE).read_json()
-            if (version := content.pop("format_version")) > FORMAT_VERSION:
-                raise PcctError(f"The model in {folder} has the newer format {version}. Upgrade pcct-ray to open it.")
-            manifest = cls(**content | {"categories": [Category(**category) for category in content["categories"]]})
-        except (json.JSONDecodeError, UnicodeError, AttributeError, KeyError, TypeError):
-            raise damaged from None
-        if not all((folder / name).exists() for name in ("head.safetensors", "encoder/config.json")):
-            raise damaged
+            content["categories"] = [Category(**category) for category in content["categories"]]
+            manifest = cls(**content)
+        except (KeyError, TypeError):
+            raise damaged(folder) from None
+        if not (folder / "head.safetensors").exists():
+            raise damaged(folder)
         return manifest
+
+
+def read_description(folder: Location, newest: int) -> dict[str, Any]:
+    """The JSON of a saved model of any kind, without its `format_version`."""
+    if not (folder / FILE).exists():
+        raise PcctError(f"{folder} is not a saved model. Give the model folder that a fit wrote, such as out/model.")
+    try:
+        content = dict((folder / FILE).read_json())
+        newer = (version := content.pop("format_version")) > newest
+    except (ValueError, KeyError, TypeError):
+        raise damaged(folder) from None
+    if newer:
+        raise PcctError(f"The model in {folder} has the newer format {version}. Upgrade pcct-ray to open it.")
+    if not (folder / "encoder/config.json").exists():
+        raise damaged(folder)
+    return content
+
+
+def damaged(folder: Location) -> PcctError:
+    return PcctError(f"The model in {folder} is incomplete or damaged. Copy the whole folder again, or fit again.")
 
 
 def text_key(text: str) -> str:

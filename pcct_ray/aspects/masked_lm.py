@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from pcct_ray.aspects.training import Objective, own_share
 from pcct_ray.encoding.batches import length_groups, pad_batch
 from pcct_ray.encoding.heads import word_logits
 from pcct_ray.encoding.pretrained import load_pretrained
 from pcct_ray.encoding.tokens import Ids
 from pcct_ray.settings import Settings
+from pcct_ray.training import Objective
 
 _IGNORED = -100
 
@@ -24,12 +24,12 @@ class MaskedLanguageModelling(Objective):
         self.sequences = self.tokens.first_windows(texts, settings.window)
         self.size, self.seed = len(texts), settings.seed
 
-    def forward(self, batch: Tensor, step: int) -> Tensor:
+    def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         # Every worker corrupts the whole batch alike, which is cheap and gives it the global count of targets.
         generator = torch.Generator().manual_seed(self.seed + step)
         corrupted = [self._corrupt(self.sequences[row], generator) for row in batch.tolist()]
         count = sum(target != _IGNORED for _, targets in corrupted for target in targets)
-        mine = [corrupted[index] for index in own_share(torch.arange(len(batch)))]
+        mine = corrupted[share]
         groups = length_groups([len(ids) for ids, _ in mine], 2048, 1.5)
         return torch.stack([self._loss([mine[index] for index in group]) for group in groups]).sum() / max(count, 1)
 

@@ -1,16 +1,18 @@
 """What the two kinds of trained network have in common, and how they are stored."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.encoding.batches import Row
 from pcct_ray.encoding.pretrained import load_pretrained
-from pcct_ray.encoding.tokens import Ids
+from pcct_ray.encoding.tokens import Ids, Tokens
 
 
 class Reading(NamedTuple):
@@ -21,7 +23,7 @@ class Reading(NamedTuple):
     best: Tensor
     """The probability that the category is the one, if there is exactly one."""
     sentiment: Tensor | None
-    """An index into SENTIMENTS."""
+    """The probabilities of SENTIMENTS, along a third axis."""
 
 
 class Network(nn.Module):
@@ -38,10 +40,18 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.encoder.device
 
-    def windows(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
-        return self.tokens.windows(texts, self.manifest.window)
+    @staticmethod
+    def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
+        """Each text's windows. This needs no weights, so it can run on another machine."""
+        return tokens.windows(texts, manifest.window)
 
-    def read(self, windows: Sequence[Ids]) -> Reading:
+    def with_encoder(self, encoder: nn.Module) -> Self:
+        """The same head on another encoder."""
+        twin = copy.copy(self)
+        twin._modules = self._modules | {"encoder": encoder}
+        return twin
+
+    def read(self, windows: Sequence[Row]) -> Reading:
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:

@@ -11,12 +11,13 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Reading
 from pcct_ray.aspects.prompts import as_sentence, template_ids
 from pcct_ray.aspects.targets import ClusterTargets
-from pcct_ray.aspects.training import Objective, own_share
 from pcct_ray.categories import in_learning_order
-from pcct_ray.encoding.batches import Batch, run_by_length
+from pcct_ray.encoding.batches import Batch, Row, run_by_length
+from pcct_ray.encoding.precision import float32
 from pcct_ray.encoding.pretrained import best_device
-from pcct_ray.encoding.tokens import Ids
+from pcct_ray.encoding.tokens import Ids, Tokens
 from pcct_ray.settings import Settings
+from pcct_ray.training import Objective
 
 
 class PromptNetwork(Network):
@@ -24,26 +25,28 @@ class PromptNetwork(Network):
 
     def __init__(self, encoder: str, manifest: Manifest) -> None:
         super().__init__(encoder, manifest)
-        self.suffix = template_ids(self.tokens, manifest.template)
         shape = len(manifest.categories), self.encoder.config.hidden_size
         self.head["centroids"] = nn.Parameter(torch.zeros(shape), requires_grad=False)
 
-    def windows(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
-        return self.tokens.windows(list(map(as_sentence, texts)), self.manifest.window, self.suffix)
+    @staticmethod
+    def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
+        return tokens.windows(list(map(as_sentence, texts)), manifest.window, template_ids(tokens, manifest.template))
 
     def prompts(self, texts: Sequence[str]) -> list[Ids]:
-        return self.tokens.first_windows(list(map(as_sentence, texts)), self.manifest.window, self.suffix)
+        return [found[0] for found in self.windows(self.tokens, self.manifest, texts)]
 
-    def represent(self, windows: Sequence[Ids]) -> Tensor:
+    def represent(self, windows: Sequence[Row]) -> Tensor:
         def at_mask(batch: Batch) -> Tensor:
             return self.encoder(**batch).last_hidden_state[batch["input_ids"] == self.tokens.mask]
 
         return run_by_length(at_mask, windows, self.tokens.pad, self.device)
 
-    def forward(self, windows: Sequence[Ids]) -> Tensor:
-        return clustering.log_assignment(self.represent(windows), self.head["centroids"])
+    def forward(self, windows: Sequence[Row]) -> Tensor:
+        representations = self.represent(windows)
+        with float32(self.device):
+            return clustering.log_assignment(representations, self.head["centroids"])
 
-    def read(self, windows: Sequence[Ids]) -> Reading:
+    def read(self, windows: Sequence[Row]) -> Reading:
         """The largest of these probabilities is equation 10's nearest centroid."""
         p = self(windows).exp()
         return Reading(p, p, None)
@@ -81,8 +84,8 @@ class ConstrainedClustering(Objective):
     def refresh(self, upcoming: Tensor, step: int) -> bool:
         return self.targets.refresh(lambda rows: self._log_p(rows).exp(), upcoming)
 
-    def forward(self, batch: Tensor, step: int) -> Tensor:
-        rows = own_share(batch)
+    def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
+        rows = batch[share]
         log_p = self._log_p(rows)
         cluster = clustering.cluster_loss(log_p, self.targets[rows]) / len(batch)
         if not self.constrained:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pcct_ray.encoding.batches import Batch, run_by_length
+from pcct_ray.encoding.batches import Batch, Row, run_by_length
 from pcct_ray.encoding.heads import word_logits
 from pcct_ray.encoding.pretrained import best_device, load_pretrained
 from pcct_ray.encoding.tokens import Ids, Tokens
@@ -24,6 +24,10 @@ def template_ids(tokens: Tokens, template: str) -> Ids:
     return [*left, tokens.mask, *right]
 
 
+def prompts(tokens: Tokens, texts: Sequence[str], template: str) -> list[Ids]:
+    return tokens.first_windows(list(map(as_sentence, texts)), tokens.limit, template_ids(tokens, template))
+
+
 class MaskFiller:
     """Equation 1: the words that a masked language model finds likeliest at the mask, best first."""
 
@@ -37,8 +41,7 @@ class MaskFiller:
         self.spelling = np.array(list(self.words.values()), dtype=object)
 
     def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
-        suffix = template_ids(self.tokens, template)
-        return self._top(self.tokens.first_windows(list(map(as_sentence, texts)), self.tokens.limit, suffix), top_k)
+        return self.spelling[self.top(prompts(self.tokens, texts, template), top_k)]
 
     def in_place_of(self, texts: Sequence[str], name: re.Pattern[str], top_k: int) -> np.ndarray:
         """The ablation without a prompt: the words that could stand where the name does."""
@@ -48,12 +51,14 @@ class MaskFiller:
             before, after = name.split(text, maxsplit=1)
             left, right = tokens.plain([before.rstrip(), after])
             sequences.append([*tokens.opening, *left[-side:], tokens.mask, *right[:side], *tokens.closing])
-        return self._top(sequences, top_k)
+        return self.spelling[self.top(sequences, top_k)]
 
     @torch.no_grad()
-    def _top(self, sequences: list[Ids], top_k: int) -> np.ndarray:
+    def top(self, sequences: Sequence[Row], top_k: int) -> np.ndarray:
+        """Indices into `spelling`."""
+
         def top(batch: Batch) -> torch.Tensor:
             logits = word_logits(self.model, batch, batch["input_ids"] == self.tokens.mask)[:, self.word_ids]
             return logits.topk(min(top_k, len(self.words))).indices
 
-        return self.spelling[run_by_length(top, sequences, self.tokens.pad, self.device).cpu().numpy()]
+        return run_by_length(top, sequences, self.tokens.pad, self.device).cpu().numpy()

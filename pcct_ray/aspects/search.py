@@ -1,6 +1,7 @@
 """What `pcct tune aspects` searches, and how it judges a trial."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,14 @@ class Judge:
     templates: list[str]
     margin: float
 
+    @cached_property
+    def _score(self) -> np.ndarray:
+        return score_without_prompts(self.signals)
+
     def __call__(self, trial: dict[str, Any]) -> dict[str, float]:
         """`agreement` needs no labels: vocabularies from half the sample must match the other signals on the rest."""
         predicted = self.signals.predicted[:, self.templates.index(trial["template"]), : trial["top_k"]]
-        score = score_without_prompts(self.signals)
+        score = self._score
         sample = np.arange(len(self.gold), len(self.signals))
         seen, held_out = sample[::2], sample[1::2]
         words = vocabularies(predicted[seen], self.signals.named[seen], score[seen], trial["vocabulary_size"])

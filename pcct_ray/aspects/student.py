@@ -8,9 +8,9 @@ from torch.nn.functional import normalize
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Reading
-from pcct_ray.encoding.batches import Batch, run_by_length
+from pcct_ray.encoding.batches import Batch, Row, run_by_length
 from pcct_ray.encoding.heads import mean_embedding
-from pcct_ray.encoding.tokens import Ids
+from pcct_ray.encoding.precision import float32
 
 APPLIES, BEST, SENTIMENT = 0, 1, slice(2, 5)
 """Where each logit lies along the last axis of the network's output."""
@@ -39,16 +39,16 @@ class StudentNetwork(Network):
         }
         self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
 
-    def forward(self, windows: Sequence[Ids]) -> Tensor:
+    def forward(self, windows: Sequence[Row]) -> Tensor:
         """Logits, by window and category."""
         return run_by_length(self._logits, windows, self.tokens.pad, self.device)
 
-    def read(self, windows: Sequence[Ids]) -> Reading:
+    def read(self, windows: Sequence[Row]) -> Reading:
         logits = self(windows)
-        return Reading(logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].argmax(-1))
+        return Reading(logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].softmax(-1))
 
     @torch.no_grad()
-    def place_centroids(self, windows: Sequence[Ids], weights: Tensor) -> None:
+    def place_centroids(self, windows: Sequence[Row], weights: Tensor) -> None:
         """The concept-level constraint: start each centroid at the weighted mean of its category's segments."""
 
         def embed(batch: Batch) -> Tensor:
@@ -63,7 +63,12 @@ class StudentNetwork(Network):
         )
 
     def _logits(self, batch: Batch) -> Tensor:
-        hidden, mask, head = self.encoder(**batch).last_hidden_state, batch["attention_mask"], self.head
+        hidden = self.encoder(**batch).last_hidden_state
+        with float32(self.device):
+            return self._head(hidden.float(), batch["attention_mask"])
+
+    def _head(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        head = self.head
         sentence, tokens = mean_embedding(hidden, mask), normalize(hidden, dim=-1)
         attention = (_FOCUS * tokens @ head["queries"].T).masked_fill(mask[..., None] == 0, -torch.inf).softmax(1)
         nearness = (sentence @ head["centroids"].T + (attention * (tokens @ head["centroids"].T)).sum(1)) / 2

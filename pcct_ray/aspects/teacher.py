@@ -60,8 +60,7 @@ class Teacher:
             named=np.array([[bool(category.pattern.search(text)) for category in self.categories] for text in texts]),
             even=np.isin(rows, even),
         )
-        table = signals.to_table().append_column("position", block["position"])
-        return table.append_column("subject", pa.array([self.subject] * len(texts)))
+        return signals.to_table().append_column("subject", pa.array([self.subject] * len(texts)))
 
     def _worth_reading(self, similarity: np.ndarray, required: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows to read, and the half of them that was drawn evenly.

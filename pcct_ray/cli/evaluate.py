@@ -4,21 +4,14 @@ import json
 import sys
 from argparse import Namespace
 
-from pcct_ray.cli.summary import print_table
+from pcct_ray.cli.terminal import print_table
 from pcct_ray.corpus.labelled import read_labelled
-from pcct_ray.errors import PcctError
 from pcct_ray.evaluation import match_gold, scores
-from pcct_ray.run_folder import read_record
-from pcct_ray.storage import Location
+from pcct_ray.run_folder import finished_run
 
 
 def run(arguments: Namespace) -> None:
-    folder = Location.parse(arguments.folder)
-    record = read_record(folder)
-    if record is None or record["settings"]["command"] != "label":
-        raise PcctError(f"{folder} holds no labels. Give the folder that pcct label wrote.")
-    if record["status"] != "complete":
-        raise PcctError(f"The job in {folder} has not finished. Run its command again to finish it.")
+    folder, record = finished_run(arguments.folder, "label")
     gold = read_labelled(arguments.gold, list(record["counts"]["categories"]))
     pairs = match_gold(folder / "labels", gold)
     if missing := len(gold) - len(pairs):

@@ -1,11 +1,13 @@
 """`pcct inspect`: what a job would read."""
 
 import json
+import sys
 from argparse import Namespace
 from itertools import islice
 
 from pcct_ray.cli.arguments import merge_config, names
-from pcct_ray.cli.summary import printable
+from pcct_ray.cli.terminal import printable
+from pcct_ray.corpus.language import count_languages, language_warning
 from pcct_ray.corpus.records import Table, open_corpus
 from pcct_ray.corpus.segments import sentence_spans
 from pcct_ray.errors import quoted
@@ -40,3 +42,5 @@ def _describe(table: Table, most: int, *, split: bool) -> None:
     print(f"  {'the first' if more else 'in all':<12} {counts}")
     for segment in segments[:3]:
         print(f"  > {printable(segment[:100])}")
+    if warning := language_warning(count_languages(texts)):
+        print(f"warning: {warning}", file=sys.stderr)

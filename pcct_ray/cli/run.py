@@ -4,61 +4,75 @@ from argparse import Namespace
 from typing import Any
 
 from pcct_ray.aspects.manifest import Manifest, find_model
-from pcct_ray.categories import Category, canonical, parse_categories
+from pcct_ray.categories import Category, canonical, checked_categories, parse_categories
 from pcct_ray.cli.arguments import merge_config, names
-from pcct_ray.cli.console import logging_to
+from pcct_ray.cli.jobs import model_fingerprint, open_folder, output_of, refuse_with_model, running
 from pcct_ray.cli.summary import print_summary
-from pcct_ray.corpus.decoding import read_small_text
+from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.corpus.lists import read_list
 from pcct_ray.corpus.records import Corpus, open_corpus
-from pcct_ray.corpus.sources import Source, fingerprint
-from pcct_ray.engine.session import find_cluster, ray_session
+from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError, quoted
+from pcct_ray.progress import Progress
+from pcct_ray.report.labels import digest_labels
+from pcct_ray.report.page import write_labels_report
 from pcct_ray.request import FitRequest
 from pcct_ray.run_folder import RunFolder
-from pcct_ray.settings import THRESHOLD, Settings, check_threshold
+from pcct_ray.settings import THRESHOLD, Settings, check_precision, check_threshold
 from pcct_ray.storage import Location
+
+_LEARNING_FLAGS = ("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
+_CATEGORY_HEADERS = ("categories", "category", "name", "names")
+_KEYWORDS_SHOWN = 12
 
 
 def run(arguments: Namespace) -> None:
-    learning_flags = [
-        name
-        for name in ("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
-        if getattr(arguments, name)
-    ]
+    flags = Namespace(**vars(arguments))
     settings = Settings.build(merge_config(arguments))
     threshold = THRESHOLD if arguments.threshold is None else arguments.threshold
+    precision = arguments.precision or "auto"
     check_threshold(threshold)
+    check_precision(precision)
     labelling = arguments.command == "label"
-    saved = _saved_model(arguments, learning_flags) if labelling and arguments.model else None
+    saved = _saved_model(arguments, flags) if labelling and arguments.model else None
     request = None if saved else fit_request(arguments, settings)
-    identity = request.identity() if request else {}
+    identity: dict[str, Any] = request.identity() if request else {}
     if labelling:
-        model_files = [Source(file, file.name, "") for file in saved.files()] if saved else []
-        identity |= {"model": fingerprint(model_files) if saved else None}
-        identity |= {"closed": bool(arguments.closed), "threshold": threshold}
-    corpus, folder = open_job(arguments, identity)
-    folder.check_spares([saved] if saved else [])
+        identity |= {"model": model_fingerprint(saved), "closed": bool(arguments.closed)}
+        identity |= {"threshold": threshold, "precision": precision}
+    corpus = open_segments(arguments)
+    folder = open_folder(arguments, arguments.command, corpus, identity, [saved] if saved else [])
     if folder.complete:
+        if labelling and arguments.group_by not in (None, folder.record.get("group_by")):
+            write_labels_report(
+                folder.location, folder.record, digest_labels(folder.location, folder.record, arguments.group_by)
+            )
         print(f"Already done. The result is in {folder.location}")
         return
     if request:
         request.check_models()
-    address = find_cluster(arguments.address) or "local"
-    folder.begin()
-    with logging_to(folder.location) as progress:
+    model = saved or folder.model
+    with running(arguments, folder) as (address, progress):
         if arguments.closed and not labelling:
             progress.warn("--closed is chosen when labelling, so a fit ignores it.")
-        with ray_session(address, progress):
-            from pcct_ray.engine import job
+        if not folder.has("labelled" if labelling else "fit"):
+            with ray_session(address, progress):
+                from pcct_ray.engine import job
+                from pcct_ray.engine.pools import as_dataset
 
-            found = job.read(corpus, not arguments.no_split, progress)
-            job.write_rejected(found, folder, progress)
-            if request:
-                job.fit(found.segments, "text", request, folder, progress)
-            if labelling:
-                job.label(found, saved or folder.model, bool(arguments.closed), threshold, folder, progress)
-        folder.finish()
+                heavy = request.settings.preset == "paper" if request else Manifest.load(model).network == "prompt"
+                models = request.model_folders() if request else [model]
+                segments = job.read_segments(
+                    corpus, models, folder, progress, split=not arguments.no_split, heavy=heavy
+                )
+                if request:
+                    job.fit(as_dataset(segments, ["text"]), "text", request, folder, progress)
+                if labelling:
+                    job.label(segments, model, None if arguments.closed else threshold, precision, folder, progress)
+        folder.publish("rejected", "labels")
+        if labelling:
+            _report(folder, Manifest.load(model), arguments.group_by, progress)
     print_summary(folder)
 
 
@@ -72,35 +86,39 @@ def fit_request(arguments: Namespace, settings: Settings) -> FitRequest:
     return FitRequest(categories, settings, read_labelled(arguments.examples, known) if arguments.examples else [])
 
 
-def open_job(arguments: Namespace, identity: dict[str, Any]) -> tuple[Corpus, RunFolder]:
-    """Check the input and the output folder, and change neither."""
-    if not arguments.output:
-        raise PcctError("Name a folder for the results with --output.")
-    output = Location.parse(arguments.output)
-    corpus = open_corpus(arguments.inputs, arguments.text_column, names(arguments.keep), output)
-    sources = [table.source for table in corpus.tables]
-    reading = {
-        "command": arguments.command,
-        "text_columns": list(dict.fromkeys(table.text_column for table in corpus.tables)),
-        "keep": corpus.kept.names,
-        "no_split": bool(arguments.no_split),
-    }
-    folder = RunFolder(arguments.output, reading | identity, fingerprint(sources), overwrite=bool(arguments.overwrite))
-    folder.check_spares([source.location for source in sources])
-    return corpus, folder
+def open_segments(arguments: Namespace) -> Corpus:
+    keep = names(arguments.keep)
+    if arguments.group_by and find_column(arguments.group_by, keep) is None:
+        keep.append(arguments.group_by.strip())
+    return open_corpus(arguments.inputs, arguments.text_column, keep, output_of(arguments))
+
+
+def _report(folder: RunFolder, manifest: Manifest, group_by: str | None, progress: Progress) -> None:
+    """Count what was written, and show it."""
+    folder.save(
+        group_by=group_by, keywords={name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
+    )
+    with progress.timing("report"):
+        digest = digest_labels(folder.location, folder.record, group_by)
+    if digest.segments != (read := folder.record["counts"]["segments"]):
+        raise PcctError(
+            f"{read:,} segments were read, but {folder.location} holds {digest.segments:,}. Use --overwrite."
+        )
+    progress.warn_if_empty({name: tally["segments"] for name, tally in digest.categories.items()}, digest.segments)
+    for warning in digest.confusions():
+        progress.warn(warning)
+    folder.note(progress, no_category=digest.no_category, categories=digest.categories)
+    write_labels_report(folder.location, folder.record, digest)
 
 
 def _categories(arguments: Namespace) -> list[Category] | None:
     if arguments.categories_file:
-        return parse_categories(read_small_text(arguments.categories_file, "categories file").splitlines())
+        return checked_categories(read_list(arguments.categories_file, "categories file", _CATEGORY_HEADERS))
     return None if arguments.categories is None else parse_categories(arguments.categories)
 
 
-def _saved_model(arguments: Namespace, learning_flags: list[str]) -> Location:
-    if learning_flags:
-        raise PcctError(
-            f"--model learns nothing, so --{learning_flags[0].replace('_', '-')} has no use. Leave one out."
-        )
+def _saved_model(arguments: Namespace, flags: Namespace) -> Location:
+    refuse_with_model(flags, _LEARNING_FLAGS)
     model = find_model(arguments.model)
     known = Manifest.load(model).names
     if (given := _categories(arguments)) and {category.phrase for category in given} != set(map(canonical, known)):

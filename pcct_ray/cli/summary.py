@@ -1,7 +1,8 @@
 """The few lines that close a job."""
 
-from collections.abc import Sequence
-
+from pcct_ray.cli.terminal import print_table
+from pcct_ray.report.page import PAGE
+from pcct_ray.report.preferences import Standings
 from pcct_ray.run_folder import RunFolder
 
 _MOST_ROWS = 25
@@ -26,20 +27,28 @@ def print_summary(folder: RunFolder) -> None:
     print_table(["category", "segments", "share", *feelings], rows)
     if len(ranked) > _MOST_ROWS:
         print(f"run.json has the other {len(ranked) - _MOST_ROWS} categories.")
-    print(f"\nThe labels are in {folder.location / 'labels'}")
+    print(f"\nThe labels are in {folder.location / 'labels'}\nThe report is {folder.location / PAGE}")
 
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    lines = [[printable(cell) for cell in row] for row in [header, *rows]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for first, *rest in lines:
-        cells = [cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True)]
-        print("  ".join([first.ljust(widths[0]), *cells]).rstrip())
-
-
-def printable(text: str) -> str:
-    """Users' text on one line, with nothing that a terminal would take as a command."""
-    return "".join(character if character.isprintable() else " " for character in text)
+def print_preferences(folder: RunFolder, standings: Standings) -> None:
+    counts, labels = folder.record["counts"], standings.labels
+    rejected = sum(counts["rejected"].values())
+    print(f"\n{counts['records']:,} records gave {counts['pairs']:,} pairs; {rejected:,} records were rejected.")
+    print(f"{labels['a']:,} prefer a, {labels['b']:,} prefer b, and {labels['none']:,} prefer neither.")
+    if folder.record["settings"]["entities"]:
+        for group in standings.ranked[:3]:
+            rows = [
+                [
+                    place.entity,
+                    *(f"{value:+.2f}" for value in (place.strength, place.low, place.high)),
+                    f"{place.comparisons:,}",
+                ]
+                for place in group[:_MOST_ROWS]
+            ]
+            print()
+            print_table(["entity", "strength", "low", "high", "comparisons"], rows)
+        print(f"\nThe ranking is {folder.location / 'ranking.csv'}", end="")
+    print(f"\nThe preferences are in {folder.location / 'preferences'}\nThe report is {folder.location / PAGE}")
 
 
 def _share(part: int, whole: int) -> str:

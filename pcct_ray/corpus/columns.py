@@ -7,6 +7,7 @@ from typing import Any
 from pcct_ray.errors import PcctError, quoted
 
 _TEXT_NAMES = {"text", "review", "comment", "body", "content", "message", "sentence", "feedback", "post"}
+_FEWEST_WORDS_OF_PROSE = 5
 
 
 def find_column(wanted: str, columns: Sequence[str]) -> str | None:
@@ -25,13 +26,20 @@ def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
-def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str) -> str:
+def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> str:
     """The column with far more words than any other; among close rivals, the only one named like text."""
     columns = column_names(rows)
     words = {name: _mean_words(row.get(name) for row in rows) for name in columns}
+    words |= dict.fromkeys(filter(None, (find_column(name, columns) for name in besides)), 0.0)
     most = max(words.values())
     named = [name for name in columns if name.strip().casefold().removesuffix("s") in _TEXT_NAMES]
     rivals = [name for name in columns if words[name] >= most / 3 and (words[name] or name in named)]
+    # Where the column named like text is empty at the top of a file, a column of names must not quietly stand in.
+    if empty := [name for name in named if not words[name] and 0 < most < _FEWEST_WORDS_OF_PROSE]:
+        raise PcctError(
+            f"In {source}, {quoted(empty[:1])} is empty in the first {len(rows):,} rows, and {quoted(rivals)} could be "
+            "the text instead. Choose one with --text-column."
+        )
     for choice in (rivals, [name for name in rivals if name in named]):
         if len(choice) == 1:
             return choice[0]

@@ -69,7 +69,7 @@ def _lines(source: Source) -> Iterator[Row]:
 
 def _json(source: Source) -> Iterator[Row]:
     with open_text(source.location) as stream:
-        lines = (line for line in stream if line.strip())
+        lines = (line for line in stream if line.strip() and not line.startswith("```"))
         head = list(islice(lines, 2))
         first = "".join(head[:1]).strip()
         if first.startswith("[") or first == "{":
@@ -112,7 +112,17 @@ def _parquet_file(source: Source) -> pq.ParquetFile:
 
 def _parquet(source: Source) -> Iterator[Row]:
     for batch in _parquet_file(source).iter_batches(batch_size=1024):
-        yield from batch.to_pylist()
+        try:
+            yield from batch.to_pylist()
+        except (ValueError, OverflowError):
+            yield from (_parquet_row(batch.slice(row, 1)) for row in range(len(batch)))
+
+
+def _parquet_row(row: pa.RecordBatch) -> Row:
+    try:
+        return dict(row.to_pylist()[0])
+    except (ValueError, OverflowError) as error:  # Bytes that are not UTF-8, or a date past the year 9999.
+        return Unreadable(first_line(error)[:60])
 
 
 def _workbook(source: Source) -> CalamineWorkbook:
@@ -130,9 +140,13 @@ def _sheets(file: Source) -> list[Source]:
 
 
 def _sheet(source: Source) -> Iterator[Row]:
+    return _under_header(sheet_cells(source), "")
+
+
+def sheet_cells(source: Source) -> Iterator[list[str]]:
     assert source.sheet is not None
     rows = _workbook(source).get_sheet_by_name(source.sheet).iter_rows()
-    return _under_header(([_cell_text(cell) for cell in row] for row in rows), "")
+    return ([_cell_text(cell) for cell in row] for row in rows)
 
 
 def _cell_text(cell: Any) -> str:

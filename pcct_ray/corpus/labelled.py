@@ -9,6 +9,7 @@ from typing import Any
 from pcct_ray.categories import canonical
 from pcct_ray.corpus.columns import column_names, find_column, require_column
 from pcct_ray.corpus.formats import Unreadable, find_sources, read_rows
+from pcct_ray.corpus.formulas import restored
 from pcct_ray.corpus.records import as_text, cell
 from pcct_ray.errors import PcctError, quoted
 
@@ -50,7 +51,7 @@ def parse_labelled(rows: Iterable[Mapping[str, Any]], known: Sequence[str], sour
     spelling = {canonical(name): name for name in known}
     found = []
     for position, row in enumerate(map(dict, rows)):
-        text = (as_text(cell(row, "text")) or "").strip()
+        text = restored(as_text(cell(row, "text")) or "").strip()
         if not text:
             continue
         names = _items(cell(row, category_column))
@@ -81,5 +82,5 @@ def _items(value: Any) -> list[str]:
             value = json.loads(value)
         except ValueError:
             value = [item.strip(" '\"") for item in value.strip("[] ").split(",")]
-    items = value if isinstance(value, list | tuple) else (as_text(value) or "").split(";")
+    items = value if isinstance(value, list | tuple) else restored(as_text(value) or "").split(";")
     return [text for item in items if (text := (as_text(item) or "").strip())]

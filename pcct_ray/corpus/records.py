@@ -16,6 +16,7 @@ from pcct_ray.storage import Location
 
 MAX_CHARACTERS = 1_000_000
 PROBE_ROWS = 500
+REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,22 @@ class Corpus:
 
 
 def open_corpus(
-    inputs: Sequence[str], text_column: str | None = None, keep: Sequence[str] = (), output: Location | None = None
+    inputs: Sequence[str],
+    text_column: str | None = None,
+    keep: Sequence[str] = (),
+    output: Location | None = None,
+    besides: Sequence[str] = (),
 ) -> Corpus:
-    """Look at the top of every source, so that a wrong path or column stops the job before it starts."""
+    """Look at the top of every source, so that a wrong path or column stops the job before it starts.
+
+    The columns named in `besides` are never guessed to be the text.
+    """
     tables = []
     for source in find_sources(inputs, output):
         head = list(islice(read_rows(source), PROBE_ROWS))
         rows = [row for row in head if isinstance(row, dict) and row]
         if rows:
-            tables.append(Table(source, column_names(rows), _text_column(source, rows, text_column)))
+            tables.append(Table(source, column_names(rows), _text_column(source, rows, text_column, besides)))
         elif head:
             why = head[0].why if isinstance(head[0], Unreadable) else "no fields"
             raise PcctError(f"No record at the top of {source.name} can be read ({why}). Check its format and ending.")
@@ -89,6 +97,24 @@ def to_record(source: str, position: int, row: dict[str, Any], text_column: str,
     return Record(source, position, as_text(value), values)
 
 
+def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
+    """A row a record: `source`, `row`, `text`, each kept column as `input_NAME`, and the `reason` if it is rejected."""
+    reasons = [record.rejection for record in records]
+    texts = [None if reason else record.text for record, reason in zip(records, reasons, strict=True)]
+    return pa.table(
+        {
+            "source": pa.array([record.source for record in records], pa.string()),
+            "row": pa.array([record.row for record in records], pa.int64()),
+            "text": pa.array(texts, pa.string()),
+            **{
+                f"input_{column.name}": pa.array([record.kept.get(column.name) for record in records], column.type)
+                for column in kept
+            },
+            "reason": pa.array(reasons, pa.string()),
+        }
+    )
+
+
 def cell(row: dict[str, Any], column: str) -> Any:
     found = column if column in row else find_column(column, list(row))
     return None if found is None else row[found]
@@ -104,11 +130,11 @@ def as_text(value: Any) -> str | None:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _text_column(source: Source, rows: list[dict[str, Any]], wanted: str | None) -> str:
+def _text_column(source: Source, rows: list[dict[str, Any]], wanted: str | None, besides: Sequence[str]) -> str:
     if source.format == "text":
         return "text"
     if wanted is None:
-        return guess_text_column(rows, source.name)
+        return guess_text_column(rows, source.name, besides)
     return require_column(wanted, column_names(rows), source.name, "choose one with --text-column")
 
 

@@ -1,18 +1,12 @@
 """From records to segments."""
 
 import re
-from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import pyarrow as pa
 import sentencex
 
-from pcct_ray.corpus.records import Record
-
-KEY_FIELDS = [("source", pa.string()), ("row", pa.int64())]
-SEGMENT_FIELDS = [("segment", pa.int32()), ("start", pa.int32()), ("end", pa.int32()), ("text", pa.string())]
-REJECTED = pa.schema([*KEY_FIELDS, ("reason", pa.string())])
-
+_FIELDS = pa.schema([("segment", pa.int32()), ("start", pa.int32()), ("end", pa.int32()), ("text", pa.string())])
 # A line break ends a sentence unless the next line carries on in lower case, as wrapped text does.
 _BREAK = re.compile(r"(?:\r\n|[\n\r\u2028\u2029])(?![a-z])|(?i:<br\s*/?>|</?p>)")
 
@@ -41,19 +35,15 @@ def trimmed(text: str, start: int, end: int) -> tuple[int, int]:
     return start, start + len(piece.strip())
 
 
-def segment_table(records: Iterable[Record], kept: pa.Schema, *, split: bool) -> pa.Table:
-    """One row a segment, and one row with a `reason` for each record that gives none."""
-    carried = [column.with_name(f"input_{column.name}") for column in kept]
-    schema = pa.schema([*KEY_FIELDS, *SEGMENT_FIELDS, *carried, ("reason", pa.string())])
-    return pa.Table.from_pylist([row for record in records for row in _rows(record, split)], schema)
-
-
-def _rows(record: Record, split: bool) -> Iterator[dict[str, object]]:
-    key = {"source": record.source, "row": record.row}
-    if reason := record.rejection:
-        yield key | {"reason": reason}
-        return
-    assert record.text is not None
-    carried = {f"input_{name}": value for name, value in record.kept.items()}
-    for number, (start, end) in enumerate(sentence_spans(record.text) if split else [(0, len(record.text))]):
-        yield key | carried | {"segment": number, "start": start, "end": end, "text": record.text[start:end]}
+def segment_table(records: pa.Table, *, split: bool) -> tuple[pa.Table, dict[str, int]]:
+    """From a table of records, one row a segment. A rejected record stays one row, with its `reason`."""
+    rows = [
+        (owner, number, start, end, (text or "")[start:end])
+        for owner, text in enumerate(records["text"].to_pylist())
+        for number, (start, end) in enumerate(sentence_spans(text) if split and text else [(0, len(text or ""))])
+    ]
+    owners, *columns = zip(*rows, strict=True)
+    table = records.drop_columns("text").take(list(owners))
+    for position, (field, column) in enumerate(zip(_FIELDS, columns, strict=True), 2):
+        table = table.add_column(position, field, pa.array(column, field.type))
+    return table, {}

@@ -21,7 +21,7 @@ def check_model(name: str, role: Role) -> None:
             f"{name} cannot fill a mask. Choose a masked language model, such as google-bert/bert-base-uncased."
         )
     if role == "nli" and entailment_index(config.get("id2label") or {}) is None:
-        raise PcctError(f'{name} has no "entailment" label. Set nli_model to a zero-shot or NLI model.')
+        raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
 
 
 def entailment_index(labels: dict) -> int | None:

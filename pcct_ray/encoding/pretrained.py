@@ -19,19 +19,27 @@ def best_device() -> torch.device:
 
 def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
     """The model, on the CPU in float32 and ready to evaluate, and its tokenizer."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        model = getattr(transformers, _CLASSES[role]).from_pretrained(name, dtype=torch.float32).eval()
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError, SafetensorError) as error:
-        raise unavailable(name, error) from error
+    model = _fetch(_CLASSES[role], name, dtype=torch.float32).eval()
     if model.config.model_type == "deberta-v2" and getattr(model.config, "relative_attention", False):
         for layer in model.base_model.encoder.layer:
             layer.attention.self.register_forward_pre_hook(_reachable_positions_only, with_kwargs=True)
+    return model, load_tokens(name, model.config)
+
+
+def load_tokens(name: str, config: Any = None) -> Tokens:
+    tokenizer = _fetch("AutoTokenizer", name)
     # RoBERTa's kind spends two of its positions on padding.
-    positions = getattr(model.config, "max_position_embeddings", 514) - 2
-    return model, Tokens(tokenizer, min(positions, tokenizer.model_max_length))
+    positions = getattr(config or _fetch("AutoConfig", name), "max_position_embeddings", 514) - 2
+    return Tokens(tokenizer, min(positions, tokenizer.model_max_length))
+
+
+def _fetch(kind: str, name: str, **options: Any) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, kind).from_pretrained(name, **options)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise unavailable(name, error) from error
 
 
 def freeze_lower_layers(encoder: Any, share: float) -> None:

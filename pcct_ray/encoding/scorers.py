@@ -40,11 +40,12 @@ class Entailment:
 
     @torch.no_grad()
     def __call__(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
-        def log_odds(batch: Batch) -> torch.Tensor:
-            logits = self.model(**batch).logits
+        return self.log_odds(premises, hypotheses).cpu().numpy() if len(premises) else np.empty(0, np.float32)
+
+    def log_odds(self, premises: Sequence[str], hypotheses: Sequence[str]) -> torch.Tensor:
+        def read(batch: Batch) -> torch.Tensor:
+            logits = self.model(**batch).logits.float()
             return logits[:, self.entails] - logits[:, self.others].logsumexp(1)
 
-        if not len(premises):
-            return np.empty(0, np.float32)
         ids, types = self.tokens.pairs(premises, hypotheses)
-        return run_by_length(log_odds, ids, self.tokens.pad, self.model.device, types).cpu().numpy()
+        return run_by_length(read, ids, self.tokens.pad, self.model.device, types)

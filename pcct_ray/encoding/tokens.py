@@ -1,11 +1,17 @@
 """From text to token ids."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
 
 from pcct_ray.encoding.text import readable
 
 Ids = list[int]
+WINDOWS = pa.field("pcct_windows", pa.list_(pa.list_(pa.int32())))
+"""The column in which a tokenising stage hands each text's windows to a model's stage."""
 
 
 class Tokens:
@@ -25,22 +31,20 @@ class Tokens:
         """Ids without the opening and closing tokens."""
         if not texts:
             return []
-        return self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True)["input_ids"]
+        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
+        return self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, **only_ids)["input_ids"]
 
-    def windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> tuple[list[Ids], list[int]]:
-        """Overlapping windows of at most `size` tokens that cover each text, and the text that each came from."""
+    def windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[list[Ids]]:
+        """For each text, overlapping windows of at most `size` tokens that cover it."""
         room = max(min(size, self.limit) - len(self.opening) - len(suffix) - len(self.closing), 4)
-        found, owners = [], []
-        for owner, ids in enumerate(self.plain([readable(text) for text in texts])):
-            for start in window_starts(len(ids), room):
-                found.append([*self.opening, *ids[start : start + room], *suffix, *self.closing])
-                owners.append(owner)
-        return found, owners
+        return [
+            [[*self.opening, *ids[at : at + room], *suffix, *self.closing] for at in window_starts(len(ids), room)]
+            for ids in self.plain([readable(text) for text in texts])
+        ]
 
     def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:
         """One window a text, for text that was already cut into pieces of about that size."""
-        found, owners = self.windows(texts, size, suffix)
-        return [ids for index, ids in enumerate(found) if index == 0 or owners[index] != owners[index - 1]]
+        return [found[0] for found in self.windows(texts, size, suffix)]
 
     def pairs(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[Ids], list[Ids] | None]:
         """Ids of sentence pairs, and their token types where the model has any."""
@@ -55,6 +59,19 @@ class Tokens:
         words = {token: word.strip() for token, word in enumerate(spelt) if word.strip().isalpha()}
         again = self.plain([f" {word}" for word in words.values()])
         return {token: word for (token, word), ids in zip(words.items(), again, strict=True) if ids == [token]}
+
+
+def unpack_windows(column: pa.ChunkedArray) -> list[list[np.ndarray]]:
+    """Views of a WINDOWS column. Making a Python number of every token would take longer than a GPU's pass."""
+    texts = column.combine_chunks()
+    windows = texts.flatten()
+    ids = windows.flatten().to_numpy()
+    rows = [ids[start:end] for start, end in pairwise(_edges(windows))]
+    return [rows[start:end] for start, end in pairwise(_edges(texts))]
+
+
+def _edges(lists: pa.ListArray) -> list[int]:
+    return [0, *lists.value_lengths().to_numpy().cumsum().tolist()]
 
 
 def window_starts(length: int, room: int) -> list[int]:

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import ray.data
 
 from pcct_ray.aspects.signals import Signals
@@ -24,7 +23,7 @@ _SENTENCE = 100
 """A text of this many characters spends one unit of the budget, so that long texts take no longer than short ones."""
 _POOL = 4
 _PROBE = 500
-_BLOCK = 1024
+_READ_A_PART = 256
 
 
 @dataclass(frozen=True)
@@ -44,21 +43,17 @@ def consult_teacher(
     work: Location,
 ) -> Consultation:
     """The teacher's signals for the `labelled` texts and for a sample, kept in `work` for a job that resumes."""
-    kept = work / "signals.parquet"
-    if not kept.exists():
-        pool, share = _pool(dataset, column, labelled, settings)
-        names = [category.name for category in categories]
-        given = [[names.index(name) for name in row.categories] for row in labelled]
-        rows = pa.table(
-            {
-                "text": [readable(row.text)[: 2 * _PIECE] for row in labelled] + pool,
-                "given": pa.array(given + [None] * len(pool), pa.list_(pa.int32())),
-            }
-        )
-        found = map_table(rows, partial(Teacher, categories, pool[:_PROBE], share, templates, settings), _BLOCK)
-        pq.write_table(found, f"{kept.path}.partial", filesystem=work.filesystem)
-        work.filesystem.move(f"{kept.path}.partial", kept.path)
-    found = pq.read_table(kept.path, filesystem=work.filesystem)
+    pool, share = _pool(dataset, column, labelled, settings)
+    names = [category.name for category in categories]
+    given = [[names.index(name) for name in row.categories] for row in labelled]
+    rows = pa.table(
+        {
+            "text": [readable(row.text)[: 2 * _PIECE] for row in labelled] + pool,
+            "given": pa.array(given + [None] * len(pool), pa.list_(pa.int32())),
+        }
+    )
+    teacher = partial(Teacher, categories, pool[:_PROBE], share, templates, settings)
+    found = map_table(rows, work / "signals", teacher, round(_READ_A_PART / share))
     return Consultation(Signals.from_table(found), found["subject"][0].as_py())
 
 

@@ -20,7 +20,7 @@ from pcct_ray.progress import Progress
 from pcct_ray.request import FitRequest
 from pcct_ray.storage import Location
 
-_EPOCHS = 3
+_EPOCHS = 4
 _FEWEST_STEPS = 100
 
 
@@ -58,9 +58,8 @@ def fit_default(
     counts = dict(zip(manifest.columns, ((taught + examples).applies > 0.5).sum(0).tolist(), strict=True))
     progress.warn_if_empty(counts, len(taught))
     with progress.stage("train", f"Training the student ({steps:,} steps)"):
-        model, steps = train(
-            partial(Distillation, manifest, lessons, replace(settings, steps=steps)), steps, settings, work, "student"
-        )
+        build = partial(Distillation, manifest, lessons, replace(settings, steps=steps))
+        model, steps = train(build, settings.schedule(steps), settings.workers, work, "student")
     return model, {
         "subject": found.subject,
         "taught": len(taught),

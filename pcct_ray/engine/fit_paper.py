@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import ray.data
 
 from pcct_ray.aspects import vocabulary
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
 from pcct_ray.aspects.paper import ConstrainedClustering
-from pcct_ray.aspects.prompts import MaskFiller
+from pcct_ray.aspects.prompting import PromptScorer, PromptTokeniser
 from pcct_ray.categories import Category, in_learning_order
-from pcct_ray.engine.pools import from_table, map_table, map_with_model, tables
-from pcct_ray.engine.reading import BLOCK_ROWS
+from pcct_ray.engine.budgets import part_characters
+from pcct_ray.engine.pools import as_dataset, map_parts, map_table, spool, tables
+from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import draw_sample, learning_texts
 from pcct_ray.engine.train import train
 from pcct_ray.errors import quoted
@@ -25,7 +27,7 @@ from pcct_ray.request import FitRequest
 from pcct_ray.settings import Settings
 from pcct_ray.storage import Location
 
-_WORDS = pa.list_(pa.string())
+_SENTENCE = 40
 
 
 def fit_paper(
@@ -38,10 +40,13 @@ def fit_paper(
     texts = learning_texts(dataset, column, 3 * settings.window)
     with progress.stage("score", "Scoring prompts"):
         if settings.sample:
-            texts = from_table(draw_sample(texts, settings.sample, settings.seed), BLOCK_ROWS)
-        scored = map_with_model(texts, partial(_Scorer, ordered, settings), batch_size=BLOCK_ROWS).materialize()
+            texts = ray.data.from_arrow(draw_sample(texts, settings.sample, settings.seed))
+        parts = spool(texts, work / "texts", part_characters(Hardware.current(), heavy=True) // _SENTENCE)
+        build, tokenise = (partial(stage, ordered, settings) for stage in (PromptScorer, PromptTokeniser))
+        parts = map_parts(parts, work / "scored", build, tokenise)
+        scored = as_dataset(parts)
     with progress.stage("constrain", "Building vocabularies and pseudo-labels"):
-        vocabularies, unnamed = _vocabularies(scored, ordered, settings)
+        vocabularies, unnamed = _vocabularies(scored, ordered, settings, work)
         # Training can see no more segments than its steps hold.
         size = max(settings.steps, settings.mlm_steps) * settings.batch_size
         matched = scored.map_batches(partial(_overlaps, vocabularies), batch_format="pyarrow", batch_size=None)
@@ -60,47 +65,22 @@ def fit_paper(
     if settings.mlm_steps:
         with progress.stage("adapt", f"Adapting the encoder to the corpus ({settings.mlm_steps:,} steps)"):
             adapt = partial(MaskedLanguageModelling, sentences, settings)
-            adapted, _ = train(adapt, settings.mlm_steps, settings, work, "adapt")
+            adapted, _ = train(adapt, settings.schedule(settings.mlm_steps), settings.workers, work, "adapt")
     keywords = {category.name: words for category, words in zip(ordered, vocabularies, strict=True)}
     manifest = Manifest(
         network="prompt", categories=categories, keywords=keywords, window=settings.window, template=settings.template
     )
     with progress.stage("train", f"Clustering (at most {settings.steps:,} steps)"):
         cluster = partial(_clustering, adapted, manifest, sentences, labels, settings)
-        model, steps = train(cluster, settings.steps, settings, work, "cluster")
-    return model, {"scored": scored.count(), "trained_on": len(sentences), "pseudo_labels": counts, "steps": steps}
-
-
-class _Scorer:
-    """Adds each text's top K `words`, the categories `named` in it, and the `keywords` that it offers each of those."""
-
-    def __init__(self, categories: list[Category], settings: Settings) -> None:
-        self.filler, self.categories, self.settings = MaskFiller(settings.encoder), categories, settings
-
-    def __call__(self, table: pa.Table) -> pa.Table:
-        texts, top_k = table["text"].to_pylist(), self.settings.top_k
-        words = self.filler.after_prompt(texts, self.settings.template, top_k)
-        named: list[list[int]] = [[] for _ in texts]
-        keywords: list[list[list[str]]] = [[] for _ in texts]
-        for index, category in enumerate(self.categories):
-            rows = [row for row, text in enumerate(texts) if category.pattern.search(text)]
-            offered = words[rows]
-            if rows and self.settings.keywords == "plain":
-                offered = self.filler.in_place_of([texts[row] for row in rows], category.pattern, top_k)
-            for row, found in zip(rows, offered.tolist(), strict=True):
-                named[row].append(index)
-                keywords[row].append(found)
-        return (
-            table.append_column("words", pa.array(words.tolist(), _WORDS))
-            .append_column("named", pa.array(named, pa.list_(pa.int32())))
-            .append_column("keywords", pa.array(keywords, pa.list_(_WORDS)))
-        )
+        model, steps = train(cluster, settings.schedule(settings.steps), settings.workers, work, "cluster")
+    return model, {"scored": parts.count(), "trained_on": len(sentences), "pseudo_labels": counts, "steps": steps}
 
 
 def _count_keywords(table: pa.Table) -> pa.Table:
     offered: dict[int, list[list[str]]] = {}
-    for named, keywords in zip(table["named"].to_pylist(), table["keywords"].to_pylist(), strict=True):
-        for category, words in zip(named, keywords, strict=True):
+    for row in table.filter(pc.greater(pc.list_value_length(table["named"]), 0)).to_pylist():
+        keywords = row.get("keywords") or [row["words"]] * len(row["named"])
+        for category, words in zip(row["named"], keywords, strict=True):
             offered.setdefault(category, []).append(words)
     rows = [
         {"category": category, "word": word, "count": count}
@@ -113,7 +93,7 @@ def _count_keywords(table: pa.Table) -> pa.Table:
 
 
 def _vocabularies(
-    scored: ray.data.Dataset, categories: list[Category], settings: Settings
+    scored: ray.data.Dataset, categories: list[Category], settings: Settings, work: Location
 ) -> tuple[list[list[str]], list[str]]:
     """Each category's vocabulary, and the names that no segment contains."""
     counts = [Counter[str]() for _ in categories]
@@ -123,7 +103,7 @@ def _vocabularies(
     absent = [index for index, count in enumerate(counts) if not count]
     if absent:
         stand_ins = pa.table({"text": [categories[index].stand_in for index in absent]})
-        found = map_table(stand_ins, partial(_Scorer, [], settings), BLOCK_ROWS)
+        found = map_table(stand_ins, work / "stand-ins", partial(PromptScorer, [], settings), len(stand_ins))
         for index, words in zip(absent, found["words"].to_pylist(), strict=True):
             counts[index] = Counter({word: len(words) - rank for rank, word in enumerate(words)})
     vocabularies = [vocabulary.top_words(count, settings.vocabulary_size) for count in counts]

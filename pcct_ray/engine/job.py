@@ -1,37 +1,53 @@
-"""A whole job: read, fit, label, and record what was done."""
+"""The stages of a job: read, fit and label. Each leaves its work where an interrupted run finds it."""
 
-from collections import Counter
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
-import pyarrow.parquet as pq
 import ray.data
 
-from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
-from pcct_ray.corpus.segments import REJECTED
-from pcct_ray.engine.budgets import derive_budgets
-from pcct_ray.engine.pools import Stage, map_with_model
-from pcct_ray.engine.reading import BLOCK_ROWS, Segmented, read_segments
+from pcct_ray.corpus.segments import segment_table
+from pcct_ray.engine.budgets import derive_budgets, part_characters
+from pcct_ray.engine.pools import Stage, map_dataset, map_parts
+from pcct_ray.engine.reach import check_shared
+from pcct_ray.engine.reading import Reading, Split, read_corpus
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.errors import PcctError, quoted
+from pcct_ray.parts import Parts
 from pcct_ray.progress import Progress
 from pcct_ray.request import FitRequest
 from pcct_ray.run_folder import RunFolder
 from pcct_ray.storage import Location
 
-_ROWS_A_FILE = 100_000
+_DATASET_BATCH = 2048
 
 
-def read(corpus: Corpus, split: bool, progress: Progress) -> Segmented:
-    with progress.stage("read", "Reading and splitting" if split else "Reading"):
-        found = read_segments(corpus, split=split)
-    if not found.segment_count:
-        why = quoted(found.rejections)
-        raise PcctError(f"None of the {found.records:,} records has usable text ({why}). Check --text-column.")
-    if lost := {reason: count for reason, count in found.rejections.items() if reason != "blank"}:
+def read(
+    corpus: Corpus, split: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, heavy: bool
+) -> Reading:
+    """`heavy` says that a large model will read the parts, so that they should be small."""
+    check_shared(folder.location, [*(table.source.location for table in corpus.tables), *models])
+    found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work)
+    if lost := {reason: count for reason, count in found.rejections.items() if reason not in ("blank", "no pair")}:
         progress.warn(f"{sum(lost.values()):,} records are left out, as {quoted(lost)}. rejected/ lists them.")
     return found
+
+
+def read_segments(
+    corpus: Corpus, models: Sequence[Location], folder: RunFolder, progress: Progress, *, split: bool, heavy: bool
+) -> Parts:
+    with progress.stage("read", "Reading and splitting" if split else "Reading"):
+        found = read(corpus, partial(segment_table, split=split), models, folder, progress, heavy=heavy)
+    records, segments = found.counts["records"], found.counts["rows"]
+    if not segments:
+        why = quoted(found.rejections)
+        raise PcctError(f"None of the {records:,} records has usable text ({why}). Check --text-column.")
+    multilingual = any(sign in folder.record["settings"].get("encoder", "").lower() for sign in ("multilingual", "xlm"))
+    if not multilingual and (warning := language_warning(found.counts)):
+        progress.warn(warning)
+    folder.note(progress, records=records, segments=segments, rejected=found.rejections)
+    return found.parts
 
 
 def settle(request: FitRequest, folder: RunFolder) -> FitRequest:
@@ -43,7 +59,7 @@ def settle(request: FitRequest, folder: RunFolder) -> FitRequest:
 
 def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: RunFolder, progress: Progress) -> None:
     """Leave a model in the folder, unless an interrupted run already has."""
-    if "fit" in folder.record["counts"]:
+    if folder.has("fit"):
         return
     if ignored := request.settings.ignored():
         progress.warn(f"The {request.settings.preset} preset does not use {quoted(ignored)}.")
@@ -55,75 +71,29 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
         from pcct_ray.engine.fit_default import fit_default as method
     model, counts = method(dataset, column, request, folder.work, progress)
     model.copy_folder(folder.model)
-    record(folder, progress, fit=counts)
-
-
-def label_dataset(
-    dataset: ray.data.Dataset, column: str, model: Location, closed: bool, threshold: float, blocks: int | None = None
-) -> ray.data.Dataset:
-    build = partial(_labeller, model, column, closed, threshold)
-    return map_with_model(dataset, build, batch_size=BLOCK_ROWS, blocks=blocks)
+    folder.note(progress, fit=counts)
 
 
 def label(
-    found: Segmented, model: Location, closed: bool, threshold: float, folder: RunFolder, progress: Progress
+    segments: Parts, model: Location, threshold: float | None, precision: str, folder: RunFolder, progress: Progress
 ) -> None:
-    labels = folder.location / "labels"
-    with progress.stage("label", f"Labelling {found.segment_count:,} segments"):
-        blocks = -(-found.segment_count // BLOCK_ROWS)
-        _write(label_dataset(found.segments, "text", model, closed, threshold, blocks), labels)
-        tally = _tally(labels, Manifest.load(model).names)
-    if tally["labelled"] != found.segment_count:
-        raise RuntimeError(f"{found.segment_count} segments were read, but {tally['labelled']} were written")
-    progress.warn_if_empty(
-        {name: counts["segments"] for name, counts in tally["categories"].items()}, tally["labelled"]
-    )
-    record(folder, progress, **tally)
+    """With no threshold, every segment gets exactly one category."""
+    count = folder.record["counts"]["segments"]
+    (folder.location / "labels").remove()  # Earlier releases wrote there as they went.
+    with progress.stage("label", f"Labelling {count:,} segments"):
+        build = partial(_labeller, "PartLabeller", model, "text", threshold, precision)
+        map_parts(segments, folder.work / "labels", build, partial(_labeller, "Tokeniser", model))
+    folder.note(progress, labelled=count)
 
 
-def write_rejected(found: Segmented, folder: RunFolder, progress: Progress) -> None:
-    rejected = folder.location / "rejected"
-    if found.rejections:
-        _write(found.rejected, rejected)
-    else:
-        rejected.make_folder()
-        pq.write_table(REJECTED.empty_table(), (rejected / "empty.parquet").path, filesystem=rejected.filesystem)
-    record(folder, progress, records=found.records, segments=found.segment_count, rejected=found.rejections)
+def label_dataset(
+    dataset: ray.data.Dataset, column: str, model: Location, threshold: float | None, precision: str
+) -> ray.data.Dataset:
+    return map_dataset(dataset, partial(_labeller, "Labeller", model, column, threshold, precision), _DATASET_BATCH)
 
 
-def record(folder: RunFolder, progress: Progress, **counts: Any) -> None:
-    folder.save(
-        counts=folder.record["counts"] | counts,
-        seconds=folder.record["seconds"] | progress.seconds,
-        warnings=list(dict.fromkeys(folder.record["warnings"] + progress.warnings)),
-    )
+def _labeller(stage: str, *arguments: object) -> Stage:
+    """Only workers import the stages, and torch with them."""
+    from pcct_ray.aspects import labeller
 
-
-def _labeller(model: Location, column: str, closed: bool, threshold: float) -> Stage:
-    from pcct_ray.aspects.model import Labeller
-
-    return Labeller(model, column, closed, threshold)
-
-
-def _write(dataset: ray.data.Dataset, target: Location) -> None:
-    target.remove()  # An interrupted run may have left parts.
-    dataset.write_parquet(target.path, filesystem=target.filesystem, min_rows_per_file=_ROWS_A_FILE)
-
-
-def _tally(labels: Location, names: list[str]) -> dict[str, Any]:
-    """Count what was written, reading it back a batch at a time."""
-    by_name = {name: Counter(segments=0) for name in names}
-    total = none = 0
-    for part in labels.files():
-        file = pq.ParquetFile(part.path, filesystem=part.filesystem)
-        for batch in file.iter_batches(columns=["categories", "sentiments"]):
-            total += len(batch)
-            for categories, sentiments in zip(*batch.to_pydict().values(), strict=True):
-                none += not categories
-                for position, name in enumerate(categories):
-                    by_name[name].update(["segments", *(sentiments or [])[position : position + 1]])
-    return {
-        "labelled": total,
-        "no_category": none,
-        "categories": {name: dict(counts) for name, counts in by_name.items()},
-    }
+    return getattr(labeller, stage)(*arguments)

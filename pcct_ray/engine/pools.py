@@ -1,19 +1,124 @@
-"""Running a model over a Dataset, on actors that load it once."""
+"""Running a model over parts or over a Dataset, on actors that load it once."""
 
-import math
-from collections.abc import Callable, Iterator
+import pickle
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import ray
 import ray.data
 
 from pcct_ray.engine.resources import Hardware
+from pcct_ray.parts import Parts, read_part, write_part
+from pcct_ray.storage import Location
 
 Stage = Callable[[pa.Table], pa.Table]
+Build = Callable[[], Stage]
+
+# A GPU takes minutes to start and about a second for a part, so a sleeping one is woken only for this many.
+_PARTS_A_WOKEN_GPU = 50
+_prepared_by: dict[str, Stage] = {}
+
+
+def map_parts(source: Parts, target: Location, build: Build, tokenise: Build | None = None) -> Parts:
+    """Give each part of `source` a part of the same name in `target`, unless an interrupted run already has.
+
+    Where the actors have GPUs, CPU tasks read the parts and apply `tokenise()` ahead of them.
+    """
+    target.make_folder()
+    done = set(Parts.found_in(target).names)
+    if pending := [name for name in source.names if name not in done]:
+        hardware, work = Hardware.current(), _items(pending)
+        pool = hardware.actors()
+        start = max(hardware.gpus_to_start_with, len(pending) // _PARTS_A_WOKEN_GPU) if pool.gpus else pool.size
+        # The pool may grow, so that a node that joins gets work.
+        most = min(pool.size, len(pending)) if pool.gpus else len(pending)
+        if pool.gpus and tokenise:
+            work = work.map(partial(_prepare, source.folder, tokenise, uuid.uuid4().hex))
+        _drain(
+            work.map(
+                _PartActor,
+                fn_constructor_args=(build, pool.threads, source.folder, target),
+                num_cpus=pool.cpus,
+                num_gpus=pool.gpus,
+                compute=ray.data.ActorPoolStrategy(
+                    min_size=1, initial_size=min(start, most), max_size=most, max_tasks_in_flight_per_actor=2
+                ),
+            )
+        )
+    return Parts(target, source.names)
+
+
+def map_table(table: pa.Table, work: Location, build: Build, rows: int) -> pa.Table:
+    """Apply `build()` to a bounded table in equal parts of at most `rows`, keeping the finished ones in `work`."""
+    return map_parts(Parts.of(table, work / "in", rows), work / "out", build).whole()
+
+
+def map_dataset(dataset: ray.data.Dataset, build: Build, batch_size: int) -> ray.data.Dataset:
+    """Lazily apply `build()` to a user's Dataset."""
+    hardware = Hardware.current()
+    pool = hardware.actors()
+    return dataset.map_batches(
+        _Actor,
+        fn_constructor_args=(build, pool.threads),
+        batch_format="pyarrow",
+        batch_size=batch_size,
+        # If actors held every CPU, the Dataset's own reads and writes would never run.
+        num_cpus=max(0, pool.cpus - 1),
+        num_gpus=pool.gpus,
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, initial_size=hardware.gpus_to_start_with if pool.gpus else pool.size, max_size=pool.size
+        ),
+    )
+
+
+def run_tasks(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    """`function` of each item, in order, as a CPU task each. Items and results are small."""
+
+    def run(row: dict[str, Any]) -> dict[str, Any]:
+        number, item = pickle.loads(row["item"])
+        return {"number": number, "result": pickle.dumps(function(item))}
+
+    rows = _items([pickle.dumps(numbered) for numbered in enumerate(items)]).map(run).take_all() if items else []
+    return [pickle.loads(row["result"]) for row in sorted(rows, key=lambda row: row["number"])]
+
+
+def as_dataset(parts: Parts, columns: Sequence[str] | None = None) -> ray.data.Dataset:
+    folder = parts.folder
+
+    def read(names: pa.Table) -> Iterator[pa.Table]:
+        return (read_part(folder / name, columns) for name in names["item"].to_pylist())
+
+    return _items(parts.names, 8).map_batches(read, batch_format="pyarrow", batch_size=None)
+
+
+def spool(dataset: ray.data.Dataset, folder: Location, rows: int) -> Parts:
+    """Store a Dataset as parts, unless an interrupted run already has."""
+
+    def write(table: pa.Table) -> pa.Table:
+        names = {f"{uuid.uuid4().hex}.parquet": start for start in range(0, len(table), rows)}
+        for name, start in names.items():
+            write_part(folder / name, table.slice(start, rows))
+        return pa.table({"name": pa.array(names.keys(), pa.string())})
+
+    # A task that was tried twice leaves spare files, so only those that are listed count.
+    listing = folder / "parts.json"
+    if not listing.exists():
+        folder.make_folder()
+        written = dataset.map_batches(write, batch_format="pyarrow", batch_size=None)
+        listing.write_json([name for table in tables(written) for name in table["name"].to_pylist()])
+    return Parts(folder, listing.read_json())
+
+
+def tables(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
+    """The dataset's blocks, one at a time."""
+    return (table for table in dataset.iter_batches(batch_format="pyarrow", batch_size=None) if len(table))
 
 
 class _Actor:
-    def __init__(self, build: Callable[[], Stage], threads: int) -> None:
+    def __init__(self, build: Build, threads: int) -> None:
         import torch
 
         torch.set_num_threads(threads)
@@ -21,39 +126,38 @@ class _Actor:
         self.stage: Stage | None = None
 
     def __call__(self, table: pa.Table) -> pa.Table:
+        from pcct_ray.encoding.precision import mixed_precision
+        from pcct_ray.encoding.pretrained import best_device
+
         # Loaded on first use: an error in a constructor reaches the driver only as a dead actor, without its cause.
         self.stage = self.stage or self.build()
-        return self.stage(table)
+        with mixed_precision(best_device()):
+            return self.stage(table)
 
 
-def map_with_model(
-    dataset: ray.data.Dataset, build: Callable[[], Stage], *, batch_size: int, blocks: int | None = None
-) -> ray.data.Dataset:
-    """Apply `build()` to batches of `batch_size`. No more actors start than there are `blocks`."""
-    pool = Hardware.current().actors()
-    return dataset.map_batches(
-        _Actor,
-        fn_constructor_args=(build, pool.threads),
-        batch_format="pyarrow",
-        batch_size=batch_size,
-        num_cpus=pool.cpus,
-        num_gpus=pool.gpus,
-        compute=ray.data.ActorPoolStrategy(size=max(1, min(pool.size, blocks or pool.size))),
-    )
+class _PartActor:
+    def __init__(self, build: Build, threads: int, source: Location, target: Location) -> None:
+        self.apply, self.source, self.target = _Actor(build, threads), source, target
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        name = row["item"]
+        table = pickle.loads(row["table"]) if "table" in row else read_part(self.source / name)
+        write_part(self.target / name, self.apply(table))
+        return {"item": name}
 
 
-def map_table(table: pa.Table, build: Callable[[], Stage], rows: int) -> pa.Table:
-    """Apply `build()` to a bounded table in equal blocks of at most `rows`, which are the same on any cluster."""
-    table = table.append_column("position", pa.array(range(len(table)), pa.int64()))
-    size = math.ceil(len(table) / math.ceil(len(table) / rows))
-    found = map_with_model(from_table(table, size), build, batch_size=size, blocks=math.ceil(len(table) / size))
-    return pa.concat_tables(tables(found)).sort_by("position").drop_columns("position")
+def _prepare(source: Location, build: Build, key: str, row: dict[str, Any]) -> dict[str, Any]:
+    """Tasks scale with the cluster and hold no CPU while they wait. Their processes are reused, with the tokenizer."""
+    if key not in _prepared_by:
+        _prepared_by.clear()
+        _prepared_by[key] = build()
+    return row | {"table": pickle.dumps(_prepared_by[key](read_part(source / row["item"])))}
 
 
-def from_table(table: pa.Table, rows: int) -> ray.data.Dataset:
-    return ray.data.from_arrow([table.slice(start, rows) for start in range(0, len(table), rows)])
+def _items(items: Sequence[Any], together: int = 1) -> ray.data.Dataset:
+    return ray.data.from_items([{"item": item} for item in items], override_num_blocks=-(-len(items) // together))
 
 
-def tables(dataset: ray.data.Dataset) -> Iterator[pa.Table]:
-    """The dataset's blocks, one at a time."""
-    return (table for table in dataset.iter_batches(batch_format="pyarrow", batch_size=None) if len(table))
+def _drain(dataset: ray.data.Dataset) -> None:
+    for _ in tables(dataset):
+        continue

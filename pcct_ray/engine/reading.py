@@ -1,62 +1,102 @@
-"""Reading a corpus into a Dataset of segments."""
+"""Reading a corpus into parts.
+
+A file can only be read from its start, so a first task cuts it into parts and does nothing else. Splitting those into
+sentences or pairs is then a task a part, and one huge file spreads as widely as many small ones.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
-import ray.data
 
-from pcct_ray.corpus.records import Corpus
-from pcct_ray.corpus.segments import REJECTED, segment_table
-from pcct_ray.engine.pools import tables
+from pcct_ray.corpus.language import count_languages
+from pcct_ray.corpus.records import REJECTED, Corpus, Record, Table, record_table
+from pcct_ray.engine.pools import run_tasks
+from pcct_ray.parts import Parts, part_name, read_part, write_part
+from pcct_ray.storage import Location
 
-BLOCK_ROWS = 2048
-_RECORDS_AT_ONCE = 1024
+Split = Callable[[pa.Table], tuple[pa.Table, dict[str, int]]]
+"""From records to rows, with a `reason` in place of a record that gives none, and to any counts of its own."""
+
+_CHARACTERS_A_RECORD = 16
+_BYTES_A_TASK, _FILES_A_TASK = 4 << 20, 200
+_PARTS_SAMPLED_FOR_LANGUAGE = 20
 
 
 @dataclass(frozen=True)
-class Segmented:
-    segments: ray.data.Dataset
-    rejected: ray.data.Dataset
-    records: int
-    segment_count: int
+class Reading:
+    parts: Parts
+    counts: Counter[str]
+    """`records`, `rows`, `english`, `foreign`, and the split's own."""
     rejections: dict[str, int]
 
 
-def read_segments(corpus: Corpus, *, split: bool) -> Segmented:
-    """Read once into Ray's object store, which spills to disk, in blocks small enough to spread one file widely."""
-
-    def read(numbers: pa.Table) -> Iterator[pa.Table]:
-        for number in numbers["number"].to_pylist():
-            records = corpus.tables[number].records(corpus.kept)
-            while chunk := list(islice(records, _RECORDS_AT_ONCE)):
-                yield segment_table(chunk, corpus.kept, split=split)
-
-    numbers = ray.data.from_items([{"number": number} for number in range(len(corpus.tables))])
-    rows = (
-        numbers.map_batches(read, batch_format="pyarrow", batch_size=None)
-        .repartition(target_num_rows_per_block=BLOCK_ROWS)
-        .materialize()
-    )
-    records, rejections = 0, Counter[str]()
-    for keys in tables(rows.select_columns(["segment", "reason"])):
-        records += pc.sum(pc.equal(keys["segment"].fill_null(0), 0)).as_py()
-        rejections.update(keys["reason"].drop_null().to_pylist())
-    return Segmented(
-        segments=rows.map_batches(_segments, batch_format="pyarrow", batch_size=None),
-        rejected=rows.map_batches(_rejected, batch_format="pyarrow", batch_size=None),
-        records=records,
-        segment_count=rows.count() - rejections.total(),
-        rejections=dict(rejections),
-    )
+def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -> Reading:
+    """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected."""
+    summary = work / "read.json"
+    if not summary.exists():
+        for name in ("records", "rows", "rejected"):
+            (work / name).remove()
+            (work / name).make_folder()
+        cut = partial(_cut, corpus.kept, characters, work / "records")
+        names = [name for found in run_tasks(cut, list(enumerate(_groups(corpus.tables)))) for name in found]
+        sampled = set(names[:: -(-len(names) // _PARTS_SAMPLED_FOR_LANGUAGE)])
+        results = run_tasks(partial(_split, split, work), [(name, name in sampled) for name in names])
+        counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))
+        if not rejections:
+            write_part(work / "rejected" / "empty.parquet", REJECTED.empty_table())
+        filled = [name for name, (found, _) in zip(names, results, strict=True) if found["rows"]]
+        summary.write_json({"parts": filled, "counts": counts, "rejections": rejections})
+    (work / "records").remove()
+    saved = summary.read_json()
+    return Reading(Parts(work / "rows", saved["parts"]), Counter(saved["counts"]), saved["rejections"])
 
 
-def _segments(rows: pa.Table) -> pa.Table:
-    return rows.filter(rows["reason"].is_null()).drop_columns("reason")
+def _groups(tables: list[Table]) -> Iterator[list[Table]]:
+    """Small files share a task, and so share parts."""
+    group, size = [], 0
+    for table in tables:
+        group.append(table)
+        size += table.source.location.info.size
+        if size >= _BYTES_A_TASK or len(group) == _FILES_A_TASK:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
-def _rejected(rows: pa.Table) -> pa.Table:
-    return rows.filter(rows["reason"].is_valid()).select(REJECTED.names)
+def _cut(kept: pa.Schema, characters: int, folder: Location, group: tuple[int, list[Table]]) -> list[str]:
+    names: list[str] = []
+    for chunk in _chunks((record for table in group[1] for record in table.records(kept)), characters):
+        names.append(part_name(group[0], len(names)))
+        write_part(folder / names[-1], record_table(chunk, kept))
+    return names
+
+
+def _chunks(records: Iterator[Record], characters: int) -> Iterator[list[Record]]:
+    chunk, size = [], 0
+    for record in records:
+        chunk.append(record)
+        size += _CHARACTERS_A_RECORD + len(record.text or "")
+        if size >= characters:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def _split(split: Split, work: Location, part: tuple[str, bool]) -> tuple[Counter[str], Counter[str]]:
+    name, sampled = part
+    records = read_part(work / "records" / name)
+    table, own = split(records)
+    rows, rejected = table.filter(table["reason"].is_null()), table.filter(table["reason"].is_valid())
+    if len(rows):
+        write_part(work / "rows" / name, rows.drop_columns("reason"))
+    if len(rejected):
+        write_part(work / "rejected" / name, rejected.select(REJECTED.names))
+    counts: dict[str, Any] = {"records": len(records), "rows": len(rows), **own}
+    languages = count_languages(records["text"].to_pylist()) if sampled else {}
+    return Counter(counts | languages), Counter(rejected["reason"].to_pylist())

@@ -1,9 +1,16 @@
-"""How many actors and training workers to ask for, given the nodes that are there."""
+"""How many actors and training workers to ask for, given the nodes that are there or can be."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import ray
+import yaml
+
+from pcct_ray.engine.session import GPUS_VARIABLE
+from pcct_ray.errors import PcctError
 
 # Past about four threads, more processes are faster than more threads on sentence-sized batches.
 _ACTOR_THREADS = 4
@@ -23,35 +30,68 @@ class Pool:
 class Hardware:
     node_cpus: tuple[int, ...]
     gpus: int
+    """The most that the job may use, counting those that the autoscaler has yet to start."""
+    gpus_asleep: int = 0
 
     @classmethod
-    def of(cls, nodes: Sequence[Mapping[str, float]]) -> "Hardware":
+    def of(cls, nodes: Sequence[Mapping[str, float]], gpus: int | None = None) -> "Hardware":
         cpus = tuple(int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1)
-        return cls(cpus or (1,), sum(int(node.get("GPU", 0)) for node in nodes))
+        awake = sum(int(node.get("GPU", 0)) for node in nodes)
+        return cls(cpus or (1,), awake if gpus is None else gpus, max(0, (gpus or 0) - awake))
 
     @classmethod
     def current(cls) -> "Hardware":
-        return cls.of([node["Resources"] for node in ray.nodes() if node["Alive"]])
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        if wanted := os.environ.get(GPUS_VARIABLE):
+            if not wanted.isdecimal():
+                raise PcctError(f"{GPUS_VARIABLE} cannot be {wanted!r}. Set it to a number of GPUs, or unset it.")
+            return cls.of(nodes, int(wanted))
+        return cls.of(nodes, max(cls.of(nodes).gpus, autoscaled_gpus(_launched_config())))
 
     @property
     def cpus(self) -> int:
         return sum(self.node_cpus)
 
+    @property
+    def gpus_to_start_with(self) -> int:
+        return max(1, self.gpus - self.gpus_asleep)
+
     def actors(self) -> Pool:
-        """Each actor reserves one CPU less than it uses. If actors held every CPU, reads and writes would never run."""
+        """One actor a GPU. Or else actors that fit every node, so that the loss of any node strands no work."""
         if self.gpus:
             return Pool(self.gpus, 0, 1, 2)
-        threads = min(_ACTOR_THREADS, max(self.node_cpus))
-        return Pool(sum(cpus // threads for cpus in self.node_cpus), threads - 1, 0, threads)
+        threads = max(
+            count
+            for count in range(1, min(_ACTOR_THREADS, *self.node_cpus) + 1)
+            if sum(cpus % count for cpus in self.node_cpus) <= self.cpus / 5
+        )
+        return Pool(sum(cpus // threads for cpus in self.node_cpus), threads, 0, threads)
 
     def trainers(self, wanted: int | None, batch_size: int) -> Pool:
         """One worker a GPU, or else one on each of the largest nodes. Each needs a few rows of every batch."""
         most = max(1, batch_size // 8) if wanted is None else min(wanted, batch_size)
         if self.gpus:
-            return Pool(min(self.gpus, most), 0, 1, 2)
+            return Pool(min(self.gpus if wanted else self.gpus_to_start_with, most), 0, 1, 2)
         largest = max(self.node_cpus)
         nodes = self.node_cpus.count(largest)
         size = min(nodes, most) if wanted is None else most
         share = largest / -(-size // nodes)
         # Ray takes a fraction only below one, and half of the node stays free for other jobs' reads.
         return Pool(size, int(share / 2) or round(share / 2.5, 3), 0, max(1, int(share)))
+
+
+def autoscaled_gpus(config: Mapping[str, Any]) -> int:
+    """The most GPUs that the workers of a cluster configuration can have."""
+    workers = config.get("max_workers", 2)
+    types = [kind for name, kind in config.get("available_node_types", {}).items() if name != config["head_node_type"]]
+    total = 0
+    for kind in sorted(types, key=lambda kind: -kind.get("resources", {}).get("GPU", 0)):
+        count = min(workers, kind.get("max_workers", workers))
+        total, workers = total + count * int(kind.get("resources", {}).get("GPU", 0)), workers - count
+    return total
+
+
+def _launched_config() -> dict[str, Any]:
+    """`ray up` leaves its configuration on the head. Ray has no call that says which nodes could be started."""
+    file = Path.home() / "ray_bootstrap_config.yaml"
+    return dict(yaml.safe_load(file.read_text()) or {}) if file.is_file() else {}

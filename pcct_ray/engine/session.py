@@ -14,6 +14,7 @@ from pathlib import Path
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.progress import Progress
 
+GPUS_VARIABLE = "PCCT_GPUS"
 _EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps every listener on loopback on Linux too.
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -33,7 +34,19 @@ def ray_session(address: str | None, progress: Progress) -> Iterator[None]:
             stack.enter_context(_embedded_environment())
         with progress.stage("start", f"Joining Ray at {address}" if address else "Starting Ray"):
             stack.callback(_connect(address))
+        from pcct_ray.engine.reach import wake_a_gpu
+
+        if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
+            _refuse_absent_gpus()
+        wake_a_gpu(progress)
         yield
+
+
+def _refuse_absent_gpus() -> None:
+    import ray
+
+    if not ray.cluster_resources().get("GPU"):
+        raise PcctError("GPUs were asked for, but this machine has none. Leave out --gpus, or join a cluster.")
 
 
 def _connect(address: str | None) -> Callable[[], None]:

@@ -30,20 +30,24 @@ def search_aspects(
     judge = Judge(found.signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
     trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
     with progress.stage("search", f"Running {len(trials)} trials"):
-        (work / "search").remove()
-        results = tune.Tuner(
-            tune.with_parameters(_trial, judge=judge),
-            param_space={name: tune.grid_search(values) for name, values in space.items()},
-            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda trial: trial.trial_id),
-            run_config=tune.RunConfig(
-                name="search", storage_path=work.path, storage_filesystem=work.filesystem, verbose=0
-            ),
-        ).fit()
-        if results.errors:
-            raise results.errors[0]
+        results = run_search(tune.with_parameters(_trial, judge=judge), space, work)
     scores = {tuple(result.config[name] for name in space): result.metrics for result in results}
     wanted = ["agreement", "gold"] if gold else ["agreement"]
     return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials]
+
+
+def run_search(trial: Any, space: dict[str, list[Any]], work: Location, **options: Any) -> tune.ResultGrid:
+    """Try every combination in `space`. `options` are those of Ray's TuneConfig."""
+    (work / "search").remove()
+    results = tune.Tuner(
+        trial,
+        param_space={name: tune.grid_search(values) for name, values in space.items()},
+        tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id, **options),
+        run_config=tune.RunConfig(name="search", storage_path=work.path, storage_filesystem=work.filesystem, verbose=0),
+    ).fit()
+    if results.errors:
+        raise results.errors[0]
+    return results
 
 
 def _trial(config: dict[str, Any], judge: Judge) -> dict[str, float]:

@@ -1,0 +1,75 @@
+"""Train and score each preference model, and print the table. `search` runs the layer search on College."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks import harness
+
+PAPER = ("--preset", "paper", "--parser", "spacy")
+
+
+@dataclass(frozen=True)
+class Run:
+    title: str
+    fold: str | None
+    """College's column whose fold 0 is the test set, or None for CompSent-19."""
+    trained: bool = True
+    paper: bool = False
+
+
+RUNS = {
+    "paper": Run("paper preset with spaCy, College, random_fold 0", "random_fold", paper=True),
+    "paper-unseen": Run("paper preset with spaCy, College, fold 0", "fold", paper=True),
+    "college": Run("default, College, fold 0", "fold"),
+    "college-random": Run("default, College, random_fold 0", "random_fold"),
+    "compsent": Run("default, CompSent-19", None),
+    "untrained": Run("no training, CompSent-19", None, trained=False),
+}
+
+
+def files(data: Path, work: Path, fold: str | None) -> tuple[Path, Path, list[str | Path]]:
+    """The training file, the test file, and the flags that they need."""
+    if fold is None:
+        return data / "preference/compsent/train.jsonl", data / "preference/compsent/test.jsonl", []
+    lines = [line for line in (data / "preference/college/all.jsonl").read_text(encoding="utf-8").split("\n") if line]
+    train, test = work / f"{fold}-train.jsonl", work / f"{fold}-test.jsonl"
+    for file, held in ((train, False), (test, True)):
+        file.write_text(
+            "".join(f"{line}\n" for line in lines if (json.loads(line)[fold] == 0) == held), encoding="utf-8"
+        )
+    return train, test, ["--synonyms", data / "preference/college/synonyms.json"]
+
+
+def measure(name: str, data: Path, work: Path) -> str:
+    run, fit, output = RUNS[name], work / name / "fit", work / name / "test"
+    train, test, flags = files(data, work, run.fold)
+    if run.trained:
+        method = [*PAPER, "--cache", str(work / "graphs")] if run.paper else []
+        harness.pcct("prefer", "train", train, "--output", fit, *flags, *method)
+        flags = ["--model", fit / "model"]
+    harness.pcct("prefer", "predict", test, "--output", output, *flags)
+    scores = harness.score(data, "prefer", test, output)
+    fitting = f"{sum(harness.seconds(fit).values()):.0f}" if run.trained else "-"
+    return f"| {run.title} | {scores['accuracy']} | {scores['macro_f1']} | {fitting} |"
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("--runs", nargs="+", choices=[*RUNS, "search"], default=[*RUNS, "search"])
+    parser.add_argument("--search-epochs", default="3")
+    arguments = parser.parse_args()
+    data, work = arguments.data.resolve(), arguments.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    print("| model and test set | accuracy | macro-F1 | seconds to fit |\n|---|---|---|---|")
+    for name in arguments.runs:
+        if name == "search":
+            train, _, flags = files(data, work, "random_fold")
+            flags += ["--cache", work / "graphs", "--epochs", arguments.search_epochs]
+            harness.pcct("tune", "preference", train, "--output", work / "search", *PAPER, *flags)
+        else:
+            print(measure(name, data, work), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+"""From texts to a saved network's scores, as quickly as the hardware allows."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from scipy.special import logit
+
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.network import Network
+from pcct_ray.aspects.paper import PromptNetwork
+from pcct_ray.aspects.student import StudentNetwork
+from pcct_ray.encoding import int8
+from pcct_ray.encoding.batches import Row
+from pcct_ray.encoding.precision import bf16, has_fast_bf16
+from pcct_ray.encoding.pretrained import best_device
+from pcct_ray.errors import PcctError, first_line
+from pcct_ray.storage import Location
+
+NETWORKS: dict[str, type[Network]] = {"prompt": PromptNetwork, "student": StudentNetwork}
+SCORE, SENTIMENT = 0, slice(1, 4)
+"""Along the last axis of a result: the category's score, and the probabilities of SENTIMENTS (zeros if unknown)."""
+
+# A text whose label would change within this many logits is read again in float32.
+_MARGINS = {"float32": 0.0, "bf16": 0.04, "int8": 0.1}
+_REMEMBERED_TEXTS, _REMEMBERED_NUMBERS, _LONGEST_REMEMBERED = 100_000, 10_000_000, 300
+
+
+class Scorer:
+    def __init__(self, model: Location, precision: str = "float32") -> None:
+        self.manifest = Manifest.load(model)
+        with model.local_folder() as folder:
+            network = NETWORKS[self.manifest.network](str(folder / "encoder"), self.manifest)
+            try:
+                network.load_head(folder)
+            except (SafetensorError, RuntimeError) as error:
+                raise PcctError(f"The model in {model} is damaged ({first_line(error)}). Copy it again.") from None
+        self.network = network.to(best_device()).eval()
+        self.precision = _settled(precision, self.network)
+        self.fast = network.with_encoder(int8.Int8Encoder(network.encoder)) if self.precision == "int8" else network
+
+    def __call__(self, windows: Sequence[Sequence[Row]], threshold: float | None) -> np.ndarray:
+        """By text and category, from each text's windows. With no threshold, scores are for exactly one category."""
+        if not windows:
+            return np.empty((0, len(self.manifest.categories), 4), np.float32)
+        with bf16(self.network.device, self.precision == "bf16"):
+            found = _read(self.fast, windows, threshold is None)
+        if again := np.flatnonzero(closest_call(found, threshold) < _MARGINS[self.precision]).tolist():
+            with bf16(self.network.device, False):
+                found[again] = _read(self.network, [windows[row] for row in again], threshold is None)
+        return found
+
+
+class Memory:
+    """The results for recent texts, so that a repeated text is encoded once."""
+
+    def __init__(self, categories: int) -> None:
+        self.results: dict[str, np.ndarray] = {}
+        self.size = min(_REMEMBERED_TEXTS, _REMEMBERED_NUMBERS // (4 * categories))
+
+    def keep(self, found: dict[str, np.ndarray]) -> None:
+        for text, result in found.items():
+            if len(text) <= _LONGEST_REMEMBERED:
+                self.results.pop(text, None)
+                self.results[text] = result if result.base is None else result.copy()
+        for text in list(islice(self.results, max(0, len(self.results) - self.size))):
+            del self.results[text]
+
+
+def closest_call(found: np.ndarray, threshold: float | None) -> np.ndarray:
+    """For each text, the least change of a logit that would alter its categories, the best one, or a sentiment."""
+    scores = found[..., SCORE].clip(1e-6, 1 - 1e-6)
+    if threshold is None:
+        chosen, calls = scores == scores.max(1, keepdims=True), _lead(np.log(scores))
+    else:
+        chosen, odds = scores >= threshold, logit(scores)
+        calls = np.minimum(np.abs(odds - logit(threshold)).min(1), np.where(chosen.sum(1) > 1, _lead(odds), np.inf))
+    felt = chosen & found[..., SENTIMENT].any(-1)
+    return np.minimum(calls, np.where(felt, _lead(np.log(found[..., SENTIMENT].clip(1e-9))), np.inf).min(1))
+
+
+def _lead(values: np.ndarray) -> np.ndarray:
+    return np.diff(np.partition(values, -2)[..., -2:])[..., 0]
+
+
+@torch.no_grad()
+def _read(network: Network, windows: Sequence[Sequence[Row]], closed: bool) -> np.ndarray:
+    """A text has each category's score and sentiment from the window where that category is strongest."""
+    reading = network.read([window for found in windows for window in found])
+    applies, best = reading.applies.cpu().numpy(), reading.best.cpu().numpy()
+    found = np.zeros((*applies.shape, 4), np.float32)
+    # A window about none of the categories should have little say in which one the text gets.
+    found[..., SCORE] = best * (applies.max(1, keepdims=True) + 1e-9) if closed else applies
+    if reading.sentiment is not None:
+        found[..., SENTIMENT] = reading.sentiment.cpu().numpy()
+    counts = np.fromiter(map(len, windows), int)
+    starts = counts.cumsum() - counts
+    strongest = np.repeat(starts[:, None], applies.shape[1], axis=1)
+    for row in np.flatnonzero(counts > 1):
+        strongest[row] += applies[starts[row] : starts[row] + counts[row]].argmax(0)
+    found = np.take_along_axis(found, strongest[..., None], 0)
+    if closed:
+        found[..., SCORE] /= found[..., SCORE].sum(1, keepdims=True)
+    return found
+
+
+def _settled(precision: str, network: Network) -> str:
+    # The paper's network takes raw dot products of one token, which 8 bits do not hold.
+    quantisable = (
+        network.device.type == "cpu" and isinstance(network, StudentNetwork) and int8.supports(network.encoder)
+    )
+    if precision == "auto":
+        return "int8" if quantisable else "bf16" if has_fast_bf16(network.device) else "float32"
+    if precision == "int8" and not quantisable:
+        raise PcctError("int8 needs a CPU, and a default-preset model with a BERT-type encoder. Use --precision auto.")
+    return precision

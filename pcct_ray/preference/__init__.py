@@ -1,0 +1,1 @@
+"""Which of two things a writer prefers: mentions, the cross-encoder, MultiSentPref and rankings."""

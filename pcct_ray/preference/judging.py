@@ -1,0 +1,82 @@
+"""The stage that labels tables of pairs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from pcct_ray.aspects.labeller import Labeller
+from pcct_ray.aspects.manifest import damaged
+from pcct_ray.encoding.pretrained import best_device
+from pcct_ray.encoding.text import readable
+from pcct_ray.preference.cross_encoder import CrossEncoderJudge
+from pcct_ray.preference.graphing import GraphBuilder, distinct_texts
+from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
+from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.pairs import LABELS, Pair, decide
+from pcct_ray.preference.passages import evidence, renamed
+from pcct_ray.settings import THRESHOLD
+from pcct_ray.storage import Location
+
+Judge = Callable[[Sequence[Pair]], np.ndarray]
+
+
+class PairLabeller:
+    """Adds `label`, the three probabilities and `category`. With no `model`, the encoder is used untrained."""
+
+    def __init__(self, manifest: PreferenceManifest, model: Location | None, aspects: Location | None) -> None:
+        self.gazetteer = Gazetteer(manifest.synonyms)
+        self.judge = load_judge(manifest, model, self.gazetteer)
+        self.aspects = Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        columns = (table[name].to_pylist() for name in Pair._fields)
+        pairs = [Pair(readable(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
+        found = self.judge(pairs)
+        table = table.append_column("label", pa.array(LABELS).take(decide(found)))
+        for name, column in zip(LABELS, found.T, strict=True):
+            table = table.append_column(f"p_{name}", pa.array(column, pa.float32()))
+        return table.append_column("category", self._categories(pairs))
+
+    def _categories(self, pairs: Sequence[Pair]) -> pa.Array:
+        """Of the sentences that make the comparison, without the names, which are no guide to its subject."""
+        if self.aspects is None:
+            return pa.nulls(len(pairs), pa.string())
+        sentences = [evidence(pair, self.gazetteer) for pair in pairs]
+        unnamed = [
+            renamed(text, self.gazetteer.find(text, [a, b]), {a: "it", b: "it"})
+            for text, (_, a, b) in zip(sentences, pairs, strict=True)
+        ]
+        return self.aspects(pa.table({"text": unnamed}))["category"]
+
+
+def load_judge(manifest: PreferenceManifest, model: Location | None, gazetteer: Gazetteer) -> Judge:
+    settings = manifest.settings
+    if model is None:
+        return CrossEncoderJudge(settings.encoder, gazetteer, settings.passage)
+    with model.local_folder() as folder:
+        if settings.preset == "default":
+            return CrossEncoderJudge(str(folder / "encoder"), gazetteer, settings.passage)
+        try:
+            return _GraphJudge(folder, manifest, gazetteer)
+        except (SafetensorError, RuntimeError):
+            raise damaged(model) from None
+
+
+class _GraphJudge:
+    def __init__(self, folder: Path, manifest: PreferenceManifest, gazetteer: Gazetteer) -> None:
+        from pcct_ray.preference.gat import MultiSentPref  # PyG takes seconds to import.
+
+        self.builder = GraphBuilder(str(folder / "encoder"), manifest.settings, gazetteer)
+        self.network = MultiSentPref(self.builder.model.config.hidden_size, manifest.settings)
+        self.network.load_state_dict(load_file(folder / GAT_FILE))
+        self.network.to(best_device()).eval()
+
+    @torch.no_grad()
+    def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
+        texts, places = distinct_texts(pairs)
+        return self.network(self.builder.graphs(texts), places).softmax(1).cpu().numpy()

@@ -1,0 +1,69 @@
+"""From counts of who beat whom to a Bradley-Terry ranking."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+from scipy.sparse.csgraph import connected_components
+from scipy.special import expit, log_expit
+
+# A wide normal prior on each strength keeps it finite for an entity that never lost.
+_PRIOR_DEVIATION = 3.0
+_Z = 1.96
+
+
+@dataclass(frozen=True)
+class Rank:
+    entity: str
+    strength: float | None
+    """A lead of 1 means odds of e to 1 of being preferred. Within a group, strengths average 0."""
+    low: float | None
+    high: float | None
+    comparisons: int
+
+
+def rank(entities: Sequence[str], wins: Mapping[tuple[str, str], int]) -> list[list[Rank]]:
+    """The groups that comparisons connect, largest first, each with its strongest entity first.
+
+    `wins` counts (winner, loser). An entity that was never compared is a group by itself, with no strength.
+    """
+    place = {entity: number for number, entity in enumerate(entities)}
+    indices = np.array([[place[entity] for entity in pair] for pair in wins], int).reshape(-1, 2)
+    counts = sparse.csr_array((list(wins.values()), tuple(indices.T)), shape=(len(entities),) * 2, dtype=float)
+    count, membership = connected_components(counts, directed=False)
+    played = (counts + counts.T).sum(1).astype(int).tolist()
+    groups = []
+    for members in (np.flatnonzero(membership == group).tolist() for group in range(count)):
+        if len(members) == 1:
+            groups.append([Rank(entities[members[0]], None, None, None, 0)])
+            continue
+        strength, error = bradley_terry(counts[members][:, members].tocoo())
+        ranks = [
+            Rank(entities[member], value, value - _Z * spread, value + _Z * spread, played[member])
+            for member, value, spread in zip(members, strength.tolist(), error.tolist(), strict=True)
+        ]
+        groups.append([ranks[index] for index in np.argsort(-strength.round(6), kind="stable")])
+    return sorted(groups, key=len, reverse=True)
+
+
+def bradley_terry(wins: sparse.coo_array) -> tuple[np.ndarray, np.ndarray]:
+    """The most probable strengths, and the standard error of each one's distance from their mean."""
+    size, winners, losers = wins.shape[0], wins.row, wins.col
+
+    def loss(strength: np.ndarray) -> tuple[float, np.ndarray]:
+        lead = strength[winners] - strength[losers]
+        pull = wins.data * expit(-lead)
+        value = strength @ strength / (2 * _PRIOR_DEVIATION**2) - wins.data @ log_expit(lead)
+        return value, strength / _PRIOR_DEVIATION**2 + np.bincount(losers, pull, size) - np.bincount(
+            winners, pull, size
+        )
+
+    strength = minimize(loss, np.zeros(size), jac=True, method="L-BFGS-B", options={"ftol": 1e-14, "gtol": 1e-8}).x
+    p = expit(strength[winners] - strength[losers])
+    weights = sparse.coo_array((wins.data * p * (1 - p), (winners, losers)), shape=wins.shape).toarray()
+    weights += weights.T
+    covariance = np.linalg.inv(np.diag(weights.sum(1) + 1 / _PRIOR_DEVIATION**2) - weights)
+    # The data say nothing of the mean, so all of the prior's doubt about it is in the covariance, and is taken out.
+    return strength - strength.mean(), np.sqrt((covariance.diagonal() - _PRIOR_DEVIATION**2 / size).clip(0))

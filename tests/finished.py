@@ -1,0 +1,49 @@
+"""Output folders of finished jobs, with chosen results."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from pcct_ray.corpus.records import REJECTED
+
+NAMES = ["food", "<b>staff</b>", "parking"]
+HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> {{ 7*7 }}"
+
+
+def label_row(row, text, felt, segment=0, shop="A", score=0.9):
+    return {
+        **{"source": "in.csv", "row": row, "segment": segment, "start": 0, "end": len(text), "text": text},
+        **{"input_shop": shop, "category": next(iter(felt), None), "confidence": score if felt else None},
+        **{"categories": list(felt), "sentiments": list(felt.values())},
+        "scores": {name: score if name in felt else 0.05 for name in NAMES},
+    }
+
+
+def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parquet", metadata=None):
+    (folder / kind).mkdir(parents=True)
+    (folder / "rejected").mkdir()
+    pq.write_table(pa.Table.from_pylist(rows, metadata=metadata), folder / kind / part)
+    rejected = pa.Table.from_pylist([{"source": "in.csv", "row": 1, "reason": "blank"}], REJECTED)
+    pq.write_table(rejected, folder / "rejected" / part)
+    record = {"format_version": 1, "status": "complete", "settings": settings, "budgets": {}, "warnings": [HOSTILE]}
+    record |= {"counts": {"records": len(rows) + 1, "rejected": {"blank": 1}, **counts}, "seconds": {"label": 12.3}}
+    (folder / "run.json").write_text(json.dumps(record))
+    return str(folder)
+
+
+def labelled(folder, rows, **options):
+    settings = {"command": "label", "keep": ["shop"], "no_split": False, "closed": False, "threshold": 0.4}
+    counts = {"segments": len(rows), "categories": {name: {} for name in NAMES}}
+    return finished(folder, "labels", rows, settings, counts, **options)
+
+
+def preferred(folder, outcomes, entities):
+    rows = [
+        {"source": "in.csv", "row": row, "a": a, "b": b, "text": f"Hello. {a} or {b}? {HOSTILE}", "label": label}
+        | {"p_a": 0.8 if label == "a" else 0.1, "p_b": 0.8 if label == "b" else 0.1, "p_none": 0.1, "category": "speed"}
+        for row, (a, b, label) in enumerate(outcomes)
+    ]
+    return finished(
+        folder, "preferences", rows, {"command": "prefer predict", "entities": entities}, {"pairs": len(rows)}
+    )
