@@ -101,6 +101,14 @@ def measure(task: Task, output: Path, build: Callable[[Task], Predict]) -> dict[
     return scores
 
 
+def calibration(task: Task, output: Path) -> str:
+    """How often the best category is right where its confidence is about 0.9."""
+    gold = [json.loads(line)["labels"] for line in task.gold.read_text(encoding="utf-8").split("\n") if line]
+    rows = pq.read_table(output / "labels").to_pylist()
+    right = [row["category"] in gold[row["row"]] for row in rows if 0.85 <= (row["confidence"] or 0) <= 0.95]
+    return f"{task.name}: of {len(right)} segments with a confidence of 0.85 to 0.95, {sum(right)} are right"
+
+
 def print_table(results: dict[str, dict[str, dict[str, float]]], sets: list[str]) -> None:
     print("| set | measures | " + " | ".join(results) + " |\n|---|---|" + "---|" * len(results))
     for name in sets:
@@ -129,6 +137,7 @@ def main() -> None:
         folder = work / Path(baseline).name
         results["zero-shot"] = {t.name: measure(t, folder / t.name, lambda t: zero_shot(t, baseline)) for t in tasks}
     print_table(results, arguments.sets)
+    print(*(calibration(task, work / "default" / task.name) for task in tasks if not task.closed), sep="\n")
 
 
 if __name__ == "__main__":

@@ -89,9 +89,7 @@ def main() -> None:
         settings = Settings(encoder=folder)
         plain, ours = plain_rate(settings, texts[:20_000]), our_rate(settings, texts, arguments.tokenisers)
     device = torch.cuda.get_device_name() if torch.cuda.is_available() else "the CPU"
-    print(
-        f"On {device}: {ours:,.0f} segments a second, the plain loop {plain:,.0f}: {ours / plain:.1f} times."
-    )
+    print(f"On {device}: {ours:,.0f} segments a second, the plain loop {plain:,.0f}: {ours / plain:.1f} times.")
 
 
 if __name__ == "__main__":

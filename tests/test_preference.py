@@ -15,7 +15,7 @@ from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.learning import Schedule
 from pcct_ray.preference.cross_encoder import CrossEncoderJudge, FineTuning, examples, pose
-from pcct_ray.preference.files import read_synonyms
+from pcct_ray.preference.entities import read_synonyms
 from pcct_ray.preference.judging import PairLabeller
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
@@ -39,6 +39,7 @@ KNOWN = Gazetteer({"University of Pennsylvania": ["Penn", "UP"], "Penn State": [
         ("Penn State is not Penn's equal", ["university of pennsylvania", "Duke"], ["Penn"]),
         ("ASP.NET on .NET at McDonald\u2019s", [".NET", "McDonald's"], [".NET", "McDonald\u2019s"]),
         ("UP is fine", ["University of Pennsylvania", "Portland"], []),
+        ("At Cafe\u0301 Rouge", ["Caf\u00e9 Rouge", "Ivy"], ["Cafe\u0301 Rouge"]),
         ("UP is fine", ["Duke", "Portland"], ["UP"]),
     ],
 )
@@ -87,6 +88,7 @@ def test_synonyms_read_alike_however_they_were_saved(name, content, tmp_path):
     ("arguments", "message"),
     [
         ("train bad.csv", 'Row 1 of bad.csv has the unknown label "maybe"'),
+        ("train unnamed.csv", "with --synonyms"),
         ("train text.csv", 'has no column "a"'),
         ("predict text.csv", "give --entities"),
         ("predict text.csv --entities one.txt", "at least two entities"),
@@ -102,6 +104,7 @@ def test_a_mistake_gives_one_line_and_leaves_nothing(arguments, message, tmp_pat
     Path("good.csv").write_text("Text,A,B,Label\nGo beats C,Go,C,better\n")
     Path("bad.csv").write_text("text,a,b,label\nGo beats C,Go,C,a\nGo or C,Go,C,maybe\n")
     Path("text.csv").write_text("text\nGo beats C\n")
+    Path("unnamed.csv").write_text("text,a,b,label\nGolang wins,Go,C,a\n")
     Path("one.txt").write_text("Go: golang")
     Path("bad.json").write_text(json.dumps({"Go": 3}))
     Path("c.toml").write_text('parser_model = "en_absent"')

@@ -209,3 +209,34 @@ def test_a_parquet_value_that_python_cannot_hold_costs_only_its_row(tmp_path):
 def test_a_list_of_names_reads_alike_however_it_was_saved(name, content, tmp_path):
     (tmp_path / name).write_bytes(content)
     assert read_list(str(tmp_path / name), "list", ["name"]) == [("food", ""), ("wait time", "queues, delays")]
+
+
+def test_a_sheet_of_notes_is_left_out_with_a_warning(tmp_path):
+    book = openpyxl.Workbook()
+    sheets = {"About": [["Info"], ["Exported in May"]], "A": [["id", "body"], [1, "The soup was cold again"]]}
+    for name, rows in (sheets | {"B": [["Comment"], ["Kind staff"]]}).items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "in.xlsx")
+    corpus = open_corpus([str(tmp_path / "in.xlsx")])
+    assert [table.source.name for table in corpus.tables] == ["in.xlsx#A", "in.xlsx#B"]
+    assert [warning[:21] for warning in corpus.warnings] == ['"in.xlsx#About" lacks']
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("in.csv", '```csv\nid,text\n1,"a,}"\n2,b\n```\n'),
+        ("in.jsonl", '# From the shop\n{"text": "a,}"},\n{"text": "b", }\n'),
+    ],
+)
+def test_fences_comments_and_trailing_commas_are_not_records(name, content, tmp_path):
+    (tmp_path / name).write_text(content)
+    assert [record.text for record in open_corpus([str(tmp_path / name)]).tables[0].records()] == ["a,}", "b"]
+
+
+def test_a_guess_that_holds_only_names_gets_a_warning(tmp_path):
+    (tmp_path / "in.csv").write_text("id,shop\n1,Old Mill\n2,Ivy\n")
+    assert "only a word or two" in open_corpus([str(tmp_path / "in.csv")]).warnings[0]
+    assert not open_corpus([str(tmp_path / "in.csv")], "shop").warnings

@@ -24,7 +24,9 @@ SCORE, SENTIMENT = 0, slice(1, 4)
 """Along the last axis of a result: the category's score, and the probabilities of SENTIMENTS (zeros if unknown)."""
 
 # A text whose label would change within this many logits is read again in float32.
-_MARGINS = {"float32": 0.0, "bf16": 0.04, "int8": 0.1}
+_MARGINS = {"float32": 0.0, "bf16": 0.05, "int8": 0.09}
+_PAPER_SCALE = 20
+"""The paper's logits are raw dot products, which are this much larger, as is their rounding."""
 _REMEMBERED_TEXTS, _REMEMBERED_NUMBERS, _LONGEST_REMEMBERED = 100_000, 10_000_000, 300
 
 
@@ -39,7 +41,12 @@ class Scorer:
                 raise PcctError(f"The model in {model} is damaged ({first_line(error)}). Copy it again.") from None
         self.network = network.to(best_device()).eval()
         self.precision = _settled(precision, self.network)
-        self.fast = network.with_encoder(int8.Int8Encoder(network.encoder)) if self.precision == "int8" else network
+        self.margin = _MARGINS[self.precision] * (_PAPER_SCALE if self.manifest.network == "prompt" else 1)
+        self.fast = (
+            network.with_encoder(int8.Int8Encoder(network.encoder, network.tokens))
+            if self.precision == "int8"
+            else network
+        )
 
     def __call__(self, windows: Sequence[Sequence[Row]], threshold: float | None) -> np.ndarray:
         """By text and category, from each text's windows. With no threshold, scores are for exactly one category."""
@@ -47,7 +54,7 @@ class Scorer:
             return np.empty((0, len(self.manifest.categories), 4), np.float32)
         with bf16(self.network.device, self.precision == "bf16"):
             found = _read(self.fast, windows, threshold is None)
-        if again := np.flatnonzero(closest_call(found, threshold) < _MARGINS[self.precision]).tolist():
+        if again := np.flatnonzero(closest_call(found, threshold) < self.margin).tolist():
             with bf16(self.network.device, False):
                 found[again] = _read(self.network, [windows[row] for row in again], threshold is None)
         return found

@@ -18,7 +18,10 @@ _MOST_RECORDS = 20_000
 
 def run(arguments: Namespace) -> None:
     merge_config(arguments)
-    tables = open_corpus(arguments.inputs, arguments.text_column, names(arguments.keep)).tables
+    corpus = open_corpus(arguments.inputs, arguments.text_column, names(arguments.keep))
+    tables = corpus.tables
+    for warning in corpus.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
     if arguments.dump:
         for record in (record for table in tables for record in table.records()):
             print(json.dumps({"source": record.source, "row": record.row, "text": record.text}))

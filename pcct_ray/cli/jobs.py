@@ -48,7 +48,7 @@ def refuse_with_model(arguments: Namespace, flags: Sequence[str]) -> None:
 
 
 @contextmanager
-def running(arguments: Namespace, folder: RunFolder) -> Iterator[tuple[str, Progress]]:
+def running(arguments: Namespace, corpus: Corpus, folder: RunFolder) -> Iterator[tuple[str, Progress]]:
     """Hold the folder, and mark it complete if the block ends well. Gives the cluster's address."""
     if arguments.gpus is not None:
         if arguments.gpus < 0:
@@ -56,6 +56,8 @@ def running(arguments: Namespace, folder: RunFolder) -> Iterator[tuple[str, Prog
         os.environ[GPUS_VARIABLE] = str(arguments.gpus)
     address = find_cluster(arguments.address) or "local"
     with folder.claimed(), logging_to(folder.location) as progress:
+        for warning in corpus.warnings:
+            progress.warn(warning)
         yield address, progress
         folder.note(progress)
         folder.finish()

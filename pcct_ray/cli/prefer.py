@@ -17,9 +17,10 @@ from pcct_ray.encoding.hub import check_model
 from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.parts import write_part
-from pcct_ray.preference.files import open_pairs, read_entities, read_synonyms, read_training_set
+from pcct_ray.preference.entities import read_entities, read_synonyms
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer, merged
+from pcct_ray.preference.pair_files import open_pairs, read_training_set
 from pcct_ray.preference.pairing import found_pairs, given_pairs
 from pcct_ray.preference.parsers import check_parser
 from pcct_ray.preference.settings import PreferenceSettings
@@ -49,26 +50,33 @@ def check_models(settings: PreferenceSettings) -> None:
     check_model(settings.encoder, "encoder" if settings.preset == "paper" else "nli")
 
 
+def warn_if_unnamed(unnamed: int, pairs: int, progress: Progress) -> None:
+    if unnamed > pairs / 4:
+        progress.warn(
+            f"{unnamed:,} of {pairs:,} texts name neither of their entities, so no preference can be found in them. "
+            "If writers use other names, give those with --synonyms."
+        )
+
+
 def _train(arguments: Namespace) -> None:
     settings = PreferenceSettings.build(merge_config(arguments))
     corpus, manifest, folder = open_training(arguments, "prefer train", settings)
     if folder.complete:
         print(f"Already done. The result is in {folder.location}")
         return
-    data = read_training_set(corpus)
+    data = read_training_set(corpus, manifest)
     check_models(settings)
-    with running(arguments, folder) as (address, progress):
+    with running(arguments, corpus, folder) as (address, progress):
         (folder.location / "rejected").make_folder()
         write_part(folder.location / "rejected" / "part.parquet", data.rejected)
-        rejected = {row["values"]: row["counts"] for row in data.rejected["reason"].value_counts().to_pylist()}
-        folder.note(progress, records=len(data.pairs) + len(data.rejected), pairs=len(data.pairs), rejected=rejected)
+        warn_if_unnamed(data.unnamed, len(data.pairs), progress)
+        folder.note(progress, records=data.records, pairs=len(data.pairs), rejected=data.rejections)
         if not folder.has("fit"):
             with ray_session(address, progress):
                 from pcct_ray.engine import preference
 
                 preference.fit(data, manifest, folder, progress)
-    learnt = folder.record["counts"]["fit"]["pairs"]
-    print(f"\nLearned from {learnt:,} pairs; {len(data.rejected):,} records were rejected.")
+    print(f"\nLearned from {len(data.pairs):,} pairs; {len(data.rejected):,} records were rejected.")
     print(f"The model is in {folder.model}")
 
 
@@ -97,7 +105,7 @@ def _predict(arguments: Namespace) -> None:
         saved += local_models([manifest.settings.encoder])
     elif manifest.settings.preset == "paper":
         check_parser(manifest.settings.parser, manifest.settings.parser_model)
-    with running(arguments, folder) as (address, progress):
+    with running(arguments, corpus, folder) as (address, progress):
         if not folder.has("labelled"):
             with ray_session(address, progress):
                 from pcct_ray.engine import job, preference
@@ -110,7 +118,7 @@ def _predict(arguments: Namespace) -> None:
                     raise PcctError(
                         f"None of the {records:,} records gives a pair ({quoted(found.rejections)}). {remedy}."
                     )
-                preference.warn_if_unnamed(found.counts["unnamed"], pairs, progress)
+                warn_if_unnamed(found.counts["unnamed"], pairs, progress)
                 if warning := language_warning(found.counts, "Give a multilingual NLI model as --encoder."):
                     progress.warn(warning)
                 folder.note(progress, records=records, pairs=pairs, rejected=found.rejections)

@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> None:
     if request:
         request.check_models()
     model = saved or folder.model
-    with running(arguments, folder) as (address, progress):
+    with running(arguments, corpus, folder) as (address, progress):
         if arguments.closed and not labelling:
             progress.warn("--closed is chosen when labelling, so a fit ignores it.")
         if not folder.has("labelled" if labelling else "fit"):

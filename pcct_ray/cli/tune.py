@@ -7,14 +7,14 @@ from typing import Any
 
 from pcct_ray.cli.arguments import merge_config, names
 from pcct_ray.cli.jobs import open_folder, running
-from pcct_ray.cli.prefer import check_models, open_training
+from pcct_ray.cli.prefer import check_models, open_training, warn_if_unnamed
 from pcct_ray.cli.run import fit_request, open_segments
 from pcct_ray.cli.terminal import print_table
 from pcct_ray.corpus.labelled import digest, read_labelled
 from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.learning import Learning
-from pcct_ray.preference.files import read_training_set
+from pcct_ray.preference.pair_files import read_training_set
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.progress import Progress
 from pcct_ray.run_folder import RunFolder
@@ -44,7 +44,7 @@ def _aspects(arguments: Namespace) -> None:
     if _already_done(folder):
         return
     request.check_models()
-    with running(arguments, folder) as (address, progress):
+    with running(arguments, corpus, folder) as (address, progress):
         with ray_session(address, progress):
             from pcct_ray.engine import job
             from pcct_ray.engine.pools import as_dataset
@@ -76,16 +76,17 @@ def _preference(arguments: Namespace) -> None:
     corpus, manifest, folder = open_training(arguments, "tune preference", settings, depths=depths)
     if _already_done(folder):
         return
-    data = read_training_set(corpus)
+    data = read_training_set(corpus, manifest)
     check_models(settings)
-    with running(arguments, folder) as (address, progress):
+    with running(arguments, corpus, folder) as (address, progress):
+        warn_if_unnamed(data.unnamed, len(data.pairs), progress)
         folder.note(progress, pairs=len(data.pairs))
         with ray_session(address, progress):
             from pcct_ray.engine import preference
             from pcct_ray.engine.tune_preference import search_layers
 
-            pairs, labels = preference.usable(data, manifest, folder, progress)
-            graphs = preference.parse(pairs, labels, manifest, folder.work, progress)
+            preference.check_reach(manifest, folder)
+            graphs = preference.parse(data.pairs, data.labels, manifest, folder.work, progress)
             trials = search_layers(graphs, manifest, depths, folder.work, progress)
         best = max(trials, key=lambda trial: (trial["epoch"], trial["macro_f1"]))
         # The search may have been shortened with these, which says nothing of how the model should be trained.

@@ -26,13 +26,22 @@ def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
+def named_like_text(column: str) -> bool:
+    return column.strip().casefold().removesuffix("s") in _TEXT_NAMES
+
+
+def is_doubtful(rows: Sequence[Mapping[str, Any]], column: str) -> bool:
+    """Whether a guessed column looks more like names than like text."""
+    return not named_like_text(column) and _mean_words(row.get(column) for row in rows) < _FEWEST_WORDS_OF_PROSE / 2
+
+
 def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> str:
     """The column with far more words than any other; among close rivals, the only one named like text."""
     columns = column_names(rows)
     words = {name: _mean_words(row.get(name) for row in rows) for name in columns}
     words |= dict.fromkeys(filter(None, (find_column(name, columns) for name in besides)), 0.0)
     most = max(words.values())
-    named = [name for name in columns if name.strip().casefold().removesuffix("s") in _TEXT_NAMES]
+    named = [name for name in columns if named_like_text(name)]
     rivals = [name for name in columns if words[name] >= most / 3 and (words[name] or name in named)]
     # Where the column named like text is empty at the top of a file, a column of names must not quietly stand in.
     if empty := [name for name in named if not words[name] and 0 < most < _FEWEST_WORDS_OF_PROSE]:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from pcct_ray.errors import PcctError, first_line
 from pcct_ray.storage import Location
 
 _HEADER_PROBE = 50
+_TRAILING_COMMA = re.compile(r",(?=\s*(?:\},?\s*)?$)")
+_FENCE = re.compile(r"```\w*")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def _lines(source: Source) -> Iterator[Row]:
 
 def _json(source: Source) -> Iterator[Row]:
     with open_text(source.location) as stream:
-        lines = (line for line in stream if line.strip() and not line.startswith("```"))
+        lines = (line for line in stream if line.strip() and not line.lstrip().startswith(("```", "#", "//")))
         head = list(islice(lines, 2))
         first = "".join(head[:1]).strip()
         if first.startswith("[") or first == "{":
@@ -77,7 +80,7 @@ def _json(source: Source) -> Iterator[Row]:
             return
         for line in chain(head, lines):
             try:
-                yield _json_row(json.loads(line, strict=False))
+                yield _json_row(json.loads(_TRAILING_COMMA.sub("", line), strict=False))
             except (ValueError, RecursionError):
                 yield Unreadable("not valid JSON")
 
@@ -156,7 +159,7 @@ def _cell_text(cell: Any) -> str:
 def _delimited(source: Source) -> Iterator[Row]:
     with open_text(source.location) as stream:
         separator, rows = split_rows(stream)
-        yield from _under_header(rows, separator)
+        yield from _under_header((row for row in rows if len(row) != 1 or not _FENCE.fullmatch(row[0])), separator)
 
 
 def _under_header(rows: Iterator[list[str]], separator: str) -> Iterator[Row]:

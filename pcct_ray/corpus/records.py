@@ -3,19 +3,27 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.corpus.columns import column_names, find_column, guess_text_column, require_column
+from pcct_ray.corpus.columns import (
+    column_names,
+    find_column,
+    guess_text_column,
+    is_doubtful,
+    named_like_text,
+    require_column,
+)
 from pcct_ray.corpus.formats import Unreadable, find_sources, parquet_schema, read_rows
 from pcct_ray.corpus.sources import Source
-from pcct_ray.errors import PcctError
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.storage import Location
 
 MAX_CHARACTERS = 1_000_000
 PROBE_ROWS = 500
+_MOST_WARNINGS = 5
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
@@ -58,6 +66,7 @@ class Corpus:
     tables: list[Table]
     kept: pa.Schema
     """The kept columns, under the names that they have in the input."""
+    warnings: list[str]
 
 
 def open_corpus(
@@ -71,19 +80,22 @@ def open_corpus(
 
     The columns named in `besides` are never guessed to be the text.
     """
-    tables = []
-    for source in find_sources(inputs, output):
-        head = list(islice(read_rows(source), PROBE_ROWS))
-        rows = [row for row in head if isinstance(row, dict) and row]
-        if rows:
-            tables.append(Table(source, column_names(rows), _text_column(source, rows, text_column, besides)))
-        elif head:
-            why = head[0].why if isinstance(head[0], Unreadable) else "no fields"
-            raise PcctError(f"No record at the top of {source.name} can be read ({why}). Check its format and ending.")
+    tables, warnings = [], []
+    for _, sources in groupby(find_sources(inputs, output), lambda source: source.location.path):
+        heads = {source.name: (source, rows) for source in sources if (rows := _head(source))}
+        if skipped := _side_sheets({name: rows for name, (_, rows) in heads.items()}, text_column, besides):
+            warnings.append(f"{quoted(skipped)} lacks the text column of the other sheets, and is not read.")
+        for source, rows in (head for name, head in heads.items() if name not in skipped):
+            tables.append(Table(source, column_names(rows), column := _text_column(source, rows, text_column, besides)))
+            if text_column is None and is_doubtful(rows, column) and len(warnings) < _MOST_WARNINGS:
+                warnings.append(
+                    f"In {source.name}, {quoted([column])} is taken for the text, but it holds only a word or two. "
+                    "Check that the file has the text, and name it with --text-column."
+                )
     if not tables:
         raise PcctError(f"There are no records in {', '.join(inputs)}. A table needs a header and at least one row.")
     kept = {field.name: field for field in (_kept_field(name, tables) for name in keep)}
-    return Corpus(tables, pa.schema(kept.values()))
+    return Corpus(tables, pa.schema(kept.values()), warnings)
 
 
 def to_record(source: str, position: int, row: dict[str, Any], text_column: str, kept: pa.Schema | None) -> Record:
@@ -128,6 +140,29 @@ def as_text(value: Any) -> str | None:
     text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
     # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _head(source: Source) -> list[dict[str, Any]]:
+    head = list(islice(read_rows(source), PROBE_ROWS))
+    rows = [row for row in head if isinstance(row, dict) and row]
+    if head and not rows:
+        why = head[0].why if isinstance(head[0], Unreadable) else "no fields"
+        raise PcctError(f"No record at the top of {source.name} can be read ({why}). Check its format and ending.")
+    return rows
+
+
+def _side_sheets(sheets: dict[str, list[dict[str, Any]]], wanted: str | None, besides: Sequence[str]) -> list[str]:
+    """The sheets of a workbook that hold notes or totals: those without the text column of its largest."""
+    if len(sheets) < 2:
+        return []
+    largest = max(sheets, key=lambda name: sum(len(str(value)) for row in sheets[name] for value in row.values()))
+    column = wanted or guess_text_column(sheets[largest], largest, besides)
+    lacking = [
+        name
+        for name, rows in sheets.items()
+        if not find_column(column, column_names(rows)) and (wanted or not any(map(named_like_text, column_names(rows))))
+    ]
+    return lacking if len(lacking) < len(sheets) else []
 
 
 def _text_column(source: Source, rows: list[dict[str, Any]], wanted: str | None, besides: Sequence[str]) -> str:

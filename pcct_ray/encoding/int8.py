@@ -4,6 +4,7 @@ The graph is assembled from the weights, which takes milliseconds where an expor
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,8 +12,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcct_ray.encoding.tokens import Tokens
+
 # Without VNNI, a processor adds pairs of 8-bit products in 16 bits, and only 7-bit weights never overflow that.
 _LARGEST_WEIGHT = 63
+# An encoder's outlying channels are much the same for any text, so a few sentences find them.
+_CALIBRATION = (
+    "Good, but we would not pay 20 for it again.",
+    "I waited and waited; nobody ever called me back!",
+    "It was great",
+    "This is the worst one that I have ever had, and it's slow too.",
+)
 
 
 def supports(encoder: Any) -> bool:
@@ -29,14 +39,15 @@ class Int8Encoder(nn.Module):
 
     device = torch.device("cpu")
 
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: Any, tokens: Tokens) -> None:
         import onnxruntime
 
         super().__init__()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 3
         options.enable_mem_pattern = False  # It would keep a plan for every length.
-        self.session = onnxruntime.InferenceSession(_Graph(encoder).serialised(), options, ["CPUExecutionProvider"])
+        graph = _Graph(encoder, _input_ranges(encoder, tokens))
+        self.session = onnxruntime.InferenceSession(graph.serialised(), options, ["CPUExecutionProvider"])
         self.width, self.threads = encoder.config.hidden_size, ThreadPoolExecutor(torch.get_num_threads())
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
@@ -50,8 +61,26 @@ class Int8Encoder(nn.Module):
         return SimpleNamespace(last_hidden_state=torch.from_numpy(hidden))
 
 
+@torch.no_grad()
+def _input_ranges(encoder: Any, tokens: Tokens) -> dict[nn.Module, Tensor]:
+    """For each linear layer, the largest value in each channel of its input."""
+    ranges: dict[nn.Module, Tensor] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        ranges[layer] = inputs[0].abs().amax((0, 1)).maximum(ranges.get(layer, torch.tensor(1e-3)))
+
+    with ExitStack() as hooks:
+        for layer in encoder.encoder.modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_pre_hook(note))
+        for ids in tokens.first_windows(_CALIBRATION, tokens.limit):
+            encoder(input_ids=torch.tensor([ids]))
+    return ranges
+
+
 class _Graph:
-    def __init__(self, encoder: Any) -> None:
+    def __init__(self, encoder: Any, ranges: dict[nn.Module, Tensor]) -> None:
+        self.ranges = ranges
         self.nodes: list[Any] = []
         self.weights: list[Any] = []
         table, heads = encoder.embeddings, encoder.config.num_attention_heads
@@ -62,11 +91,11 @@ class _Graph:
         hidden = self._add_and_norm(words, places, table.LayerNorm)
         for layer in encoder.encoder.layer:
             attention, projection = layer.attention.self, layer.attention.output
-            parts = [self._linear(hidden, part) for part in (attention.query, attention.key, attention.value)]
+            parts = self._linear(hidden, attention.query, attention.key, attention.value)
             attended = self._node("MultiHeadAttention", *parts, domain="com.microsoft", num_heads=heads)
-            hidden = self._add_and_norm(self._linear(attended, projection.dense), hidden, projection.LayerNorm)
-            wide = self._node("Gelu", self._linear(hidden, layer.intermediate.dense), domain="com.microsoft")
-            hidden = self._add_and_norm(self._linear(wide, layer.output.dense), hidden, layer.output.LayerNorm)
+            hidden = self._add_and_norm(self._linear(attended, projection.dense)[0], hidden, projection.LayerNorm)
+            wide = self._node("Gelu", *self._linear(hidden, layer.intermediate.dense), domain="com.microsoft")
+            hidden = self._add_and_norm(self._linear(wide, layer.output.dense)[0], hidden, layer.output.LayerNorm)
         self.output = hidden
 
     def serialised(self) -> bytes:
@@ -81,10 +110,16 @@ class _Graph:
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())
 
-    def _linear(self, source: str, linear: nn.Linear) -> str:
-        scale = linear.weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
-        weight = (linear.weight.T / scale).round().to(torch.int8)
-        return self._node("DynamicQuantizeMatMul", source, weight, scale, "", linear.bias, domain="com.microsoft")
+    def _linear(self, source: str, *layers: nn.Linear) -> list[str]:
+        """Layers with one input. A few huge channels would take all its 8 bits, so the weights take part of it."""
+        shrink = (self.ranges[layers[0]] / self.ranges[layers[0]].median()).sqrt().clamp_min(1)
+        source, results = self._node("Mul", source, 1 / shrink), []
+        for layer in layers:
+            weight = layer.weight * shrink
+            scale = weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
+            inputs = (source, (weight.T / scale).round().to(torch.int8), scale, "", layer.bias)
+            results.append(self._node("DynamicQuantizeMatMul", *inputs, domain="com.microsoft"))
+        return results
 
     def _add_and_norm(self, first: str, second: str, norm: nn.LayerNorm) -> str:
         total = self._node("Add", first, second)

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from pcct_ray.engine.pools import Stage, map_parts
 from pcct_ray.engine.reach import check_shared
-from pcct_ray.errors import PcctError, quoted
+from pcct_ray.errors import quoted
 from pcct_ray.parts import Parts
-from pcct_ray.preference.files import TrainingSet
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.pairs import NONE, Pair
+from pcct_ray.preference.pair_files import TrainingSet
+from pcct_ray.preference.pairs import Pair
 from pcct_ray.progress import Progress
 from pcct_ray.request import local_models
 from pcct_ray.run_folder import RunFolder
@@ -53,7 +51,8 @@ def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, prog
     settings = manifest.settings
     if ignored := settings.ignored():
         progress.warn(f"The {settings.preset} preset does not use {quoted(ignored)}.")
-    pairs, labels = usable(data, manifest, folder, progress)
+    check_reach(manifest, folder)
+    pairs, labels = data.pairs, data.labels
     build: Callable[[], Objective]
     if settings.preset == "paper":
         build, rows = partial(parse(pairs, labels, manifest, folder.work, progress).objective, manifest), len(pairs)
@@ -68,31 +67,13 @@ def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, prog
     folder.note(progress, fit={"pairs": len(pairs), "steps": steps})
 
 
-def usable(
-    data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, progress: Progress
-) -> tuple[list[Pair], list[int]]:
-    """The pairs to learn from, once it is clear that their entities can be found, and that workers reach the files."""
-    settings, gazetteer = manifest.settings, Gazetteer(manifest.synonyms)
+def check_reach(manifest: PreferenceManifest, folder: RunFolder) -> None:
+    settings = manifest.settings
+    folder.work.make_folder()
     check_shared(folder.location, local_models([settings.encoder]))
     if settings.cache:
         Location.parse(settings.cache).make_folder()
         check_shared(Location.parse(settings.cache), [])
-    folder.work.make_folder()
-    rows = sorted(np.random.default_rng(settings.seed).permutation(len(data.pairs))[: settings.sample])
-    pairs, labels = [data.pairs[row] for row in rows], [data.labels[row] for row in rows]
-    named = [a != b and bool(gazetteer.find(text, [a, b])) for text, a, b in pairs]
-    if not any(found and label != NONE for found, label in zip(named, labels, strict=True)):
-        raise PcctError("No text with a preference names its a or b. Give the names that writers use, with --synonyms.")
-    warn_if_unnamed(named.count(False), len(pairs), progress)
-    return pairs, labels
-
-
-def warn_if_unnamed(unnamed: int, pairs: int, progress: Progress) -> None:
-    if unnamed > pairs / 4:
-        progress.warn(
-            f"{unnamed:,} of {pairs:,} texts name neither of their entities, so no preference can be found in them. "
-            "If writers use other names, give those with --synonyms."
-        )
 
 
 def parse(

@@ -40,6 +40,8 @@ def train(
             scaling_config=ray.train.ScalingConfig(
                 # Any number of workers gives the same result, so those that outlive a node carry on without it.
                 num_workers=(1, pool.size) if several_nodes and pool.size > 1 else pool.size,
+                # A CPU worker computes on its whole node, though it reserves less. GPUs talk fastest within one.
+                placement_strategy="PACK" if pool.gpus else "SPREAD",
                 use_gpu=bool(pool.gpus),
                 resources_per_worker={"GPU": pool.gpus} if pool.gpus else {"CPU": pool.cpus},
             ),

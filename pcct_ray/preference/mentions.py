@@ -81,7 +81,8 @@ def _only(names: Iterable[str]) -> str | None:
 def _pattern(spellings: tuple[str, ...]) -> re.Pattern[str]:
     """Matches whole words: "C" is not found in "C++" or "C#", nor "M" in "A&M"."""
     choices = []
-    for spelling in sorted({unicodedata.normalize("NFC", name).strip() for name in spellings}, key=len, reverse=True):
+    forms = {unicodedata.normalize(form, name).strip() for name in spellings for form in ("NFC", "NFD")}
+    for spelling in sorted(forms, key=len, reverse=True):
         words = [re.sub(_APOSTROPHES, _APOSTROPHES, re.escape(word)) for word in re.split(_GAP, spelling) if word]
         if words:
             choices.append(_GAP.join(words) + (r"(?!\w|\+\+|#(?!\w)|&\w(?!\w))" if spelling[-1].isalnum() else ""))

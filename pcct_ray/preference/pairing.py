@@ -6,8 +6,8 @@ from itertools import combinations
 import pyarrow as pa
 
 from pcct_ray.encoding.text import readable
-from pcct_ray.preference.files import entity_fault
 from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.pair_files import entity_fault
 
 # A text that names more entities than this is a list, and only neighbours in it are paired.
 _MOST_IN_FULL = 8

@@ -11,7 +11,7 @@ from pcct_ray.encoding.text import readable
 from pcct_ray.errors import quoted
 from pcct_ray.export.sheets import write_sheet
 from pcct_ray.parts import Parts
-from pcct_ray.preference.files import MAX_ENTITIES
+from pcct_ray.preference.entities import MAX_ENTITIES
 from pcct_ray.preference.mentions import Gazetteer, spelling_key
 from pcct_ray.preference.pairs import LABELS, Pair
 from pcct_ray.preference.passages import evidence

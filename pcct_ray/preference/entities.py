@@ -1,0 +1,62 @@
+"""Reading files of entities and their synonyms."""
+
+import csv
+import json
+import re
+
+from pcct_ray.corpus.decoding import read_small_text
+from pcct_ray.corpus.lists import read_list
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.preference.mentions import merged, spelling_key
+
+MAX_ENTITIES = 2000
+MAX_NAMES = 20_000
+MAX_NAME = 200
+_ENTITY_HEADERS = ("entity", "entities", "name", "names")
+
+
+def read_synonyms(name: str, what: str) -> dict[str, list[str]]:
+    """From JSON `{name: [synonyms]}`, or lines of `name: synonym, synonym`. A repeated name adds to its synonyms."""
+    entries = _entries(name, what)
+    if not all(spelling_key(entity) for entity, _ in entries):
+        raise PcctError(f"The {what} {name} has synonyms without a name. Write name: synonym, synonym.")
+    found = merged(*({entity.strip(): [*filter(spelling_key, map(str.strip, others))]} for entity, others in entries))
+    spellings = [spelling for entity, synonyms in found.items() for spelling in (entity, *synonyms)]
+    if len(spellings) > MAX_NAMES:
+        raise PcctError(f"The {what} {name} has over {MAX_NAMES:,} names and synonyms, the limit. Split it.")
+    if long := [spelling for spelling in spellings if len(spelling) > MAX_NAME]:
+        raise PcctError(
+            f"In {name}, {quoted(long[:1])} is over {MAX_NAME} characters. Check that it is the right file."
+        )
+    return found
+
+
+def read_entities(name: str) -> dict[str, list[str]]:
+    found = read_synonyms(name, "entities file")
+    if len(found) < 2:
+        raise PcctError(f"{name} must name at least two entities. Write one a line, as name: synonym, synonym.")
+    if len(found) > MAX_ENTITIES:
+        raise PcctError(f"{name} has {len(found):,} entities, over the limit of {MAX_ENTITIES:,}. Rank fewer at once.")
+    return found
+
+
+def _entries(name: str, what: str) -> list[tuple[str, list[str]]]:
+    if (
+        not name.lower().endswith((".xlsx", ".xls", ".ods"))
+        and (text := read_small_text(name, what).strip())[:1] == "{"
+    ):
+        try:
+            content = json.loads(text)
+        except ValueError as error:
+            raise PcctError(f'{name} is not valid JSON ({error}). Write {{"name": ["synonym"]}}.') from None
+        entries = [(key, _split(value) if isinstance(value, str) else value or []) for key, value in content.items()]
+        for key, synonyms in entries:
+            if not isinstance(synonyms, list) or not all(isinstance(synonym, str) for synonym in synonyms):
+                raise PcctError(f'In {name}, the synonyms of {quoted([key])} must be a list, such as ["one", "two"].')
+        return entries
+    return [(entity, _split(rest)) for entity, rest in read_list(name, what, _ENTITY_HEADERS)]
+
+
+def _split(synonyms: str) -> list[str]:
+    separator = next(iter(re.findall(r"[;\t]", synonyms)), ",")
+    return next(csv.reader([synonyms.replace("\n", separator)], delimiter=separator, skipinitialspace=True), [])
