@@ -12,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price --keep restaurant --output out/demo --overwrite
+	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price --group-by restaurant --output out/demo --overwrite
 
 lint: install
 	$(BIN)/ruff check .
@@ -20,4 +20,4 @@ lint: install
 	$(BIN)/mypy
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

@@ -7,6 +7,8 @@ from pathlib import Path
 from benchmarks import harness
 
 PAPER = ("--preset", "paper", "--parser", "spacy")
+SEARCH = ("--depths", "6,12,20,30", "--epochs", "2")
+"""Shortened for a CPU."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,6 @@ def measure(name: str, data: Path, work: Path) -> str:
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--runs", nargs="+", choices=[*RUNS, "search"], default=[*RUNS, "search"])
-    parser.add_argument("--search-epochs", default="3")
     arguments = parser.parse_args()
     data, work = arguments.data.resolve(), arguments.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
@@ -65,7 +66,7 @@ def main() -> None:
     for name in arguments.runs:
         if name == "search":
             train, _, flags = files(data, work, "random_fold")
-            flags += ["--cache", work / "graphs", "--epochs", arguments.search_epochs]
+            flags += ["--cache", work / "graphs", *SEARCH]
             harness.pcct("tune", "preference", train, "--output", work / "search", *PAPER, *flags)
         else:
             print(measure(name, data, work), flush=True)

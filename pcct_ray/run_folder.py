@@ -99,13 +99,19 @@ class RunFolder:
         self.save(status="complete")
 
     def _look(self) -> None:
-        earlier = None if self._overwrite else read_record(self.location)
-        # A run that stopped before it had read its input has nothing to lose.
-        empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
-        self.record = self._new
-        self.fresh = self._overwrite or empty or all(_is_scrap(file) for file in self.location.files())
-        if not self.fresh:
-            self.record = self._same_job(earlier)
+        self.record, self.fresh = self._new, True
+        try:
+            earlier = read_record(self.location)
+            # A run that stopped before it had read its input has nothing to lose.
+            empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
+            if not empty and not all(_is_scrap(file) for file in self.location.files()):
+                same = self._same_job(earlier)
+                # An interrupted job is given the same command again, and that may well say --overwrite.
+                if not self._overwrite or same["status"] != "complete":
+                    self.record, self.fresh = same, False
+        except PcctError:
+            if not self._overwrite:
+                raise
         self._earlier_seconds = self.record["seconds"]
 
     def _clear(self) -> None:

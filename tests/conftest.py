@@ -41,6 +41,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that two processes end together."""
+    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_training"]
+    items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
+
+
 def required(found, what):
     """Programs from outside PyPI. Without one its tests are skipped, except in CI."""
     if not found:

@@ -106,12 +106,16 @@ def test_a_folder_resumes_only_the_same_job():
             pass
     again = RunFolder("out", {"seed": 0}, "input", overwrite=False)
     assert (again.complete, again.record["budgets"]) == (False, {"steps": 7})
+    assert not RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
+    assert RunFolder("out", {"seed": 1}, "input", overwrite=True).fresh
     for settings, fingerprint, message in [
         ({"seed": 1}, "input", r"other settings \(seed\)"),
         ({"seed": 0}, "new", "other input"),
     ]:
         with pytest.raises(PcctError, match=message):
             RunFolder("out", settings, fingerprint, overwrite=False)
+    again.finish()
+    assert RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
 
 
 def test_overwriting_is_asked_for_and_spares_the_users_files(capsys):

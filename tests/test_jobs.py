@@ -105,10 +105,10 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
 
 
-@pytest.fixture
-def submit(tmp_path):
+@pytest.fixture(scope="module")
+def submit(tmp_path_factory):
     """Starts a head node with a single CPU, the size on which a careless job hangs."""
-    dashboard, log = free_port(), tmp_path / "head.log"
+    dashboard, log = free_port(), tmp_path_factory.mktemp("head") / "head.log"
     start = [
         BIN / "ray",
         "start",

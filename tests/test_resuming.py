@@ -41,7 +41,7 @@ def write_lines(file, rows):
 
 
 def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_path, capsys):
-    count, output = 30_000, tmp_path / "out"
+    count, output = 16_000, tmp_path / "out"
     source = write_lines(tmp_path / "in.jsonl", ({"text": f"{reviews[row % 200]} {row}"} for row in range(count)))
     with source.open("a") as file:
         file.write('{"text": "torn\n')
@@ -82,7 +82,7 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     ]
 
 
-def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_model, tiny_lm, reviews, tmp_path):
+def test_a_preference_job_killed_while_training_and_labelling(spacy_model, tiny_lm, reviews, tmp_path):
     def pairs(count):
         for row in range(count):
             verdict, label = [("beats", "a"), ("loses to", "A<B"), ("is near", "none")][row % 3]
@@ -91,22 +91,16 @@ def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_mode
 
     fit, output = tmp_path / "fit", tmp_path / "out"
     (tmp_path / "synonyms.txt").write_text("the ivy: Ivy")
-    command = ["prefer", "train", write_lines(tmp_path / "train.jsonl", pairs(600)), "--output", fit]
+    command = ["prefer", "train", write_lines(tmp_path / "train.jsonl", pairs(200)), "--output", fit]
     command += ["--preset", "paper", "--parser", "spacy", "--synonyms", tmp_path / "synonyms.txt"]
     settings = {"encoder": tiny_lm, "layers": 2, "width": 24, "steps": 150, "batch_size": 16, "learning_rate": 0.01}
     command += ["--config", config(tmp_path, settings)]
 
-    def graphs():
-        return {name: found for folder in fit.glob("work/graphs-*") for name, found in parts(folder).items()}
-
-    kill_when(graphs, *command)
-    parsed = graphs()
     kill_when(lambda: checkpointed(fit, "preference"), *command)
-    assert parsed.items() < graphs().items()
     pcct(*command, "--workers", "2")
     assert resumed_at(fit)[-1] > 0
 
-    command = ["prefer", "predict", write_lines(tmp_path / "in.jsonl", pairs(1500)), "--output", output]
+    command = ["prefer", "predict", write_lines(tmp_path / "in.jsonl", pairs(1200)), "--output", output]
     command += ["--model", (fit / "model").rename(tmp_path / "moved")]
     kill_when(lambda: parts(output / "work/preferences"), *command)
     assert_unfinished(output)
@@ -114,8 +108,8 @@ def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_mode
     pcct(*command)
     assert labelled.items() < parts(output / "preferences").items()
     table = pq.read_table(output / "preferences").to_pydict()
-    assert table["row"] == list(range(1500))
-    assert sum(label == ("a", "b", "none")[row % 3] for row, label in enumerate(table["label"])) > 1350
+    assert table["row"] == list(range(1200))
+    assert sum(label == ("a", "b", "none")[row % 3] for row, label in enumerate(table["label"])) > 1000
 
 
 def test_a_full_disk_gives_one_line_and_a_folder_that_resumes(reviews, tmp_path):

@@ -16,8 +16,6 @@ from pcct_ray.settings import Settings
 _WORD, _PROMPT, _ENTAILMENT, _SEEDS, _NEIGHBOURS = 0.5, 0.15, 2.0, 2.0, 0.8
 _LATER_EMBEDDERS, _FALSE_ALARMS = 3.0, 0.75
 _FUSED, _PRIOR = 0.36, 0.33
-# The regression gives calibrated odds. A student that cannot follow every text does better on firmer ones.
-_FIRMNESS = 2.0
 _NEAREST = 10
 _UNASKED = -7.0
 # Two logistic regressions on the features that `evidence` lists, in that order.
@@ -143,7 +141,7 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
 def teach(signals: Signals, known: np.ndarray, settings: Settings) -> Lessons:
     """Soft labels for the sample. `known` marks the categories that the user gave, for the rows that are examples."""
     score, features = evidence(signals, known, settings)
-    best = softmax(_FIRMNESS * (score + features @ _BEST), axis=1)
+    best = softmax(score + features @ _BEST, axis=1)
     return Lessons(signals.text, expit(features @ _APPLIES), best, sentiment(signals.opinion))
 
 

@@ -153,7 +153,7 @@ def _report(folder: RunFolder, progress: Progress) -> Standings:
     with progress.timing("report"):
         standings = digest_preferences(folder.location, folder.record)
     if (held := sum(standings.labels.values())) != (read := folder.record["counts"]["pairs"]):
-        raise PcctError(f"{read:,} pairs were read, but {folder.location} holds {held:,}. Use --overwrite.")
+        raise PcctError(f"{read:,} pairs were read, but {folder.location} holds {held:,}. Delete that folder.")
     if folder.record["settings"]["entities"]:
         standings.write_ranking(folder.location / "ranking.csv")
         for warning in standings.warnings():

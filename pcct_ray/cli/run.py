@@ -102,7 +102,7 @@ def _report(folder: RunFolder, manifest: Manifest, group_by: str | None, progres
         digest = digest_labels(folder.location, folder.record, group_by)
     if digest.segments != (read := folder.record["counts"]["segments"]):
         raise PcctError(
-            f"{read:,} segments were read, but {folder.location} holds {digest.segments:,}. Use --overwrite."
+            f"{read:,} segments were read, but {folder.location} holds {digest.segments:,}. Delete that folder."
         )
     progress.warn_if_empty({name: tally["segments"] for name, tally in digest.categories.items()}, digest.segments)
     for warning in digest.confusions():

@@ -20,7 +20,7 @@ from pcct_ray.progress import Progress
 from pcct_ray.request import FitRequest
 from pcct_ray.storage import Location
 
-_EPOCHS = 4
+_EPOCHS = 3
 _FEWEST_STEPS = 100
 
 

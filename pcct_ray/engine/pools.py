@@ -34,7 +34,7 @@ def map_parts(source: Parts, target: Location, build: Build, tokenise: Build | N
         pool = hardware.actors()
         start = max(hardware.gpus_to_start_with, len(pending) // _PARTS_A_WOKEN_GPU) if pool.gpus else pool.size
         # The pool may grow, so that a node that joins gets work.
-        most = min(pool.size, len(pending)) if pool.gpus else len(pending)
+        most = min(pool.size, len(pending)) if pool.gpus and hardware.gpus_capped else len(pending)
         if pool.gpus and tokenise:
             work = work.map(partial(_prepare, source.folder, tokenise, uuid.uuid4().hex))
         _drain(
@@ -44,7 +44,7 @@ def map_parts(source: Parts, target: Location, build: Build, tokenise: Build | N
                 num_cpus=pool.cpus,
                 num_gpus=pool.gpus,
                 compute=ray.data.ActorPoolStrategy(
-                    min_size=1, initial_size=min(start, most), max_size=most, max_tasks_in_flight_per_actor=2
+                    min_size=1, initial_size=min(start, pool.size, most), max_size=most, max_tasks_in_flight_per_actor=2
                 ),
             )
         )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +30,10 @@ class Pool:
 class Hardware:
     node_cpus: tuple[int, ...]
     gpus: int
-    """The most that the job may use, counting those that the autoscaler has yet to start."""
+    """Counting those that the autoscaler has yet to start."""
     gpus_asleep: int = 0
+    gpus_capped: bool = False
+    """Whether the user set `gpus`. Otherwise a pool takes any that join later too."""
 
     @classmethod
     def of(cls, nodes: Sequence[Mapping[str, float]], gpus: int | None = None) -> "Hardware":
@@ -45,7 +47,7 @@ class Hardware:
         if wanted := os.environ.get(GPUS_VARIABLE):
             if not wanted.isdecimal():
                 raise PcctError(f"{GPUS_VARIABLE} cannot be {wanted!r}. Set it to a number of GPUs, or unset it.")
-            return cls.of(nodes, int(wanted))
+            return replace(cls.of(nodes, int(wanted)), gpus_capped=True)
         return cls.of(nodes, max(cls.of(nodes).gpus, autoscaled_gpus(_launched_config())))
 
     @property

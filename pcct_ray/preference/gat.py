@@ -21,7 +21,7 @@ from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.training import Objective
 
 _EDGE_WIDTH = 16
-_DROPOUT = 0.2
+_DROPOUT = 0.1
 
 
 def positional_embedding(positions: Tensor, width: int) -> Tensor:
@@ -109,6 +109,9 @@ class GraphClassification(Objective):
         self.labels = torch.tensor(labels)
         # The measure is macro-F1, so the rarer labels count for more, by the root of their rarity.
         self.weights = self.labels.bincount(minlength=3).clamp_min(1).rsqrt()[self.labels]
+        # The bias alone answers for a text that names neither entity, and would take thousands of steps to get there.
+        shares = (1 + self.labels.bincount(minlength=3)).log()
+        self.network.exit.bias.data.copy_(shares - shares.mean())
 
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         rows = batch[share]

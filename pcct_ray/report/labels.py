@@ -1,7 +1,7 @@
 """What the page says about labels/."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from pcct_ray.aspects.manifest import COMPLAINTS
 from pcct_ray.corpus.columns import find_column
+from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.corpus.records import as_text
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.parts import Parts
@@ -33,7 +34,7 @@ class Digest:
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
-        self.typical = {name: Best(_SENTENCES) for name in names}
+        self._typical: dict[tuple[str, str | None], Best] = defaultdict(lambda: Best(_SENTENCES))
         self.complaints = {name: Best(_SENTENCES) for name in names}
         self.group_sizes: Counter[str] = Counter()
         self.groups: dict[str, dict[str, Counter[str]]] = {}
@@ -56,6 +57,16 @@ class Digest:
         self._together += contending.T @ contending
         self.segments += len(table)
         self.no_category += table["category"].null_count
+
+    def typical(self, name: str) -> list[str]:
+        """The surest sentences of each sentiment, in proportion to the category's split."""
+        tally = self.categories[name]
+        turns = [
+            (tally[feeling or "segments"] / (2 * place + 1), text)
+            for feeling in (*SENTIMENTS, None)
+            for place, text in enumerate(self._typical[name, feeling].texts)
+        ]
+        return [text for _, text in sorted(turns, key=lambda turn: -turn[0])[:_SENTENCES]]
 
     def confusions(self) -> Iterator[str]:
         """Warnings about the pairs of categories that go to much the same segments."""
@@ -84,12 +95,12 @@ class Digest:
     def _add_sentences(self, table: pa.Table, found: pa.Table) -> None:
         texts, lengths = table["text"], pc.utf8_length(table["text"]).to_numpy()
         awkward = (lengths < _TELLING[0]) | (lengths > _TELLING[1])
-        best = pc.index_in(table["category"], pa.array(self.names)).fill_null(-1).to_numpy()
         mixed = pc.list_value_length(table["categories"]).to_numpy() > 1
         merit = table["confidence"].fill_null(0).to_numpy() - 0.3 * (awkward | mixed)
-        bars = np.array([*(self.typical[name].bar for name in self.names), np.inf])
-        for row in np.flatnonzero(merit > bars[best]):
-            self.typical[self.names[best[row]]].offer(merit[row], texts[row].as_py())
+        firsts = found.filter(np.diff(found["row"].to_numpy(), prepend=-1) > 0)
+        for kind in firsts.group_by(["name", "feeling"]).aggregate([("row", "list")]).to_pylist():
+            for row in sorted(kind["row_list"], key=lambda row: -merit[row])[: 4 * _SENTENCES]:
+                self._typical[kind["name"], kind["feeling"]].offer(merit[row], texts[row].as_py())
         if noted := (table.schema.metadata or {}).get(COMPLAINTS):
             sharpest = [(name, row, value) for name, rows in json.loads(noted).items() for row, value in rows]
         else:  # The first release noted none, so the surest negative sentences stand in.

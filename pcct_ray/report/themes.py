@@ -15,7 +15,7 @@ _NOUN = re.compile(
 )
 _VAGUE = set(
     """best worst same only first second last next other others one lot bit few little most rest least way thing things
-    time times day days fact end whole entire try must while couple go good bad reason""".split()  # noqa: SIM905
+    time times day days fact end whole entire try must while couple go good bad reason word""".split()  # noqa: SIM905
 )
 _THEMES, _EXAMPLES = 8, 2
 
@@ -38,9 +38,9 @@ def find_themes(sample: Sequence[tuple[str, bool]], taken: Sequence[str]) -> lis
     excluded = _VAGUE | {word + ending for name in taken for word in _words(name) for ending in ("", "s")}
     usual = len(loose) / max(len(texts), 1)
     merit = {
-        word: inside[word] ** 0.5 * (inside[word] / (everywhere[word] + 2) - 0.9 * usual)
+        word: inside[word] ** 0.7 * (inside[word] / (everywhere[word] + 2) - 0.9 * usual)
         for word, count in nouns.items()
-        if word not in excluded and inside[word] >= 3 and count >= everywhere[word] / 8
+        if word not in excluded and inside[word] >= 3 and count >= everywhere[word] / 15
     }
     chosen = sorted((word for word in merit if merit[word] > 0), key=lambda word: (-merit[word], word))[:_THEMES]
     return [
