@@ -39,7 +39,9 @@ def loss_and_gradient(build, encoders, before=lambda objective: None):
     batch = torch.tensor([0, 1, 3, 2, 6])  # The two shares differ in size and in labels.
     with torch.no_grad():
         stops = [objective.refresh(batch.unique(), 2) for _ in range(2)]
-    loss = Training(objective, SCHEDULE).backward(batch)
+    training = Training(objective, SCHEDULE)
+    training.step = 2
+    loss = training.backward(batch)
     gradient = torch.cat([p.grad.flatten() for p in objective.parameters() if p.grad is not None])
     return {"loss": loss, "gradient": gradient, "stops": torch.tensor(stops)}
 

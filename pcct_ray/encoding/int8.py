@@ -3,6 +3,7 @@
 The graph is assembled from the weights, which takes milliseconds where an export takes each worker many seconds.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -40,6 +41,7 @@ class Int8Encoder(nn.Module):
     device = torch.device("cpu")
 
     def __init__(self, encoder: Any, tokens: Tokens) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It would report to its maker, from the moment of import.
         import onnxruntime
 
         super().__init__()
