@@ -11,6 +11,8 @@ from pcct_ray.aspects.constraints import (
     sentiment,
     teach,
 )
+from pcct_ray.aspects.keywords import keywords
+from pcct_ray.aspects.lessons import Lessons
 from pcct_ray.aspects.search import reliability
 from pcct_ray.aspects.signals import Signals
 from pcct_ray.aspects.teacher import Teacher
@@ -129,3 +131,11 @@ def test_a_category_that_is_entailed_by_everything_is_marked_down():
 def test_the_prior_counts_only_texts_that_the_nli_model_confirms():
     log_best = np.log(np.array([[1, 1e-9]] * 8 + [[1e-9, 1]] * 8))
     assert class_prior(log_best, np.array([[30.0, -30.0]] * 16)) == pytest.approx([0.9, 0.1])
+
+
+def test_keywords_set_a_category_apart_and_are_not_grammar():
+    texts = ["the soup was cold"] * 9 + ["rude waiter"] * 9
+    assert keywords(Lessons.certain(texts, [{0: None}] * 9 + [{1: None}] * 9, 2)) == [
+        ["cold", "soup"],
+        ["rude", "waiter"],
+    ]

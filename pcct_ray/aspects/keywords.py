@@ -8,6 +8,7 @@ import numpy as np
 from pcct_ray.aspects.lessons import Lessons
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
+_GRAMMAR = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|this|not|very|our|they|their|you|your|its")
 
 
 def keywords(lessons: Lessons, most: int = 20) -> list[list[str]]:
@@ -18,6 +19,6 @@ def keywords(lessons: Lessons, most: int = 20) -> list[list[str]]:
         inside = Counter(word for row in np.flatnonzero(members) for word in words[row])
         # The share of a word's uses that fall in the category, shrunk so that a word used twice does not lead.
         share = {word: count / (everywhere[word] + 3) for word, count in inside.items() if count > 1}
-        typical = [word for word in share if share[word] > members.mean()]
+        typical = [word for word in share if share[word] > members.mean() and not _GRAMMAR.fullmatch(word)]
         ranked.append(sorted(typical, key=lambda word: (-share[word], word))[:most])
     return ranked
