@@ -9,6 +9,7 @@ from pcct_ray.aspects.prompts import MaskFiller, template_ids
 from pcct_ray.encoding.batches import pad_batch, run_by_length
 from pcct_ray.encoding.heads import word_logits
 from pcct_ray.encoding.pretrained import load_pretrained
+from pcct_ray.encoding.quantisation import quantised_input, quantised_weights
 from pcct_ray.encoding.text import pieces, readable
 from pcct_ray.encoding.tokens import WINDOWS, unpack_windows, window_starts
 
@@ -85,3 +86,19 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 def test_windows_survive_a_table(windows, skipped):
     column = pa.chunked_array([pa.array(windows, WINDOWS.type)])[skipped:]
     assert [[window.tolist() for window in text] for text in unpack_windows(column)] == windows[skipped:]
+
+
+@given(st.integers(0, 1000), st.integers(2, 41), st.floats(1, 100))
+@torch.no_grad()
+def test_eight_bits_never_overflow_and_keep_the_mean_output(seed, width, outlier):
+    torch.manual_seed(seed)
+    layer, seen = torch.nn.Linear(width, 16), torch.randn(50, width) + 1
+    seen[:, 0] *= outlier
+    source = quantised_input(seen)
+    integers, steps, bias = quantised_weights(layer, source)
+    assert 255 * integers.int().unfold(0, 2, 2).sum(2).abs().max() < 2**15
+    stored = (seen / source.shrink / source.step).round() + source.zero
+    assert -1 <= stored.min() <= stored.max() <= 256
+    rounded = seen / source.shrink @ (integers * steps) + bias
+    torch.testing.assert_close(rounded.mean(0), layer(seen).mean(0), atol=1e-4, rtol=1e-4)
+    assert (rounded - layer(seen)).std() < 0.02 * layer(seen).std()

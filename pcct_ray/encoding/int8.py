@@ -4,8 +4,6 @@ The graph is assembled from the weights, which takes milliseconds where an expor
 """
 
 import os
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from types import SimpleNamespace
 from typing import Any
 
@@ -13,17 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pcct_ray.encoding.quantisation import Input, calibrate, quantised_weights
 from pcct_ray.encoding.tokens import Tokens
-
-# Without VNNI, a processor adds pairs of 8-bit products in 16 bits, and only 7-bit weights never overflow that.
-_LARGEST_WEIGHT = 63
-# An encoder's outlying channels are much the same for any text, so a few sentences find them.
-_CALIBRATION = (
-    "Good, but we would not pay 20 for it again.",
-    "I waited and waited; nobody ever called me back!",
-    "It was great",
-    "This is the worst one that I have ever had, and it's slow too.",
-)
 
 
 def supports(encoder: Any) -> bool:
@@ -32,11 +21,7 @@ def supports(encoder: Any) -> bool:
 
 
 class Int8Encoder(nn.Module):
-    """Stands in for the encoder at inference.
-
-    Each sequence runs by itself, on a thread of its own. Activations are scaled by their range, so in a batch a text's
-    result would depend on the texts beside it.
-    """
+    """Stands in for the encoder at inference. Sequences of one length run together, so no padding is computed."""
 
     device = torch.device("cpu")
 
@@ -46,43 +31,25 @@ class Int8Encoder(nn.Module):
 
         super().__init__()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 3
-        options.enable_mem_pattern = False  # It would keep a plan for every length.
-        graph = _Graph(encoder, _input_ranges(encoder, tokens))
+        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 3
+        options.enable_mem_pattern = False  # It would keep a plan for every shape.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores in between.
+        graph = _Graph(encoder, calibrate(encoder, tokens))
         self.session = onnxruntime.InferenceSession(graph.serialised(), options, ["CPUExecutionProvider"])
-        self.width, self.threads = encoder.config.hidden_size, ThreadPoolExecutor(torch.get_num_threads())
+        self.width = encoder.config.hidden_size
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
-        ids, hidden = input_ids.numpy(), np.zeros((*input_ids.shape, self.width), np.float32)
-
-        def run(row: int, length: int) -> None:
-            inputs = {"ids": ids[row : row + 1, :length], "positions": np.arange(length)}
-            hidden[row, :length] = self.session.run(None, inputs)[0][0]
-
-        list(self.threads.map(run, range(len(ids)), attention_mask.sum(1).tolist()))
+        ids, lengths = input_ids.numpy(), attention_mask.sum(1).numpy()
+        hidden = np.zeros((*ids.shape, self.width), np.float32)
+        for length in np.unique(lengths):
+            inputs = {"ids": ids[lengths == length, :length], "positions": np.arange(length)}
+            hidden[lengths == length, :length] = self.session.run(None, inputs)[0]
         return SimpleNamespace(last_hidden_state=torch.from_numpy(hidden))
 
 
-@torch.no_grad()
-def _input_ranges(encoder: Any, tokens: Tokens) -> dict[nn.Module, Tensor]:
-    """For each linear layer, the largest value in each channel of its input."""
-    ranges: dict[nn.Module, Tensor] = {}
-
-    def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
-        ranges[layer] = inputs[0].abs().amax((0, 1)).maximum(ranges.get(layer, torch.tensor(1e-3)))
-
-    with ExitStack() as hooks:
-        for layer in encoder.encoder.modules():
-            if isinstance(layer, nn.Linear):
-                hooks.enter_context(layer.register_forward_pre_hook(note))
-        for ids in tokens.first_windows(_CALIBRATION, tokens.limit):
-            encoder(input_ids=torch.tensor([ids]))
-    return ranges
-
-
 class _Graph:
-    def __init__(self, encoder: Any, ranges: dict[nn.Module, Tensor]) -> None:
-        self.ranges = ranges
+    def __init__(self, encoder: Any, inputs: dict[nn.Module, Input]) -> None:
+        self.inputs = inputs
         self.nodes: list[Any] = []
         self.weights: list[Any] = []
         table, heads = encoder.embeddings, encoder.config.num_attention_heads
@@ -104,27 +71,27 @@ class _Graph:
         from onnx import TensorProto, helper
 
         inputs = [
-            helper.make_tensor_value_info("ids", TensorProto.INT64, [1, "length"]),
+            helper.make_tensor_value_info("ids", TensorProto.INT64, ["rows", "length"]),
             helper.make_tensor_value_info("positions", TensorProto.INT64, ["length"]),
         ]
-        output = helper.make_tensor_value_info(self.output, TensorProto.FLOAT, [1, "length", "width"])
+        output = helper.make_tensor_value_info(self.output, TensorProto.FLOAT, ["rows", "length", "width"])
         graph = helper.make_graph(self.nodes, "encoder", inputs, [output], self.weights)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return bytes(helper.make_model(graph, opset_imports=versions, ir_version=8).SerializeToString())
 
     def _linear(self, source: str, *layers: nn.Linear) -> list[str]:
-        """Layers with one input. A few huge channels would take all its 8 bits, so the weights take part of it."""
-        shrink = (self.ranges[layers[0]] / self.ranges[layers[0]].median()).sqrt().clamp_min(1)
-        source, results = self._node("Mul", source, 1 / shrink), []
+        """Layers with one input."""
+        scaling, results = self.inputs[layers[0]], []
+        source = self._node("QuantizeLinear", self._node("Mul", source, 1 / scaling.shrink), scaling.step, scaling.zero)
         for layer in layers:
-            weight = layer.weight * shrink
-            scale = weight.abs().amax(1).clamp_min(1e-12) / _LARGEST_WEIGHT
-            inputs = (source, (weight.T / scale).round().to(torch.int8), scale, "", layer.bias)
-            results.append(self._node("DynamicQuantizeMatMul", *inputs, domain="com.microsoft"))
+            integers, steps, bias = quantised_weights(layer, scaling)
+            inputs = (source, integers, scaling.step, steps, scaling.zero, "", bias)
+            results.append(self._node("MatMulIntegerToFloat", *inputs, domain="com.microsoft"))
         return results
 
     def _add_and_norm(self, first: str, second: str, norm: nn.LayerNorm) -> str:
-        total = self._node("Add", first, second)
+        # An Add would be fused into SkipLayerNormalization, which is far slower than the two apart.
+        total = self._node("Sum", first, second)
         return self._node("LayerNormalization", total, norm.weight, norm.bias, epsilon=norm.eps)
 
     def _node(self, operator: str, *inputs: str | Tensor, **attributes: Any) -> str:
