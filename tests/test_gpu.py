@@ -1,41 +1,80 @@
-"""The GPU path against the CPU's. These skip where there is no card."""
+"""The GPU path against the CPU's. Each test runs on a pretend card, and on a real one where there is one."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
+import numpy as np
 import objectives
 import pyarrow as pa
 import pytest
 import torch
+from pretend_card import pretend_card
 
 from pcct_ray.aspects.labeller import Labeller
+from pcct_ray.aspects.prompting import PromptScorer
+from pcct_ray.aspects.signals import Signals
+from pcct_ray.aspects.teacher import Teacher
+from pcct_ray.categories import parse_categories
 from pcct_ray.encoding.batches import run_by_length
+from pcct_ray.encoding.precision import mixed_precision
+from pcct_ray.encoding.pretrained import best_device
 from pcct_ray.learning import Schedule
+from pcct_ray.settings import Settings
 from pcct_ray.storage import Location
 from pcct_ray.training import Training
 
-pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")]
+needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+@pytest.fixture(params=["pretend", pytest.param("real", marks=[pytest.mark.gpu, needs_a_card])])
+def card(request):
+    if request.param == "pretend" and torch.cuda.is_available():
+        pytest.skip("there is a real card")
+    with pretend_card() if request.param == "pretend" else nullcontext():
+        yield best_device()
+
+
+def test_a_tensor_left_behind_is_an_error(card):
+    moved = torch.ones(2).to(card)
+    with pytest.raises(RuntimeError, match="two devices"):
+        moved + torch.ones(2)
+    with pytest.raises(TypeError):
+        (moved * 2).numpy()
+    assert (moved * torch.tensor(2))[torch.tensor([1])].cpu().numpy().tolist() == [2]
 
 
 @pytest.mark.parametrize("name", ["format-1-student", "format-1-paper"])
-def test_labels_in_bf16_agree_with_the_cpus(name, reviews):
+def test_labels_in_bf16_agree_with_the_cpus(card, name, reviews):
     model, texts = Location.parse(Path(__file__).parent / "released" / name), pa.table({"text": reviews})
     fast, exact = (Labeller(model, "text", None, precision) for precision in ("auto", "float32"))
     exact.scorer.network.cpu()
-    assert fast.scorer.network.device.type == "cuda"
-    assert sum(a == b for a, b in zip(fast(texts)["category"], exact(texts)["category"], strict=True)) > 0.95 * len(
-        reviews
-    )
+    assert (fast.scorer.network.device.type, fast.scorer.precision) == ("cuda", "bf16")
+    assert np.mean(np.array(fast(texts)["category"]) == np.array(exact(texts)["category"])) > 0.95
 
 
-@pytest.mark.parametrize(
-    "build", [objectives.distillation, objectives.masked_lm, objectives.cross_encoder, objectives.gat]
-)
-def test_training_lowers_the_loss(build, tiny_lm, tiny_nli):
-    objective = build(tiny_nli if build is objectives.cross_encoder else tiny_lm).cuda()
-    losses = list(Training(objective, Schedule(steps=40, batch_size=7, learning_rate=0.005, seed=0)).steps())
+def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
+    categories, settings = parse_categories("food,staff"), Settings.build(tiny)
+    texts = pa.table({"text": reviews[:30], "given": pa.nulls(30, pa.list_(pa.int32()))})
+    stages = PromptScorer(categories, settings), Teacher(categories, reviews[:30], 1.0, [settings.template], settings)
+    words, signals = (stage(texts) for stage in stages)
+    with mixed_precision(card):
+        rough_words, rough_signals = (stage(texts) for stage in stages)
+    both = zip(words["words"].to_pylist(), rough_words["words"].to_pylist(), strict=True)
+    assert np.mean([len({*exact} & {*rough}) / len(exact) for exact, rough in both]) > 0.9
+    exact, rough = (Signals.from_table(table).entailment for table in (signals, rough_signals))
+    assert 0 < np.abs(exact - rough).mean() < 0.1
+
+
+@pytest.mark.parametrize("name", ["distillation", "masked_lm", "clustering", "cross_encoder", "gat"])
+def test_training_lowers_the_loss(card, name, tiny_lm, tiny_nli):
+    torch.manual_seed(0)
+    objective = getattr(objectives, name)(tiny_nli if name == "cross_encoder" else tiny_lm).to(card)
+    losses = list(Training(objective, Schedule(steps=30, batch_size=7, learning_rate=0.005, seed=0)).steps())
     assert sum(losses[-5:]) < sum(losses[:5])
 
 
+@pytest.mark.gpu
+@needs_a_card
 @torch.no_grad()
 def test_a_batch_too_large_for_the_card_is_halved():
     row_bytes = torch.cuda.mem_get_info()[0] // 5

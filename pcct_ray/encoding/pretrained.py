@@ -19,7 +19,8 @@ def best_device() -> torch.device:
 
 def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
     """The model, on the CPU in float32 and ready to evaluate, and its tokenizer."""
-    model = _fetch(_CLASSES[role], name, dtype=torch.float32).eval()
+    # With kernels, training on a GPU would download compiled code from the hub, and run it.
+    model = _fetch(_CLASSES[role], name, dtype=torch.float32, use_kernels=False).eval()
     if model.config.model_type == "deberta-v2" and getattr(model.config, "relative_attention", False):
         for layer in model.base_model.encoder.layer:
             layer.attention.self.register_forward_pre_hook(_reachable_positions_only, with_kwargs=True)
