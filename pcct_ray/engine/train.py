@@ -33,7 +33,7 @@ def train(
         several_nodes = sum(node["Alive"] for node in ray.nodes()) > 1
         # The data travels through the object store, because Ray Train copies and logs its configuration.
         job = {"build": ray.put(build), "schedule": schedule, "threads": pool.threads, "result": result, "done": done}
-        TorchTrainer(
+        _Trainer(
             _worker,
             train_loop_config=job,
             torch_config=torch_config(bool(pool.gpus)),
@@ -54,6 +54,13 @@ def train(
             ),
         ).fit()
     return result, done.read_json()["steps"]
+
+
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """Ray's cleaner of placement groups needs a dashboard. Without one, it only holds up a short run for 12 s."""
+        useless = () if ray._private.worker.get_dashboard_url() else ("PlacementGroupCleanerCallback",)
+        return [found for found in super()._create_default_callbacks() if type(found).__name__ not in useless]
 
 
 def _worker(job: dict[str, Any]) -> None:
