@@ -60,22 +60,10 @@ def command(job: str, texts: list[str], work: Path) -> list[str | Path]:
     source = work / "in.jsonl"
     if job == "parsing":
         if not (work / "gat/model").exists():
-            paper = ["--preset", "paper", "--parser", "spacy", "--layers", "1", "--steps", "2"]
-            small = work / "small.toml"
-            small.write_text("width = 12\n")
+            (work / "small.toml").write_text('preset = "paper"\nparser = "spacy"\nlayers = 1\nwidth = 12\nsteps = 2\n')
+            small: list[str | Path] = ["--encoder", work / "tiny", "--config", work / "small.toml"]
             taught = pairs_file(work / "train.jsonl", texts[:100])
-            harness.pcct(
-                "prefer",
-                "train",
-                taught,
-                "--output",
-                work / "gat",
-                "--encoder",
-                work / "tiny",
-                "--config",
-                small,
-                *paper,
-            )
+            harness.pcct("prefer", "train", taught, "--output", work / "gat", *small)
         return ["prefer", "predict", pairs_file(source, texts), "--model", work / "gat/model"]
     reading: list[str | Path] = [harness.write_texts(source, texts), "--no-split", "--categories", NAMES]
     if job == "scoring":
@@ -92,10 +80,8 @@ def main() -> None:
     tiny_model(work / "tiny")
     print("| job | segments | seconds | driver, GiB | whole job, GiB |\n|---|---|---|---|---|")
     for job in arguments.jobs:
-        for chosen in (texts, texts[::10]):
+        for chosen in (texts[::10], texts):
             output, flags = work / f"{job}-{len(chosen)}", command(job, chosen, work)
-            if job == "default" and chosen is not texts:  # A fit costs the same at any size, so it is not repeated.
-                flags += ["--model", work / f"{job}-{len(texts)}/model"]
             shutil.rmtree(output, ignore_errors=True)
             driver, whole = watched(*flags, "--output", output)
             stages = ", ".join(f"{stage} {seconds:.0f}" for stage, seconds in harness.seconds(output).items())

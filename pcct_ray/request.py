@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from pcct_ray.categories import Category
 from pcct_ray.corpus.labelled import Labelled, digest
+from pcct_ray.corpus.sources import Source, fingerprint
 from pcct_ray.encoding.hub import check_model
 from pcct_ray.errors import PcctError
 from pcct_ray.settings import Settings
@@ -35,9 +36,13 @@ class FitRequest:
         check_model(settings.prompt_model, "masked-lm")
         check_model(settings.nli_model, "nli")
 
-    def model_folders(self) -> list[Location]:
+    @property
+    def models(self) -> list[str]:
         settings = self.settings
-        return local_models([settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model])
+        return [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model]
+
+    def model_folders(self) -> list[Location]:
+        return local_models(self.models)
 
     def for_workers(self, budgets: dict[str, int]) -> FitRequest:
         """With every budget settled, and model folders named so that they are found from any working folder."""
@@ -56,12 +61,29 @@ class FitRequest:
         return {
             "categories": {category.name: category.description for category in self.categories},
             "examples": digest(self.examples),
+            "model_folders": pretrained_fingerprints(self.models),
             **{name: value for name, value in asdict(self.settings).items() if name != "workers"},
         }
 
 
 def local_models(names: Sequence[str]) -> list[Location]:
-    return [Location.parse(anchored(name)) for name in names if Path(name).is_dir()]
+    return [Location.parse(anchored(name)) for name in dict.fromkeys(names) if Path(name).is_dir()]
+
+
+def model_fingerprint(model: Location | None) -> str | None:
+    return _fingerprint(model.files()) if model else None
+
+
+def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
+    """A model in a folder can change under the same name. Nothing is loaded from the folders within it."""
+    return [
+        _fingerprint(Location.parse(file) for file in sorted(Path(folder.path).iterdir()) if file.is_file())
+        for folder in local_models(names)
+    ]
+
+
+def _fingerprint(files: Iterable[Location]) -> str:
+    return fingerprint([Source(file, file.name, "") for file in files])
 
 
 def anchored(model: str) -> str:

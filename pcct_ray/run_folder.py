@@ -94,6 +94,11 @@ class RunFolder:
         for name in names:
             Parts.found_in(self.work / name).publish(self.location / name)
 
+    def check_holds(self, count: str, found: int) -> None:
+        """Refuse to finish with more or fewer rows than were read."""
+        if found != (read := self.record["counts"][count]):
+            raise PcctError(f"{read:,} {count} were read, but {self.location} holds {found:,}. Delete that folder.")
+
     def finish(self) -> None:
         self.work.remove()
         self.save(status="complete")

@@ -1,6 +1,7 @@
 """Everything that the command line does without Ray."""
 
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,10 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from pcct_ray.categories import parse_categories
 from pcct_ray.cli.arguments import merge_config
 from pcct_ray.cli.grammar import parse
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
+from pcct_ray.request import FitRequest
 from pcct_ray.run_folder import RunFolder
 from pcct_ray.settings import Settings
 
@@ -116,6 +119,17 @@ def test_a_folder_resumes_only_the_same_job():
             RunFolder("out", settings, fingerprint, overwrite=False)
     again.finish()
     assert RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
+
+
+def test_a_pretrained_model_changed_in_place_is_another_setting(tiny, tiny_lm):
+    request = FitRequest(parse_categories("a,b"), Settings.build(tiny | {"encoder": shutil.copytree(tiny_lm, "own")}))
+    first = RunFolder("own/out", request.identity(), "input", overwrite=False)
+    with first.claimed():
+        first.save(budgets={"steps": 7})
+    assert not RunFolder("own/out", request.identity(), "input", overwrite=False).fresh
+    Path("own/model.safetensors").write_bytes(b"other weights")
+    with pytest.raises(PcctError, match=r"other settings \(model_folders\)"):
+        RunFolder("own/out", request.identity(), "input", overwrite=False)
 
 
 def test_overwriting_is_asked_for_and_spares_the_users_files(capsys):

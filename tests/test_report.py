@@ -2,6 +2,8 @@
 
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from finished import HOSTILE, NAMES, label_row, labelled, preferred
 from playwright.sync_api import sync_playwright
@@ -9,6 +11,7 @@ from playwright.sync_api import sync_playwright
 from pcct_ray.aspects.manifest import COMPLAINTS
 from pcct_ray.cli.main import main
 from pcct_ray.report.labels import digest_labels
+from pcct_ray.report.preferences import digest_preferences
 from pcct_ray.run_folder import finished_run
 
 FOOD, STAFF, _ = NAMES
@@ -80,6 +83,15 @@ def test_the_page_of_preferences(show, tmp_path, width):
     assert page.locator(".won").all_inner_texts() == ["5\u20131", "1\u20130"]
     assert page.locator("#details h4").first.inner_text() == "5 for Go, on speed (5)"
     assert page.locator("#details blockquote").first.inner_text() == "Go or C?"
+
+
+def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):
+    folder, record = finished_run(preferred(tmp_path, [("Go", "C", "a")], ["Go", "C"]), "prefer predict")
+    [part] = (tmp_path / "preferences").iterdir()
+    row = pq.read_table(part).to_pylist()[0] | {"text": "Hello. Golang beats ANSI. Bye."}
+    pq.write_table(pa.Table.from_pylist([row]), part)
+    standings = digest_preferences(folder, record | {"synonyms": {"Go": ["Golang"], "C": ["ANSI"]}})
+    assert standings.duels[0][0].sentences.texts == ["Golang beats ANSI."]
 
 
 def test_the_page_stays_small_and_warns_of_confused_categories(tmp_path):

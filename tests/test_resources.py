@@ -12,11 +12,27 @@ from pcct_ray.settings import Settings
 clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
 
 
-@given(clusters)
-def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus):
-    pool = Hardware(tuple(cpus), 0).actors()
+@given(clusters, st.floats(0, 8), st.integers(0, 1000), st.booleans())
+def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy):
+    pool = Hardware(tuple(cpus), 0, gib_a_cpu=gib).actors(parts, heavy=heavy)
     assert pool.cpus == pool.threads <= min(cpus)
     assert 0.8 * sum(cpus) <= pool.size * pool.threads <= sum(cpus)
+
+
+@pytest.mark.parametrize(
+    ("gib", "parts", "heavy", "threads"),
+    [
+        (32, 100, True, 1),
+        (12, 100, True, 2),
+        (12, 100, False, 1),
+        (2, 100, False, 4),
+        (32, 12, True, 2),
+        (32, 1, True, 4),
+    ],
+)
+def test_actors_are_as_many_as_memory_holds_and_parts_keep_busy(gib, parts, heavy, threads):
+    hardware = Hardware.of([{"memory": 1}, {"CPU": 8, "memory": gib * 2**30}])
+    assert hardware.actors(parts, heavy=heavy) == Pool(8 // threads, threads, 0, threads)
 
 
 @given(clusters, st.none() | st.integers(1, 16), st.integers(1, 64))

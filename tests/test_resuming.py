@@ -82,7 +82,7 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     ]
 
 
-def test_a_preference_job_killed_while_training_and_labelling(spacy_model, tiny_lm, reviews, tmp_path):
+def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_model, tiny_lm, reviews, tmp_path):
     def pairs(count):
         for row in range(count):
             verdict, label = [("beats", "a"), ("loses to", "A<B"), ("is near", "none")][row % 3]
@@ -91,12 +91,18 @@ def test_a_preference_job_killed_while_training_and_labelling(spacy_model, tiny_
 
     fit, output = tmp_path / "fit", tmp_path / "out"
     (tmp_path / "synonyms.txt").write_text("the ivy: Ivy")
-    command = ["prefer", "train", write_lines(tmp_path / "train.jsonl", pairs(200)), "--output", fit]
+    command = ["prefer", "train", write_lines(tmp_path / "train.jsonl", pairs(320)), "--output", fit]
     command += ["--preset", "paper", "--parser", "spacy", "--synonyms", tmp_path / "synonyms.txt"]
     settings = {"encoder": tiny_lm, "layers": 2, "width": 24, "steps": 150, "batch_size": 16, "learning_rate": 0.01}
     command += ["--config", config(tmp_path, settings)]
 
+    def graphs():
+        return {name: stamp for folder in fit.glob("work/graphs-*") for name, stamp in parts(folder).items()}
+
+    kill_when(graphs, *command)
+    parsed = graphs()
     kill_when(lambda: checkpointed(fit, "preference"), *command)
+    assert parsed.items() < graphs().items()
     pcct(*command, "--workers", "2")
     assert resumed_at(fit)[-1] > 0
 

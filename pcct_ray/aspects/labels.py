@@ -1,30 +1,15 @@
 """From scores to the output columns."""
 
 import json
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.manifest import COMPLAINTS, Manifest, text_key
+from pcct_ray.aspects.manifest import COMPLAINTS, Manifest
 from pcct_ray.aspects.scorer import SCORE, SENTIMENT
 from pcct_ray.corpus.labelled import SENTIMENTS
 
 _COMPLAINTS_A_CATEGORY = 10
-
-
-def obey_examples(manifest: Manifest, texts: Sequence[str], found: np.ndarray, closed: bool) -> None:
-    """Training makes the user's labels likely. This makes them certain."""
-    columns = manifest.columns
-    for row, text in enumerate(texts if manifest.examples else ()):
-        given = manifest.examples.get(text_key(text))
-        if given is None or (closed and not given):
-            continue
-        found[row, :, SCORE] = 0
-        for name, feeling in given.items():
-            found[row, columns.index(name), SCORE] = 1 / len(given) if closed else 1
-            if feeling in SENTIMENTS:
-                found[row, columns.index(name), SENTIMENT] = np.eye(3)[SENTIMENTS.index(feeling)]
 
 
 def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Table:

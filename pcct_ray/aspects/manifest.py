@@ -39,9 +39,13 @@ class Manifest:
     def columns(self) -> list[str]:
         return [category.name for category in in_learning_order(self.categories)]
 
+    @property
+    def heavy(self) -> bool:
+        """Whether the encoder is a full-sized masked language model, where a student's is small."""
+        return self.network == "prompt"
+
     def save(self, folder: Path) -> None:
-        content = {"format_version": FORMAT_VERSION, **asdict(self)}
-        (folder / FILE).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_description(folder, FORMAT_VERSION, asdict(self))
 
     @classmethod
     def load(cls, folder: Location) -> Manifest:
@@ -56,6 +60,10 @@ class Manifest:
         if not (folder / "head.safetensors").exists():
             raise damaged(folder)
         return manifest
+
+
+def write_description(folder: Path, version: int, content: dict[str, Any]) -> None:
+    (folder / FILE).write_text(json.dumps({"format_version": version, **content}, indent=2) + "\n", encoding="utf-8")
 
 
 def read_description(folder: Location, newest: int) -> dict[str, Any]:

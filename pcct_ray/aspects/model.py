@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from pcct_ray.aspects.labels import label_table, obey_examples
+from pcct_ray.aspects.labels import label_table
 from pcct_ray.aspects.manifest import find_model
 from pcct_ray.aspects.scorer import Scorer
 from pcct_ray.corpus.records import as_text
@@ -34,7 +34,6 @@ class Model:
         check_threshold(threshold)
         texts = [as_text(text) or "" for text in texts]
         distinct = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-        network, manifest, bar = self._scorer.network, self._scorer.manifest, None if closed else threshold
-        found = self._scorer(network.windows(network.tokens, manifest, list(distinct)), bar)
-        obey_examples(manifest, list(distinct), found, closed)
-        return label_table(manifest, found[[distinct[text] for text in texts]], bar).to_pylist()
+        bar = None if closed else threshold
+        found = self._scorer(list(distinct), bar)
+        return label_table(self._scorer.manifest, found[[distinct[text] for text in texts]], bar).to_pylist()

@@ -6,7 +6,7 @@ import pyarrow as pa
 from pcct_ray.aspects.prompts import MaskFiller, prompts
 from pcct_ray.categories import Category
 from pcct_ray.encoding.pretrained import load_tokens
-from pcct_ray.encoding.tokens import WINDOWS, unpack_windows
+from pcct_ray.encoding.tokens import WINDOWS, Tokens, unpack_windows
 from pcct_ray.settings import Settings
 
 _WORDS = pa.list_(pa.string())
@@ -15,8 +15,9 @@ _WORDS = pa.list_(pa.string())
 class PromptTokeniser:
     """Adds each text's prompt, and the categories `named` in it: all that needs no GPU."""
 
-    def __init__(self, categories: list[Category], settings: Settings) -> None:
-        self.tokens, self.categories, self.template = load_tokens(settings.encoder), categories, settings.template
+    def __init__(self, categories: list[Category], settings: Settings, tokens: Tokens | None = None) -> None:
+        self.tokens = tokens or load_tokens(settings.encoder)
+        self.categories, self.template = categories, settings.template
 
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
@@ -32,7 +33,7 @@ class PromptScorer:
 
     def __init__(self, categories: list[Category], settings: Settings) -> None:
         self.filler, self.categories, self.settings = MaskFiller(settings.encoder), categories, settings
-        self.tokenise = PromptTokeniser(categories, settings)
+        self.tokenise = PromptTokeniser(categories, settings, self.filler.tokens)
         self.spelling = pa.array(self.filler.spelling, pa.string())
 
     def __call__(self, table: pa.Table) -> pa.Table:

@@ -8,15 +8,16 @@ import torch
 from safetensors import SafetensorError
 from scipy.special import logit
 
-from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.manifest import Manifest, damaged, text_key
 from pcct_ray.aspects.network import Network
 from pcct_ray.aspects.paper import PromptNetwork
 from pcct_ray.aspects.student import StudentNetwork
+from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.encoding import int8
 from pcct_ray.encoding.batches import Row
-from pcct_ray.encoding.precision import bf16, has_fast_bf16
+from pcct_ray.encoding.precision import bf16, float32, has_fast_bf16
 from pcct_ray.encoding.pretrained import best_device
-from pcct_ray.errors import PcctError, first_line
+from pcct_ray.errors import PcctError
 from pcct_ray.storage import Location
 
 NETWORKS: dict[str, type[Network]] = {"prompt": PromptNetwork, "student": StudentNetwork}
@@ -37,8 +38,8 @@ class Scorer:
             network = NETWORKS[self.manifest.network](str(folder / "encoder"), self.manifest)
             try:
                 network.load_head(folder)
-            except (SafetensorError, RuntimeError) as error:
-                raise PcctError(f"The model in {model} is damaged ({first_line(error)}). Copy it again.") from None
+            except (SafetensorError, RuntimeError):
+                raise damaged(model) from None
         self.network = network.to(best_device()).eval()
         self.precision = _settled(precision, self.network)
         self.margin = _MARGINS[self.precision] * (_PAPER_SCALE if self.manifest.network == "prompt" else 1)
@@ -48,15 +49,20 @@ class Scorer:
             else network
         )
 
-    def __call__(self, windows: Sequence[Sequence[Row]], threshold: float | None) -> np.ndarray:
-        """By text and category, from each text's windows. With no threshold, scores are for exactly one category."""
-        if not windows:
+    def __call__(
+        self, texts: Sequence[str], threshold: float | None, windows: Sequence[Sequence[Row]] | None = None
+    ) -> np.ndarray:
+        """By text and category. With no threshold, scores are for exactly one category."""
+        if not texts:
             return np.empty((0, len(self.manifest.categories), 4), np.float32)
-        with bf16(self.network.device, self.precision == "bf16"):
-            found = _read(self.fast, windows, threshold is None)
-        if again := np.flatnonzero(closest_call(found, threshold) < self.margin).tolist():
-            with bf16(self.network.device, False):
-                found[again] = _read(self.network, [windows[row] for row in again], threshold is None)
+        network, closed = self.network, threshold is None
+        windows = windows or network.windows(network.tokens, self.manifest, texts)
+        with bf16(network.device, self.precision == "bf16"):
+            found = _read(self.fast, windows, closed)
+        if self.margin and (again := np.flatnonzero(closest_call(found, threshold) < self.margin).tolist()):
+            with float32(network.device):
+                found[again] = _read(network, [windows[row] for row in again], closed)
+        _obey_examples(self.manifest, texts, found, closed)
         return found
 
 
@@ -111,6 +117,20 @@ def _read(network: Network, windows: Sequence[Sequence[Row]], closed: bool) -> n
     if closed:
         found[..., SCORE] /= found[..., SCORE].sum(1, keepdims=True)
     return found
+
+
+def _obey_examples(manifest: Manifest, texts: Sequence[str], found: np.ndarray, closed: bool) -> None:
+    """Training makes the user's labels likely. This makes them certain."""
+    columns = manifest.columns
+    for row, text in enumerate(texts if manifest.examples else ()):
+        given = manifest.examples.get(text_key(text))
+        if given is None or (closed and not given):
+            continue
+        found[row, :, SCORE] = 0
+        for name, feeling in given.items():
+            found[row, columns.index(name), SCORE] = 1 / len(given) if closed else 1
+            if feeling in SENTIMENTS:
+                found[row, columns.index(name), SENTIMENT] = np.eye(3)[SENTIMENTS.index(feeling)]
 
 
 def _settled(precision: str, network: Network) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pcct_ray.cli.console import logging_to
 from pcct_ray.corpus.records import Corpus
-from pcct_ray.corpus.sources import Source, fingerprint
+from pcct_ray.corpus.sources import fingerprint
 from pcct_ray.engine.session import GPUS_VARIABLE, find_cluster
 from pcct_ray.errors import PcctError
 from pcct_ray.progress import Progress
@@ -38,8 +38,10 @@ def open_folder(
     return folder
 
 
-def model_fingerprint(model: Location | None) -> str | None:
-    return fingerprint([Source(file, file.name, "") for file in model.files()]) if model else None
+def already_done(folder: RunFolder) -> bool:
+    if folder.complete:
+        print(f"Already done. The result is in {folder.location}")
+    return folder.complete
 
 
 def refuse_with_model(arguments: Namespace, flags: Sequence[str]) -> None:

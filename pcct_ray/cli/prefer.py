@@ -9,7 +9,7 @@ from typing import Any
 
 from pcct_ray.aspects.manifest import Manifest, find_model
 from pcct_ray.cli.arguments import merge_config, names
-from pcct_ray.cli.jobs import model_fingerprint, open_folder, output_of, refuse_with_model, running
+from pcct_ray.cli.jobs import already_done, open_folder, output_of, refuse_with_model, running
 from pcct_ray.cli.summary import print_preferences
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus, open_corpus
@@ -27,7 +27,7 @@ from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.progress import Progress
 from pcct_ray.report.page import write_preferences_report
 from pcct_ray.report.preferences import Standings, digest_preferences
-from pcct_ray.request import local_models
+from pcct_ray.request import local_models, model_fingerprint, pretrained_fingerprints
 from pcct_ray.run_folder import RunFolder
 from pcct_ray.storage import Location
 
@@ -41,6 +41,7 @@ def open_training(
 ) -> tuple[Corpus, PreferenceManifest, RunFolder]:
     manifest = PreferenceManifest(settings.for_workers(), _synonyms(arguments))
     corpus = open_pairs(arguments.inputs, arguments.text_column, [], output_of(arguments), labelled=True)
+    identity["model_folders"] = pretrained_fingerprints([settings.encoder])
     return corpus, manifest, open_folder(arguments, command, corpus, _identity(manifest) | identity)
 
 
@@ -61,8 +62,7 @@ def warn_if_unnamed(unnamed: int, pairs: int, progress: Progress) -> None:
 def _train(arguments: Namespace) -> None:
     settings = PreferenceSettings.build(merge_config(arguments))
     corpus, manifest, folder = open_training(arguments, "prefer train", settings)
-    if folder.complete:
-        print(f"Already done. The result is in {folder.location}")
+    if already_done(folder):
         return
     data = read_training_set(corpus, manifest)
     check_models(settings)
@@ -95,10 +95,10 @@ def _predict(arguments: Namespace) -> None:
         corpus = open_pairs(arguments.inputs, arguments.text_column, keep, output, labelled=False)
         split = partial(given_pairs, gazetteer, keep)
     identity = {"model": model_fingerprint(model), "aspects": model_fingerprint(aspects), "entities": list(entities)}
+    identity["model_folders"] = [] if model else pretrained_fingerprints([manifest.settings.encoder])
     saved = [location for location in (model, aspects) if location]
     folder = open_folder(arguments, "prefer predict", corpus, _identity(manifest) | identity, saved)
-    if folder.complete:
-        print(f"Already done. The result is in {folder.location}")
+    if already_done(folder):
         return
     if model is None:
         check_models(manifest.settings)
@@ -124,6 +124,7 @@ def _predict(arguments: Namespace) -> None:
                 folder.note(progress, records=records, pairs=pairs, rejected=found.rejections)
                 preference.predict(found.parts, manifest, model, aspects, folder, progress)
         folder.publish("rejected", "preferences")
+        folder.save(synonyms=manifest.synonyms)
         standings = _report(folder, progress)
     print_preferences(folder, standings)
 
@@ -152,8 +153,7 @@ def _model(arguments: Namespace) -> tuple[PreferenceManifest, Location | None]:
 def _report(folder: RunFolder, progress: Progress) -> Standings:
     with progress.timing("report"):
         standings = digest_preferences(folder.location, folder.record)
-    if (held := sum(standings.labels.values())) != (read := folder.record["counts"]["pairs"]):
-        raise PcctError(f"{read:,} pairs were read, but {folder.location} holds {held:,}. Delete that folder.")
+    folder.check_holds("pairs", sum(standings.labels.values()))
     if folder.record["settings"]["entities"]:
         standings.write_ranking(folder.location / "ranking.csv")
         for warning in standings.warnings():

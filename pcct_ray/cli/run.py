@@ -6,7 +6,7 @@ from typing import Any
 from pcct_ray.aspects.manifest import Manifest, find_model
 from pcct_ray.categories import Category, canonical, checked_categories, parse_categories
 from pcct_ray.cli.arguments import merge_config, names
-from pcct_ray.cli.jobs import model_fingerprint, open_folder, output_of, refuse_with_model, running
+from pcct_ray.cli.jobs import already_done, open_folder, output_of, refuse_with_model, running
 from pcct_ray.cli.summary import print_summary
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import read_labelled
@@ -17,7 +17,7 @@ from pcct_ray.errors import PcctError, quoted
 from pcct_ray.progress import Progress
 from pcct_ray.report.labels import digest_labels
 from pcct_ray.report.page import write_labels_report
-from pcct_ray.request import FitRequest
+from pcct_ray.request import FitRequest, model_fingerprint
 from pcct_ray.run_folder import RunFolder
 from pcct_ray.settings import THRESHOLD, Settings, check_precision, check_threshold
 from pcct_ray.storage import Location
@@ -43,12 +43,11 @@ def run(arguments: Namespace) -> None:
         identity |= {"threshold": threshold, "precision": precision}
     corpus = open_segments(arguments)
     folder = open_folder(arguments, arguments.command, corpus, identity, [saved] if saved else [])
-    if folder.complete:
+    if already_done(folder):
         if labelling and arguments.group_by not in (None, folder.record.get("group_by")):
-            write_labels_report(
-                folder.location, folder.record, digest_labels(folder.location, folder.record, arguments.group_by)
-            )
-        print(f"Already done. The result is in {folder.location}")
+            digest = digest_labels(folder.location, folder.record, arguments.group_by)
+            write_labels_report(folder.location, folder.record, digest)
+            folder.save(group_by=arguments.group_by)
         return
     if request:
         request.check_models()
@@ -61,7 +60,7 @@ def run(arguments: Namespace) -> None:
                 from pcct_ray.engine import job
                 from pcct_ray.engine.pools import as_dataset
 
-                heavy = request.settings.preset == "paper" if request else Manifest.load(model).network == "prompt"
+                heavy = request.settings.preset == "paper" if request else Manifest.load(model).heavy
                 models = request.model_folders() if request else [model]
                 segments = job.read_segments(
                     corpus, models, folder, progress, split=not arguments.no_split, heavy=heavy
@@ -100,10 +99,7 @@ def _report(folder: RunFolder, manifest: Manifest, group_by: str | None, progres
     )
     with progress.timing("report"):
         digest = digest_labels(folder.location, folder.record, group_by)
-    if digest.segments != (read := folder.record["counts"]["segments"]):
-        raise PcctError(
-            f"{read:,} segments were read, but {folder.location} holds {digest.segments:,}. Delete that folder."
-        )
+    folder.check_holds("segments", digest.segments)
     progress.warn_if_empty({name: tally["segments"] for name, tally in digest.categories.items()}, digest.segments)
     for warning in digest.confusions():
         progress.warn(warning)

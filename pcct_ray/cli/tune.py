@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pcct_ray.cli.arguments import merge_config, names
-from pcct_ray.cli.jobs import open_folder, running
+from pcct_ray.cli.jobs import already_done, open_folder, running
 from pcct_ray.cli.prefer import check_models, open_training, warn_if_unnamed
 from pcct_ray.cli.run import fit_request, open_segments
 from pcct_ray.cli.terminal import print_table
@@ -41,7 +41,7 @@ def _aspects(arguments: Namespace) -> None:
     folder = open_folder(
         arguments, "tune", corpus, request.identity() | {"preset": settings.preset, "gold": digest(gold)}
     )
-    if _already_done(folder):
+    if already_done(folder):
         return
     request.check_models()
     with running(arguments, corpus, folder) as (address, progress):
@@ -74,7 +74,7 @@ def _preference(arguments: Namespace) -> None:
         raise PcctError(f"--depths cannot be {arguments.depths}. Give numbers of layers, such as 6,12,20.")
     depths = sorted({replace(settings, layers=int(depth)).layers for depth in names(arguments.depths)} or _DEPTHS)
     corpus, manifest, folder = open_training(arguments, "tune preference", settings, depths=depths)
-    if _already_done(folder):
+    if already_done(folder):
         return
     data = read_training_set(corpus, manifest)
     check_models(settings)
@@ -95,12 +95,6 @@ def _preference(arguments: Namespace) -> None:
     rows = [[str(trial[name]) for name in ("layers", "epoch", "macro_f1")] for trial in trials]
     print_table(["layers", "epochs", "macro-F1"], rows)
     print(f"\n{best['layers']} layers did best. Use them with --config {folder.location / _RESULT}")
-
-
-def _already_done(folder: RunFolder) -> bool:
-    if folder.complete:
-        print(f"Already done. The settings are in {folder.location / _RESULT}")
-    return folder.complete
 
 
 def _as_teacher(settings: Settings) -> Settings:

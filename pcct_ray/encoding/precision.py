@@ -21,5 +21,5 @@ def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def float32(device: torch.device) -> AbstractContextManager[object]:
-    """For a head, which is cheap, and whose scaled dot products would magnify rounding."""
+    """For what rounding would spoil: a close call, or a head, whose scaled dot products magnify it."""
     return bf16(device, enabled=False)

@@ -5,6 +5,7 @@ from functools import partial
 
 import ray.data
 
+from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
@@ -81,19 +82,24 @@ def label(
     count = folder.record["counts"]["segments"]
     (folder.location / "labels").remove()  # Earlier releases wrote there as they went.
     with progress.stage("label", f"Labelling {count:,} segments"):
-        build = partial(_labeller, "PartLabeller", model, "text", threshold, precision)
-        map_parts(segments, folder.work / "labels", build, partial(_labeller, "Tokeniser", model))
+        build = partial(_labeller, model, "text", threshold, precision, complaints=True)
+        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), heavy=Manifest.load(model).heavy)
     folder.note(progress, labelled=count)
 
 
 def label_dataset(
     dataset: ray.data.Dataset, column: str, model: Location, threshold: float | None, precision: str
 ) -> ray.data.Dataset:
-    return map_dataset(dataset, partial(_labeller, "Labeller", model, column, threshold, precision), _DATASET_BATCH)
+    return map_dataset(dataset, partial(_labeller, model, column, threshold, precision), _DATASET_BATCH)
 
 
-def _labeller(stage: str, *arguments: object) -> Stage:
-    """Only workers import the stages, and torch with them."""
-    from pcct_ray.aspects import labeller
+def _labeller(model: Location, column: str, threshold: float | None, precision: str, complaints: bool = False) -> Stage:
+    from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
 
-    return getattr(labeller, stage)(*arguments)
+    return Labeller(model, column, threshold, precision, complaints=complaints)
+
+
+def _tokeniser(model: Location) -> Stage:
+    from pcct_ray.aspects.labeller import Tokeniser
+
+    return Tokeniser(model)

@@ -22,16 +22,19 @@ _PARTS_A_WOKEN_GPU = 50
 _prepared_by: dict[str, Stage] = {}
 
 
-def map_parts(source: Parts, target: Location, build: Build, tokenise: Build | None = None) -> Parts:
+def map_parts(
+    source: Parts, target: Location, build: Build, tokenise: Build | None = None, *, heavy: bool = True
+) -> Parts:
     """Give each part of `source` a part of the same name in `target`, unless an interrupted run already has.
 
-    Where the actors have GPUs, CPU tasks read the parts and apply `tokenise()` ahead of them.
+    Where the actors have GPUs, CPU tasks read the parts and apply `tokenise()` ahead of them. `heavy` says
+    that the stage holds large models.
     """
     target.make_folder()
     done = set(Parts.found_in(target).names)
     if pending := [name for name in source.names if name not in done]:
         hardware, work = Hardware.current(), _items(pending)
-        pool = hardware.actors()
+        pool = hardware.actors(len(source.names), heavy=heavy)
         start = max(hardware.gpus_to_start_with, len(pending) // _PARTS_A_WOKEN_GPU) if pool.gpus else pool.size
         # The pool may grow, so that a node that joins gets work.
         most = min(pool.size, len(pending)) if pool.gpus and hardware.gpus_capped else len(pending)

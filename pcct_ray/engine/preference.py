@@ -16,7 +16,7 @@ from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pair_files import TrainingSet
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.progress import Progress
-from pcct_ray.request import local_models
+from pcct_ray.request import local_models, pretrained_fingerprints
 from pcct_ray.run_folder import RunFolder
 from pcct_ray.storage import Location
 
@@ -84,6 +84,7 @@ def parse(
 
     settings, (texts, places) = manifest.settings, distinct_texts(pairs)
     decided_by = [texts.to_pydict(), manifest.synonyms, settings.encoder, settings.parser, settings.parser_model]
+    decided_by += pretrained_fingerprints([settings.encoder])
     key = hashlib.sha256(json.dumps(decided_by).encode()).hexdigest()[:24]
     cache = (Location.parse(settings.cache) if settings.cache else work) / f"graphs-{key}"
     with progress.stage("parse", f"Parsing {len(texts):,} texts with {settings.parser}"):

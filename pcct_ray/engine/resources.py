@@ -12,8 +12,10 @@ import yaml
 from pcct_ray.engine.session import GPUS_VARIABLE
 from pcct_ray.errors import PcctError
 
-# Past about four threads, more processes are faster than more threads on sentence-sized batches.
-_ACTOR_THREADS = 4
+# On sentence-sized batches, two processes are far faster than two threads. But each holds its own models.
+_MOST_THREADS = 4
+_GIB_AN_ACTOR = {"light": 1, "heavy": 3}
+_PARTS_AN_ACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,16 @@ class Hardware:
     gpus_asleep: int = 0
     gpus_capped: bool = False
     """Whether the user set `gpus`. Otherwise a pool takes any that join later too."""
+    gib_a_cpu: float = 0
+    """On the node that has the least."""
 
     @classmethod
     def of(cls, nodes: Sequence[Mapping[str, float]], gpus: int | None = None) -> "Hardware":
-        cpus = tuple(int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1)
+        working = [node for node in nodes if node.get("CPU", 0) >= 1]
+        cpus = tuple(int(node["CPU"]) for node in working)
+        memory = min((node.get("memory", 0) / node["CPU"] / 2**30 for node in working), default=0)
         awake = sum(int(node.get("GPU", 0)) for node in nodes)
-        return cls(cpus or (1,), awake if gpus is None else gpus, max(0, (gpus or 0) - awake))
+        return cls(cpus or (1,), awake if gpus is None else gpus, max(0, (gpus or 0) - awake), gib_a_cpu=memory)
 
     @classmethod
     def current(cls) -> "Hardware":
@@ -58,16 +64,21 @@ class Hardware:
     def gpus_to_start_with(self) -> int:
         return max(1, self.gpus - self.gpus_asleep)
 
-    def actors(self) -> Pool:
-        """One actor a GPU. Or else actors that fit every node, so that the loss of any node strands no work."""
+    def actors(self, parts: int = 0, *, heavy: bool = True) -> Pool:
+        """One actor a GPU. Or else actors that fit every node, so that the loss of any node strands no work.
+
+        They are as many as the memory holds, and as this many `parts` would keep busy.
+        """
         if self.gpus:
             return Pool(self.gpus, 0, 1, 2)
-        threads = max(
-            count
-            for count in range(1, min(_ACTOR_THREADS, *self.node_cpus) + 1)
-            if sum(cpus % count for cpus in self.node_cpus) <= self.cpus / 5
-        )
-        return Pool(sum(cpus // threads for cpus in self.node_cpus), threads, 0, threads)
+        pools = [
+            Pool(sum(cpus // threads for cpus in self.node_cpus), threads, 0, threads)
+            for threads in range(1, min(_MOST_THREADS, *self.node_cpus) + 1)
+            if sum(cpus % threads for cpus in self.node_cpus) <= self.cpus / 5
+        ]
+        needed = _GIB_AN_ACTOR["heavy" if heavy else "light"]
+        fitting = (p for p in pools if p.threads * self.gib_a_cpu >= needed and p.size * _PARTS_AN_ACTOR <= parts)
+        return next(fitting, pools[-1])
 
     def trainers(self, wanted: int | None, batch_size: int) -> Pool:
         """One worker a GPU, or else one on each of the largest nodes. Each needs a few rows of every batch."""

@@ -1,11 +1,10 @@
 """The JSON that describes a saved preference model. Reading it needs no torch."""
 
-import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from pcct_ray.aspects.manifest import FILE, damaged, read_description
+from pcct_ray.aspects.manifest import damaged, read_description, write_description
 from pcct_ray.errors import PcctError
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.storage import Location
@@ -21,8 +20,7 @@ class PreferenceManifest:
 
     def save(self, folder: Path) -> None:
         settings = asdict(replace(self.settings, cache=None, workers=None))
-        content = {"format_version": FORMAT_VERSION, "settings": settings, "synonyms": self.synonyms}
-        (folder / FILE).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+        write_description(folder, FORMAT_VERSION, {"settings": settings, "synonyms": self.synonyms})
 
     @classmethod
     def load(cls, folder: Location) -> Self:

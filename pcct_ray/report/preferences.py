@@ -71,14 +71,15 @@ def digest_preferences(folder: Location, record: Mapping[str, Any]) -> Standings
         entities = [entity for entity, _ in played.most_common(MAX_ENTITIES)]
     known = set(entities)
     groups = rank(entities, {pair: count for pair, count in wins.items() if known.issuperset(pair)}) if entities else []
-    return Standings(dict(labels), wins, groups, _duels(parts, wins, spelt))
+    return Standings(dict(labels), wins, groups, _duels(parts, wins, spelt, Gazetteer(record.get("synonyms", {}))))
 
 
-def _duels(parts: Parts, wins: Counter[tuple[str, str]], spelt: dict[str, str]) -> list[tuple[Side, Side]]:
+def _duels(
+    parts: Parts, wins: Counter[tuple[str, str]], spelt: dict[str, str], gazetteer: Gazetteer
+) -> list[tuple[Side, Side]]:
     played = Counter({(a, b): wins[a, b] + wins[b, a] for a, b in wins if (wins[a, b], b) > (wins[b, a], a)})
     shown = [pair for pair, _ in played.most_common(_DUELS)]
     sides = {(a, b): Side(a, wins[a, b], Counter(), Best(_SENTENCES)) for pair in shown for a, b in (pair, pair[::-1])}
-    gazetteer = Gazetteer({})
     for winner, loser, row in _decided(parts, spelt, ["text", "p_a", "p_b", "category"]):
         if side := sides.get((winner, loser)):
             side.categories.update(filter(None, [row["category"]]))
