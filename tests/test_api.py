@@ -1,6 +1,8 @@
 """The Python API and the engine's stages, on one local Ray."""
 
+import json
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -9,7 +11,10 @@ import ray.data
 import pcct_ray
 from pcct_ray.categories import parse_categories
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.records import open_corpus
+from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.preference import parse
+from pcct_ray.engine.reading import read_corpus
 from pcct_ray.engine.sampling import draw_sample
 from pcct_ray.engine.tune import search_aspects
 from pcct_ray.engine.tune_preference import search_layers
@@ -33,6 +38,21 @@ def test_a_sample_depends_on_the_seed_alone(reviews):
     assert len(set(sample)) == 30
     assert draw_sample(dataset(reviews[::-1] * 2, blocks=7), 30, seed=0)["text"].to_pylist() == sample
     assert draw_sample(dataset(reviews), 30, seed=1)["text"].to_pylist() != sample
+
+
+def test_one_large_file_gives_as_many_parts_as_many_small_ones(reviews, tmp_path):
+    def part_sizes(files):
+        (folder := tmp_path / str(files)).mkdir()
+        for number in range(files):
+            rows = (json.dumps({"text": text}) + "\n" for text in reviews[:200][number::files])
+            (folder / f"{number}.jsonl").write_text("".join(rows))
+        corpus, work = open_corpus([str(folder)], "text", []), Location.parse(tmp_path / f"work-{files}")
+        return list(map(len, read_corpus(corpus, partial(segment_table, split=False), 2000, work).parts.tables()))
+
+    one, many = part_sizes(1), part_sizes(50)
+    assert sum(one) == sum(many) == 200
+    assert abs(len(one) - len(many)) <= 1
+    assert max(one) < 40
 
 
 def test_the_order_of_names_and_texts_changes_nothing(tiny, reviews, tmp_path):

@@ -58,7 +58,9 @@ def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
     stages = PromptScorer(categories, settings), Teacher(categories, reviews[:30], 1.0, [settings.template], settings)
     words, signals = (stage(texts) for stage in stages)
     with mixed_precision(card):
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
         rough_words, rough_signals = (stage(texts) for stage in stages)
+    assert torch.backends.cuda.cudnn_sdp_enabled()
     both = zip(words["words"].to_pylist(), rough_words["words"].to_pylist(), strict=True)
     assert np.mean([len({*exact} & {*rough}) / len(exact) for exact, rough in both]) > 0.9
     exact, rough = (Signals.from_table(table).entailment for table in (signals, rough_signals))

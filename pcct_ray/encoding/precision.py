@@ -1,8 +1,13 @@
 """Which numbers a model computes in."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+# Not cuDNN's attention, which builds a plan for each new shape of batch. Nearly every batch here has a new one.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -11,8 +16,11 @@ def has_fast_bf16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def bf16(device: torch.device, enabled: bool = True) -> AbstractContextManager[object]:
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+@contextmanager
+def bf16(device: torch.device, enabled: bool = True) -> Iterator[None]:
+    attention = sdpa_kernel(_ATTENTION) if enabled and device.type == "cuda" else nullcontext()
+    with torch.autocast(device.type, torch.bfloat16, enabled=enabled), attention:
+        yield
 
 
 def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
