@@ -15,6 +15,8 @@ from pcct_ray.errors import PcctError
 from pcct_ray.settings import Settings
 from pcct_ray.storage import Location
 
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model")
+
 
 @dataclass(frozen=True)
 class FitRequest:
@@ -75,11 +77,9 @@ def model_fingerprint(model: Location | None) -> str | None:
 
 
 def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
-    """A model in a folder can change under the same name. Nothing is loaded from the folders within it."""
-    return [
-        _fingerprint(Location.parse(file) for file in sorted(Path(folder.path).iterdir()) if file.is_file())
-        for folder in local_models(names)
-    ]
+    """A model in a folder can change under the same name. A log or an output beside it is no change."""
+    listed = (sorted(Path(folder.path).iterdir()) for folder in local_models(names))
+    return [_fingerprint(Location.parse(file) for file in files if file.suffix in _MODEL_FILES) for files in listed]
 
 
 def _fingerprint(files: Iterable[Location]) -> str:

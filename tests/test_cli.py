@@ -126,6 +126,7 @@ def test_a_pretrained_model_changed_in_place_is_another_setting(tiny, tiny_lm):
     first = RunFolder("own/out", request.identity(), "input", overwrite=False)
     with first.claimed():
         first.save(budgets={"steps": 7})
+    Path("own/job.log").write_text("started")
     assert not RunFolder("own/out", request.identity(), "input", overwrite=False).fresh
     Path("own/model.safetensors").write_bytes(b"other weights")
     with pytest.raises(PcctError, match=r"other settings \(model_folders\)"):

@@ -70,7 +70,8 @@ def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
 @pytest.mark.parametrize("name", ["distillation", "masked_lm", "clustering", "cross_encoder", "gat"])
 def test_training_lowers_the_loss(card, name, tiny_lm, tiny_nli):
     torch.manual_seed(0)
-    objective = getattr(objectives, name)(tiny_nli if name == "cross_encoder" else tiny_lm).to(card)
+    options = {"steps": 1} if name == "clustering" else {}  # Or else the weight of one of its losses would rise.
+    objective = getattr(objectives, name)(tiny_nli if name == "cross_encoder" else tiny_lm, **options).to(card)
     losses = list(Training(objective, Schedule(steps=30, batch_size=7, learning_rate=0.005, seed=0)).steps())
     assert sum(losses[-5:]) < sum(losses[:5])
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
-from processes import BIN, config, free_port
+from processes import BIN, config, free_port, pcct
 
 NAMES = ["service", "food", "wait_time"]
 
@@ -103,6 +103,8 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     again = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (again.stdout, again.stderr) == (f"Already done. The result is in {output}\n", "")
     assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
+    pcct(*command[1:], "--group-by", "Category")
+    assert json.loads((output / "run.json").read_text())["group_by"] == "Category"
 
 
 @pytest.fixture(scope="module")

@@ -39,11 +39,6 @@ class Manifest:
     def columns(self) -> list[str]:
         return [category.name for category in in_learning_order(self.categories)]
 
-    @property
-    def heavy(self) -> bool:
-        """Whether the encoder is a full-sized masked language model, where a student's is small."""
-        return self.network == "prompt"
-
     def save(self, folder: Path) -> None:
         write_description(folder, FORMAT_VERSION, asdict(self))
 

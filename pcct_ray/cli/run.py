@@ -60,7 +60,7 @@ def run(arguments: Namespace) -> None:
                 from pcct_ray.engine import job
                 from pcct_ray.engine.pools import as_dataset
 
-                heavy = request.settings.preset == "paper" if request else Manifest.load(model).heavy
+                heavy = request.settings.preset == "paper" if request else Manifest.load(model).network == "prompt"
                 models = request.model_folders() if request else [model]
                 segments = job.read_segments(
                     corpus, models, folder, progress, split=not arguments.no_split, heavy=heavy

@@ -5,7 +5,6 @@ from functools import partial
 
 import ray.data
 
-from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
@@ -22,6 +21,7 @@ from pcct_ray.run_folder import RunFolder
 from pcct_ray.storage import Location
 
 _DATASET_BATCH = 2048
+_LIGHT_MODEL_BYTES = 150_000_000
 
 
 def read(
@@ -81,9 +81,10 @@ def label(
     """With no threshold, every segment gets exactly one category."""
     count = folder.record["counts"]["segments"]
     (folder.location / "labels").remove()  # Earlier releases wrote there as they went.
+    heavy = sum(file.info.size for file in model.files()) > _LIGHT_MODEL_BYTES
     with progress.stage("label", f"Labelling {count:,} segments"):
         build = partial(_labeller, model, "text", threshold, precision, complaints=True)
-        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), heavy=Manifest.load(model).heavy)
+        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), heavy=heavy)
     folder.note(progress, labelled=count)
 
 
