@@ -74,7 +74,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
         "--output",
         output,
     ]
-    command += ["--config", config(tmp_path, tiny | {"steps": 4})]
+    command += ["--keep", "category", "--config", config(tmp_path, tiny | {"steps": 4})]
     # The job must keep to loopback by itself.
     ours = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "RAY_AUTH_TOKEN")
     environment = {name: value for name, value in os.environ.items() if name not in ours} | {"HOME": str(home)}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from pcct_ray.encoding.batches import pad_batch
 from pcct_ray.encoding.tokens import Tokens
 
-# An encoder's activations have much the same ranges for any text, so a few varied sentences find them.
+# An encoder's activations have much the same ranges for any text, so a few model-written sentences find them.
 _CALIBRATION = (
     "Good, but we would not pay $20 for it again.",
     "I waited and waited; nobody ever called me back!",
