@@ -14,6 +14,7 @@ import pytest
 from pcct_ray.categories import parse_categories
 from pcct_ray.cli.arguments import merge_config
 from pcct_ray.cli.grammar import parse
+from pcct_ray.cli.jobs import already_done
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.request import FitRequest
@@ -119,6 +120,14 @@ def test_a_folder_resumes_only_the_same_job():
             RunFolder("out", settings, fingerprint, overwrite=False)
     again.finish()
     assert RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
+
+
+def test_a_finished_search_says_where_its_settings_are(capsys):
+    folder = RunFolder("out", {}, "input", overwrite=False)
+    with folder.claimed():
+        folder.finish()
+    assert already_done(folder, "config.toml")
+    assert capsys.readouterr().out == f"Already done. The settings are in {Path('out/config.toml').resolve()}\n"
 
 
 def test_a_pretrained_model_changed_in_place_is_another_setting(tiny, tiny_lm):

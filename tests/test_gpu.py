@@ -1,4 +1,4 @@
-"""The GPU path against the CPU's. Each test runs on a pretend card, and on a real one where there is one."""
+"""The GPU path against the CPU's. The card is a real one where there is one, and otherwise a pretend one."""
 
 from contextlib import nullcontext
 from pathlib import Path

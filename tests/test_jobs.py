@@ -74,7 +74,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
         "--output",
         output,
     ]
-    command += ["--keep", "category", "--config", config(tmp_path, tiny | {"steps": 4})]
+    command += ["--config", config(tmp_path, tiny | {"steps": 4})]
     # The job must keep to loopback by itself.
     ours = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "RAY_AUTH_TOKEN")
     environment = {name: value for name, value in os.environ.items() if name not in ours} | {"HOME": str(home)}
@@ -103,7 +103,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     again = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (again.stdout, again.stderr) == (f"Already done. The result is in {output}\n", "")
     assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
-    pcct(*command[1:], "--group-by", "Category")
+    pcct(*command[1:], "--keep", "category", "--group-by", "Category")
     assert json.loads((output / "run.json").read_text())["group_by"] == "Category"
 
 

@@ -38,9 +38,12 @@ def open_folder(
     return folder
 
 
-def already_done(folder: RunFolder) -> bool:
+def already_done(folder: RunFolder, settings_file: str | None = None) -> bool:
     if folder.complete:
-        print(f"Already done. The result is in {folder.location}")
+        where = (
+            f"settings are in {folder.location / settings_file}" if settings_file else f"result is in {folder.location}"
+        )
+        print(f"Already done. The {where}")
     return folder.complete
 
 

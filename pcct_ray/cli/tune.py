@@ -41,7 +41,7 @@ def _aspects(arguments: Namespace) -> None:
     folder = open_folder(
         arguments, "tune", corpus, request.identity() | {"preset": settings.preset, "gold": digest(gold)}
     )
-    if already_done(folder):
+    if already_done(folder, _RESULT):
         return
     request.check_models()
     with running(arguments, corpus, folder) as (address, progress):
@@ -74,7 +74,7 @@ def _preference(arguments: Namespace) -> None:
         raise PcctError(f"--depths cannot be {arguments.depths}. Give numbers of layers, such as 6,12,20.")
     depths = sorted({replace(settings, layers=int(depth)).layers for depth in names(arguments.depths)} or _DEPTHS)
     corpus, manifest, folder = open_training(arguments, "tune preference", settings, depths=depths)
-    if already_done(folder):
+    if already_done(folder, _RESULT):
         return
     data = read_training_set(corpus, manifest)
     check_models(settings)

@@ -14,7 +14,7 @@ from pcct_ray.errors import PcctError
 
 # On sentence-sized batches, two processes are far faster than two threads. But each holds its own models.
 _MOST_THREADS = 4
-_GIB_AN_ACTOR = {"light": 1, "heavy": 3}
+_GIB_A_LIGHT_ACTOR, _GIB_A_HEAVY_ACTOR = 1, 3
 _PARTS_AN_ACTOR = 3
 
 
@@ -76,7 +76,7 @@ class Hardware:
             for threads in range(1, min(_MOST_THREADS, *self.node_cpus) + 1)
             if sum(cpus % threads for cpus in self.node_cpus) <= self.cpus / 5
         ]
-        needed = _GIB_AN_ACTOR["heavy" if heavy else "light"]
+        needed = _GIB_A_HEAVY_ACTOR if heavy else _GIB_A_LIGHT_ACTOR
         fitting = (p for p in pools if p.threads * self.gib_a_cpu >= needed and p.size * _PARTS_AN_ACTOR <= parts)
         return next(fitting, pools[-1])
 
