@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from benchmarks import harness
 from pcct_ray.engine.session import ray_session
-from pcct_ray.progress import Progress
+from pcct_ray.runs.progress import Progress
 
 CORPUS_LINES = 20_000
 OPOSUM = [f"oposum_{name}" for name in ("bags_and_cases", "bluetooth", "boots", "keyboards", "tv", "vacuums")]
@@ -70,7 +70,7 @@ def student(task: Task, work: Path) -> Predict:
 
 def zero_shot(task: Task, model: str) -> Predict:
     """What transformers' zero-shot pipeline computes with a two-way model, batched by length."""
-    from pcct_ray.encoding.scorers import Entailment
+    from pcct_ray.models.scorers import Entailment
 
     def predict(texts: list[str]) -> list[dict[str, Any]]:
         names = task.names

@@ -17,11 +17,11 @@ import pyarrow as pa
 import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer, BertConfig, BertForMaskedLM, BertTokenizer
 
-from pcct_ray.aspects.prompting import PromptScorer, PromptTokeniser
-from pcct_ray.categories import parse_categories
-from pcct_ray.encoding.precision import mixed_precision
-from pcct_ray.encoding.pretrained import best_device
-from pcct_ray.settings import Settings
+from pcct_ray.aspects.pcct.scoring_stages import PromptScorer, PromptTokeniser
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.models.precision import mixed_precision
+from pcct_ray.models.pretrained import best_device
 
 CATEGORIES = parse_categories("food,service,ambience")
 PART = 4800

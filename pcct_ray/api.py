@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.manifest import Manifest, find_model
 from pcct_ray.aspects.model import Model
-from pcct_ray.categories import parse_categories
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import THRESHOLD, Settings, check_precision, check_threshold
+from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.corpus.columns import require_column
 from pcct_ray.corpus.labelled import parse_labelled, read_labelled
 from pcct_ray.errors import PcctError
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.settings import THRESHOLD, Settings, check_precision, check_threshold
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -39,7 +39,7 @@ def fit(
     `categories`. `settings` are those of a configuration file, such as `preset="paper"` or `seed=1`.
     """
     from pcct_ray.engine import job
-    from pcct_ray.engine.reach import check_shared, wake_a_gpu
+    from pcct_ray.engine.preflight import check_shared, wake_a_gpu
 
     parsed = parse_categories(categories)
     known = [category.name for category in parsed]

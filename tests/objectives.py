@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from pcct_ray.aspects.distillation import Distillation
-from pcct_ray.aspects.lessons import Lessons
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
-from pcct_ray.aspects.paper import ConstrainedClustering
-from pcct_ray.categories import parse_categories
+from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
+from pcct_ray.aspects.pcct.network import ConstrainedClustering
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.distillation import Distillation
+from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.preference.cross_encoder import FineTuning, examples
-from pcct_ray.preference.gat import GraphClassification
-from pcct_ray.preference.graph import Graph
-from pcct_ray.preference.graphing import Place
 from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.multisentpref.gat import GraphClassification
+from pcct_ray.preference.multisentpref.graph import Graph
+from pcct_ray.preference.multisentpref.graph_builder import Place
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.settings import Settings
 
 TEXTS = [
     "the soup was cold",
@@ -48,8 +48,8 @@ def masked_lm(encoder):
 
 
 def distillation(encoder):
-    lessons = Lessons.certain(TEXTS, [{} if label < 0 else {label: 2 * label} for label in LABELS], 2)
-    return Distillation(manifest("student"), lessons, Settings(encoder=encoder, steps=2))
+    soft_labels = SoftLabels.certain(TEXTS, [{} if label < 0 else {label: 2 * label} for label in LABELS], 2)
+    return Distillation(manifest("student"), soft_labels, Settings(encoder=encoder, steps=2))
 
 
 def cross_encoder(encoder):

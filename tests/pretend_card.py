@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
-from pcct_ray.encoding import pretrained
+from pcct_ray.models import pretrained
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda", 0)
 # These may take tensors from both sides. The first argument says where the result lies.

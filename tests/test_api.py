@@ -9,7 +9,9 @@ import pytest
 import ray.data
 
 import pcct_ray
-from pcct_ray.categories import parse_categories
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.corpus.segments import segment_table
@@ -21,10 +23,8 @@ from pcct_ray.engine.tune_preference import search_layers
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.settings import Settings
-from pcct_ray.storage import Location
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
@@ -88,7 +88,7 @@ def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):
 
 def test_the_search_scores_every_trial(tiny, reviews, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "pcct_ray.aspects.search.GRID",
+        "pcct_ray.aspects.teachers.prompt_search.GRID",
         {"template": ["So [MASK]."], "vocabulary_size": [], "top_k": [], "match": [100.0]},
     )
     settings = Settings.build(tiny | {"teacher_budget": 80, "margin": 0, "match": 10})

@@ -10,7 +10,7 @@ from pcct_ray.preference.judging import load_judge
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import Pair
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
 

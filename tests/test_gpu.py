@@ -11,17 +11,17 @@ import torch
 from pretend_card import pretend_card
 
 from pcct_ray.aspects.labeller import Labeller
-from pcct_ray.aspects.prompting import PromptScorer
-from pcct_ray.aspects.signals import Signals
-from pcct_ray.aspects.teacher import Teacher
-from pcct_ray.categories import parse_categories
-from pcct_ray.encoding.batches import run_by_length
-from pcct_ray.encoding.precision import mixed_precision
-from pcct_ray.encoding.pretrained import best_device
-from pcct_ray.learning import Schedule
-from pcct_ray.settings import Settings
-from pcct_ray.storage import Location
-from pcct_ray.training import Training
+from pcct_ray.aspects.pcct.scoring_stages import PromptScorer
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.teachers.signal_reader import Teacher
+from pcct_ray.aspects.teachers.signals import Signals
+from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.models.batches import run_by_length
+from pcct_ray.models.precision import mixed_precision
+from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.training import Training
+from pcct_ray.models.training_config import Schedule
+from pcct_ray.runs.storage import Location
 
 needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 

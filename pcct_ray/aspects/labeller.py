@@ -5,11 +5,11 @@ import pyarrow as pa
 
 from pcct_ray.aspects.labels import label_table, sharpest_complaints
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.scorer import NETWORKS, Memory, Scorer
+from pcct_ray.aspects.scorer import NETWORKS, PredictionCache, Scorer
 from pcct_ray.corpus.records import as_text
-from pcct_ray.encoding.pretrained import load_tokens
-from pcct_ray.encoding.tokens import WINDOWS, unpack_windows
-from pcct_ray.storage import Location
+from pcct_ray.models.pretrained import load_tokens
+from pcct_ray.models.tokens import WINDOWS, unpack_windows
+from pcct_ray.runs.storage import Location
 
 
 class Tokeniser:
@@ -36,7 +36,7 @@ class Labeller:
     ) -> None:
         self.scorer, self.text_column, self.threshold = Scorer(model, precision), text_column, threshold
         self.manifest, self.complaints = self.scorer.manifest, complaints
-        self.memory = Memory(len(self.manifest.categories))
+        self.memory = PredictionCache(len(self.manifest.categories))
 
     def __call__(self, segments: pa.Table) -> pa.Table:
         found = self._scores(segments)

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.categories import Category, in_learning_order
-from pcct_ray.encoding.text import readable
+from pcct_ray.corpus.categories import Category, in_learning_order
+from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 1
 FILE = "pcct.json"

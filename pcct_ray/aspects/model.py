@@ -7,10 +7,10 @@ from typing import Any
 from pcct_ray.aspects.labels import label_table
 from pcct_ray.aspects.manifest import find_model
 from pcct_ray.aspects.scorer import Scorer
+from pcct_ray.aspects.settings import THRESHOLD, check_threshold
 from pcct_ray.corpus.records import as_text
 from pcct_ray.errors import PcctError
-from pcct_ray.settings import THRESHOLD, check_threshold
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 
 class Model:

@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.encoding.batches import Row
-from pcct_ray.encoding.pretrained import load_pretrained
-from pcct_ray.encoding.tokens import Ids, Tokens
+from pcct_ray.models.batches import Row
+from pcct_ray.models.pretrained import load_pretrained
+from pcct_ray.models.tokens import Ids, Tokens
 
 
 class Reading(NamedTuple):

@@ -10,15 +10,15 @@ from scipy.special import logit
 
 from pcct_ray.aspects.manifest import Manifest, damaged, text_key
 from pcct_ray.aspects.network import Network
-from pcct_ray.aspects.paper import PromptNetwork
-from pcct_ray.aspects.student import StudentNetwork
+from pcct_ray.aspects.pcct.network import PromptNetwork
+from pcct_ray.aspects.student.network import StudentNetwork
 from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.encoding import int8
-from pcct_ray.encoding.batches import Row
-from pcct_ray.encoding.precision import bf16, float32, has_fast_bf16
-from pcct_ray.encoding.pretrained import best_device
 from pcct_ray.errors import PcctError
-from pcct_ray.storage import Location
+from pcct_ray.models import int8
+from pcct_ray.models.batches import Row
+from pcct_ray.models.precision import bf16, float32, has_fast_bf16
+from pcct_ray.models.pretrained import best_device
+from pcct_ray.runs.storage import Location
 
 NETWORKS: dict[str, type[Network]] = {"prompt": PromptNetwork, "student": StudentNetwork}
 SCORE, SENTIMENT = 0, slice(1, 4)
@@ -66,7 +66,7 @@ class Scorer:
         return found
 
 
-class Memory:
+class PredictionCache:
     """The results for recent texts, so that a repeated text is encoded once."""
 
     def __init__(self, categories: int) -> None:

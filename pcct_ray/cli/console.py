@@ -16,8 +16,8 @@ from rich.console import Console
 
 from pcct_ray.cli.terminal import printable
 from pcct_ray.errors import PcctError, disk_full, first_line
-from pcct_ray.progress import Progress
-from pcct_ray.storage import Location
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 
 class ConsoleProgress(Progress):

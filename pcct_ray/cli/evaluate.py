@@ -4,10 +4,10 @@ import json
 import sys
 from argparse import Namespace
 
+from pcct_ray.analysis.evaluation import match_gold, scores
 from pcct_ray.cli.terminal import print_table
 from pcct_ray.corpus.labelled import read_labelled
-from pcct_ray.evaluation import match_gold, scores
-from pcct_ray.run_folder import finished_run
+from pcct_ray.runs.folder import finished_run
 
 
 def run(arguments: Namespace) -> None:

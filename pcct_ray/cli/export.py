@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import PurePosixPath
 
 from pcct_ray.errors import PcctError
-from pcct_ray.export import rows
-from pcct_ray.export.sheets import FORMATS, write_sheet
-from pcct_ray.run_folder import finished_run
-from pcct_ray.storage import Location
+from pcct_ray.report import export as rows
+from pcct_ray.report.sheets import FORMATS, write_sheet
+from pcct_ray.runs.folder import finished_run
+from pcct_ray.runs.storage import Location
 
 
 def run(arguments: Namespace) -> None:

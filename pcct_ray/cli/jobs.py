@@ -11,9 +11,9 @@ from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.sources import fingerprint
 from pcct_ray.engine.session import GPUS_VARIABLE, find_cluster
 from pcct_ray.errors import PcctError
-from pcct_ray.progress import Progress
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.storage import Location
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 
 def output_of(arguments: Namespace) -> Location:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from pcct_ray.cli.grammar import parse
+from pcct_ray.cli.parser import parse
 from pcct_ray.errors import PcctError, disk_full, first_line
 
 _MODULES = {

@@ -8,28 +8,28 @@ from functools import partial
 from typing import Any
 
 from pcct_ray.aspects.manifest import Manifest, find_model
+from pcct_ray.aspects.request import local_models, model_fingerprint, pretrained_fingerprints
 from pcct_ray.cli.arguments import merge_config, names
 from pcct_ray.cli.jobs import already_done, open_folder, output_of, refuse_with_model, running
 from pcct_ray.cli.summary import print_preferences
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus, open_corpus
-from pcct_ray.encoding.hub import check_model
 from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.parts import write_part
+from pcct_ray.models.hub import check_model
 from pcct_ray.preference.entities import read_entities, read_synonyms
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer, merged
+from pcct_ray.preference.multisentpref.parsers import check_parser
 from pcct_ray.preference.pair_files import open_pairs, read_training_set
 from pcct_ray.preference.pairing import found_pairs, given_pairs
-from pcct_ray.preference.parsers import check_parser
 from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.progress import Progress
+from pcct_ray.preference.standings import Standings, digest_preferences
 from pcct_ray.report.page import write_preferences_report
-from pcct_ray.report.preferences import Standings, digest_preferences
-from pcct_ray.request import local_models, model_fingerprint, pretrained_fingerprints
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.storage import Location
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.parts import write_part
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 
 def run(arguments: Namespace) -> None:

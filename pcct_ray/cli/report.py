@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 
+from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.errors import PcctError
-from pcct_ray.report.labels import digest_labels
+from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report.page import PAGE, write_labels_report, write_preferences_report
-from pcct_ray.report.preferences import digest_preferences
-from pcct_ray.run_folder import finished_run
+from pcct_ray.runs.folder import finished_run
 
 
 def run(arguments: Namespace) -> None:

@@ -3,24 +3,24 @@
 from argparse import Namespace
 from typing import Any
 
+from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.aspects.manifest import Manifest, find_model
-from pcct_ray.categories import Category, canonical, checked_categories, parse_categories
+from pcct_ray.aspects.request import FitRequest, model_fingerprint
+from pcct_ray.aspects.settings import THRESHOLD, Settings, check_precision, check_threshold
 from pcct_ray.cli.arguments import merge_config, names
 from pcct_ray.cli.jobs import already_done, open_folder, output_of, refuse_with_model, running
 from pcct_ray.cli.summary import print_summary
+from pcct_ray.corpus.categories import Category, canonical, checked_categories, parse_categories
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import read_labelled
 from pcct_ray.corpus.lists import read_list
 from pcct_ray.corpus.records import Corpus, open_corpus
 from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.progress import Progress
-from pcct_ray.report.labels import digest_labels
 from pcct_ray.report.page import write_labels_report
-from pcct_ray.request import FitRequest, model_fingerprint
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.settings import THRESHOLD, Settings, check_precision, check_threshold
-from pcct_ray.storage import Location
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _LEARNING_FLAGS = ("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
 _CATEGORY_HEADERS = ("categories", "category", "name", "names")

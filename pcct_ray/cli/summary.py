@@ -1,9 +1,9 @@
 """The few lines that close a job."""
 
 from pcct_ray.cli.terminal import print_table
+from pcct_ray.preference.standings import Standings
 from pcct_ray.report.page import PAGE
-from pcct_ray.report.preferences import Standings
-from pcct_ray.run_folder import RunFolder
+from pcct_ray.runs.folder import RunFolder
 
 _MOST_ROWS = 25
 

@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from typing import Any
 
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.arguments import merge_config, names
 from pcct_ray.cli.jobs import already_done, open_folder, running
 from pcct_ray.cli.prefer import check_models, open_training, warn_if_unnamed
@@ -13,12 +14,11 @@ from pcct_ray.cli.terminal import print_table
 from pcct_ray.corpus.labelled import digest, read_labelled
 from pcct_ray.engine.session import ray_session
 from pcct_ray.errors import PcctError
-from pcct_ray.learning import Learning
+from pcct_ray.models.training_config import TrainingConfig
 from pcct_ray.preference.pair_files import read_training_set
 from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.progress import Progress
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.settings import Settings
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
 
 _SEARCHED = ("vocabulary_size", "match", "top_k", "template")
 _MOST_GOLD = 2000
@@ -105,7 +105,7 @@ def _as_teacher(settings: Settings) -> Settings:
 
 
 def _save(
-    folder: RunFolder, progress: Progress, trials: list[dict[str, Any]], settings: Learning, best: dict[str, Any]
+    folder: RunFolder, progress: Progress, trials: list[dict[str, Any]], settings: TrainingConfig, best: dict[str, Any]
 ) -> None:
     """Every trial, and as TOML the best one with the other settings that the search was given."""
     defaults = asdict(settings.build({"preset": settings.preset})) | {"preset": "default"}

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from pcct_ray.corpus.sources import CODECS
 from pcct_ray.errors import PcctError
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 _PROBE = 1 << 20
 _BOMS = [

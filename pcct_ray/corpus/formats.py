@@ -18,7 +18,7 @@ from pcct_ray.corpus.decoding import open_bytes, open_text
 from pcct_ray.corpus.delimited import split_rows
 from pcct_ray.corpus.sources import Source, find_files
 from pcct_ray.errors import PcctError, first_line
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 _HEADER_PROBE = 50
 _TRAILING_COMMA = re.compile(r",(?=\s*(?:\},?\s*)?$)")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from pcct_ray.categories import canonical
+from pcct_ray.corpus.categories import canonical
 from pcct_ray.corpus.columns import column_names, find_column, require_column
 from pcct_ray.corpus.formats import Unreadable, find_sources, read_rows
 from pcct_ray.corpus.formulas import restored

@@ -19,7 +19,7 @@ from pcct_ray.corpus.columns import (
 from pcct_ray.corpus.formats import Unreadable, find_sources, parquet_schema, read_rows
 from pcct_ray.corpus.sources import Source
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 MAX_CHARACTERS = 1_000_000
 PROBE_ROWS = 500

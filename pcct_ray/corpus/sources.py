@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from pcct_ray.errors import PcctError
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 FORMATS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], "delimited"),

@@ -1,7 +1,7 @@
 """How much work a fit does, where the user has not said."""
 
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.resources import Hardware
-from pcct_ray.settings import Settings
 
 
 def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:

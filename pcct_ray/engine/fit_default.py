@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 import ray.data
 
-from pcct_ray.aspects.constraints import teach
-from pcct_ray.aspects.distillation import Distillation
-from pcct_ray.aspects.keywords import keywords
-from pcct_ray.aspects.lessons import Lessons, curriculum, from_examples
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.categories import in_learning_order
-from pcct_ray.engine.consulting import consult_teacher
-from pcct_ray.engine.train import train
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.storage import Location
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.soft_labels import SoftLabels, augmented, from_examples
+from pcct_ray.aspects.student.distillation import Distillation
+from pcct_ray.aspects.student.keywords import keywords
+from pcct_ray.aspects.teachers.label_model import teach
+from pcct_ray.corpus.categories import in_learning_order
+from pcct_ray.engine.pseudo_labelling import consult_teacher
+from pcct_ray.engine.train_loop import train
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _EPOCHS = 3
 _FEWEST_STEPS = 100
@@ -41,8 +41,8 @@ def fit_default(
         taught = teach(found.signals, known, settings)
     _borrow_sentiment(examples[:shown], taught[:shown])
     taught = taught[shown:]
-    lessons = curriculum(taught, examples, ordered, settings.seed)
-    rows = min(len(lessons), 2 * settings.teacher_budget)
+    soft_labels = augmented(taught, examples, ordered, settings.seed)
+    rows = min(len(soft_labels), 2 * settings.teacher_budget)
     steps = settings.steps or max(_FEWEST_STEPS, math.ceil(_EPOCHS * rows / settings.batch_size))
     manifest = Manifest(
         network="student",
@@ -58,7 +58,7 @@ def fit_default(
     counts = dict(zip(manifest.columns, ((taught + examples).applies > 0.5).sum(0).tolist(), strict=True))
     progress.warn_if_empty(counts, len(taught))
     with progress.stage("train", f"Training the student ({steps:,} steps)"):
-        build = partial(Distillation, manifest, lessons, replace(settings, steps=steps))
+        build = partial(Distillation, manifest, soft_labels, replace(settings, steps=steps))
         model, steps = train(build, settings.schedule(steps), settings.workers, work, "student")
     return model, {
         "subject": found.subject,
@@ -69,7 +69,7 @@ def fit_default(
     }
 
 
-def _borrow_sentiment(examples: Lessons, taught: Lessons) -> None:
+def _borrow_sentiment(examples: SoftLabels, taught: SoftLabels) -> None:
     """Where the user gave a category without a sentiment, the teacher's stands."""
     missing = (examples.applies > 0) & (examples.sentiment.sum(-1) == 0)
     examples.sentiment[missing] = taught.sentiment[missing]

@@ -10,22 +10,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import ray.data
 
-from pcct_ray.aspects import vocabulary
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.masked_lm import MaskedLanguageModelling
-from pcct_ray.aspects.paper import ConstrainedClustering
-from pcct_ray.aspects.prompting import PromptScorer, PromptTokeniser
-from pcct_ray.categories import Category, in_learning_order
+from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
+from pcct_ray.aspects.pcct.network import ConstrainedClustering
+from pcct_ray.aspects.pcct.scoring_stages import PromptScorer, PromptTokeniser
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import Category, in_learning_order
 from pcct_ray.engine.budgets import part_characters
 from pcct_ray.engine.pools import as_dataset, map_parts, map_table, spool, tables
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import draw_sample, learning_texts
-from pcct_ray.engine.train import train
+from pcct_ray.engine.train_loop import train
 from pcct_ray.errors import quoted
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.settings import Settings
-from pcct_ray.storage import Location
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _SENTENCE = 40
 

@@ -5,20 +5,20 @@ from functools import partial
 
 import ray.data
 
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
 from pcct_ray.engine.pools import Stage, map_dataset, map_parts
-from pcct_ray.engine.reach import check_shared
+from pcct_ray.engine.preflight import check_shared
 from pcct_ray.engine.reading import Reading, Split, read_corpus
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.parts import Parts
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.storage import Location
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _DATASET_BATCH = 2048
 _LIGHT_MODEL_BYTES = 150_000_000

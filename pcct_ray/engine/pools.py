@@ -11,8 +11,8 @@ import ray
 import ray.data
 
 from pcct_ray.engine.resources import Hardware
-from pcct_ray.parts import Parts, read_part, write_part
-from pcct_ray.storage import Location
+from pcct_ray.runs.parts import Parts, read_part, write_part
+from pcct_ray.runs.storage import Location
 
 Stage = Callable[[pa.Table], pa.Table]
 Build = Callable[[], Stage]
@@ -129,8 +129,8 @@ class _Actor:
         self.stage: Stage | None = None
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        from pcct_ray.encoding.precision import mixed_precision
-        from pcct_ray.encoding.pretrained import best_device
+        from pcct_ray.models.precision import mixed_precision
+        from pcct_ray.models.pretrained import best_device
 
         # Loaded on first use: an error in a constructor reaches the driver only as a dead actor, without its cause.
         self.stage = self.stage or self.build()

@@ -7,22 +7,22 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pcct_ray.aspects.request import local_models, pretrained_fingerprints
 from pcct_ray.engine.pools import Stage, map_parts
-from pcct_ray.engine.reach import check_shared
+from pcct_ray.engine.preflight import check_shared
 from pcct_ray.errors import quoted
-from pcct_ray.parts import Parts
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pair_files import TrainingSet
 from pcct_ray.preference.pairs import Pair
-from pcct_ray.progress import Progress
-from pcct_ray.request import local_models, pretrained_fingerprints
-from pcct_ray.run_folder import RunFolder
-from pcct_ray.storage import Location
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 if TYPE_CHECKING:
-    from pcct_ray.preference.graphing import Place
-    from pcct_ray.training import Objective
+    from pcct_ray.models.training import Objective
+    from pcct_ray.preference.multisentpref.graph_builder import Place
 
 _TEXTS_A_PART = 64
 
@@ -36,8 +36,8 @@ class Graphs:
     labels: list[int]
 
     def objective(self, manifest: PreferenceManifest, rows: Sequence[int] | None = None) -> "Objective":
-        from pcct_ray.preference.gat import GraphClassification
-        from pcct_ray.preference.graphing import graphs_in
+        from pcct_ray.preference.multisentpref.gat import GraphClassification
+        from pcct_ray.preference.multisentpref.graph_builder import graphs_in
 
         graphs = [graph for table in self.parts.tables() for graph in graphs_in(table)]
         rows = range(len(self.places)) if rows is None else rows
@@ -45,7 +45,7 @@ class Graphs:
 
 
 def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, progress: Progress) -> None:
-    from pcct_ray.engine.train import train
+    from pcct_ray.engine.train_loop import train
     from pcct_ray.preference import cross_encoder
 
     settings = manifest.settings
@@ -80,7 +80,7 @@ def parse(
     pairs: Sequence[Pair], labels: list[int], manifest: PreferenceManifest, work: Location, progress: Progress
 ) -> Graphs:
     """Build each distinct text's graph, unless this run or another with the same `cache` already has."""
-    from pcct_ray.preference.graphing import GraphBuilder, distinct_texts
+    from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, distinct_texts
 
     settings, (texts, places) = manifest.settings, distinct_texts(pairs)
     decided_by = [texts.to_pydict(), manifest.synonyms, settings.encoder, settings.parser, settings.parser_model]

@@ -15,8 +15,8 @@ import pyarrow as pa
 from pcct_ray.corpus.language import count_languages
 from pcct_ray.corpus.records import REJECTED, Corpus, Record, Table, record_table
 from pcct_ray.engine.pools import run_tasks
-from pcct_ray.parts import Parts, part_name, read_part, write_part
-from pcct_ray.storage import Location
+from pcct_ray.runs.parts import Parts, part_name, read_part, write_part
+from pcct_ray.runs.storage import Location
 
 Split = Callable[[pa.Table], tuple[pa.Table, dict[str, int]]]
 """From records to rows, with a `reason` in place of a record that gives none, and to any counts of its own."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 import ray.data
 
 from pcct_ray.corpus.records import as_text
-from pcct_ray.encoding.text import pieces
+from pcct_ray.corpus.text import pieces
 from pcct_ray.engine.pools import tables
 from pcct_ray.errors import PcctError
 

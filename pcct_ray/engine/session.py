@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pcct_ray.errors import PcctError, first_line
-from pcct_ray.progress import Progress
+from pcct_ray.runs.progress import Progress
 
 GPUS_VARIABLE = "PCCT_GPUS"
 _EMBEDDED = {
@@ -34,7 +34,7 @@ def ray_session(address: str | None, progress: Progress) -> Iterator[None]:
             stack.enter_context(_embedded_environment())
         with progress.stage("start", f"Joining Ray at {address}" if address else "Starting Ray"):
             stack.callback(_connect(address))
-        from pcct_ray.engine.reach import wake_a_gpu
+        from pcct_ray.engine.preflight import wake_a_gpu
 
         if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
             _refuse_absent_gpus()

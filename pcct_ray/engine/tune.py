@@ -8,14 +8,14 @@ from typing import Any
 import ray.data
 from ray import tune
 
-from pcct_ray.aspects.lessons import from_examples
-from pcct_ray.aspects.search import Judge, search_space
-from pcct_ray.categories import in_learning_order
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.soft_labels import from_examples
+from pcct_ray.aspects.teachers.prompt_search import Judge, search_space
+from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.engine.consulting import consult_teacher
-from pcct_ray.progress import Progress
-from pcct_ray.request import FitRequest
-from pcct_ray.storage import Location
+from pcct_ray.engine.pseudo_labelling import consult_teacher
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 
 def search_aspects(

@@ -14,11 +14,11 @@ from pcct_ray.engine.preference import Graphs
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.tune import run_search
 from pcct_ray.errors import PcctError
+from pcct_ray.models.training import Training
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.pairs import decide, macro_f1
-from pcct_ray.progress import Progress
-from pcct_ray.storage import Location
-from pcct_ray.training import Training
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _HELD_OUT = 0.2
 

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from pcct_ray.encoding.pretrained import freeze_lower_layers
-from pcct_ray.encoding.scorers import Entailment
+from pcct_ray.models.pretrained import freeze_lower_layers
+from pcct_ray.models.scorers import Entailment
+from pcct_ray.models.training import Objective
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import NONE, A, B, Pair
 from pcct_ray.preference.passages import passages, renamed
-from pcct_ray.training import Objective
 
 # Made-up names mark the mentions, so that the model reads the text and not what it has heard of the entities.
 # They and the logit that "no preference" holds are part of a saved model's format.

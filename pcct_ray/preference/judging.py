@@ -11,16 +11,16 @@ from safetensors.torch import load_file
 
 from pcct_ray.aspects.labeller import Labeller
 from pcct_ray.aspects.manifest import damaged
-from pcct_ray.encoding.pretrained import best_device
-from pcct_ray.encoding.text import readable
+from pcct_ray.aspects.settings import THRESHOLD
+from pcct_ray.corpus.text import readable
+from pcct_ray.models.pretrained import best_device
 from pcct_ray.preference.cross_encoder import CrossEncoderJudge
-from pcct_ray.preference.graphing import GraphBuilder, distinct_texts
 from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, distinct_texts
 from pcct_ray.preference.pairs import LABELS, Pair, decide
 from pcct_ray.preference.passages import evidence, renamed
-from pcct_ray.settings import THRESHOLD
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 Judge = Callable[[Sequence[Pair]], np.ndarray]
 
@@ -69,7 +69,7 @@ def load_judge(manifest: PreferenceManifest, model: Location | None, gazetteer: 
 
 class _GraphJudge:
     def __init__(self, folder: Path, manifest: PreferenceManifest, gazetteer: Gazetteer) -> None:
-        from pcct_ray.preference.gat import MultiSentPref  # PyG takes seconds to import.
+        from pcct_ray.preference.multisentpref.gat import MultiSentPref  # PyG takes seconds to import.
 
         self.builder = GraphBuilder(str(folder / "encoder"), manifest.settings, gazetteer)
         self.network = MultiSentPref(self.builder.model.config.hidden_size, manifest.settings)

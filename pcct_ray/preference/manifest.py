@@ -7,7 +7,7 @@ from typing import Self
 from pcct_ray.aspects.manifest import damaged, read_description, write_description
 from pcct_ray.errors import PcctError
 from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 1
 GAT_FILE = "gat.safetensors"

@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.records import REJECTED, Corpus, open_corpus
-from pcct_ray.encoding.text import readable
+from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.preference.entities import MAX_NAME
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import NONE, Pair, parse_label
-from pcct_ray.storage import Location
+from pcct_ray.runs.storage import Location
 
 MAX_TRAINING_PAIRS = 1_000_000
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from pcct_ray.encoding.text import readable
+from pcct_ray.corpus.text import readable
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pair_files import entity_fault
 

@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self
 
+from pcct_ray.aspects.request import anchored
 from pcct_ray.errors import PcctError
-from pcct_ray.learning import Learning, Schedule
-from pcct_ray.request import anchored
+from pcct_ray.models.training_config import Schedule, TrainingConfig
 
 _FEWEST_STEPS = 30
 _PAPER_ONLY = ("parser", "parser_model", "layers", "width", "heads", "coreference", "positions", "residual", "cache")
 
 
 @dataclass(frozen=True, kw_only=True)
-class PreferenceSettings(Learning):
+class PreferenceSettings(TrainingConfig):
     """docs/preference.md describes each."""
 
     PAPER: ClassVar[dict[str, Any]] = {
@@ -22,7 +22,7 @@ class PreferenceSettings(Learning):
         "batch_size": 64,
         "learning_rate": 3e-4,
     }
-    RANGES = Learning.RANGES | {
+    RANGES = TrainingConfig.RANGES | {
         **dict.fromkeys(("epochs", "width", "heads"), (1, math.inf)),
         "layers": (1, 100),
         "passage": (100, 1500),

@@ -1,1 +1,1 @@
-"""The HTML page, made from a finished folder in one pass and in bounded memory."""
+"""The HTML page and the spreadsheet exports."""

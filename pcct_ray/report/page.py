@@ -5,12 +5,12 @@ from typing import Any
 
 import jinja2
 
+from pcct_ray.analysis.digest import Digest
+from pcct_ray.analysis.quotes import shortened
+from pcct_ray.analysis.themes import find_themes
 from pcct_ray.aspects.manifest import FILE, Manifest
-from pcct_ray.report.best import shortened
-from pcct_ray.report.labels import Digest
-from pcct_ray.report.preferences import Standings
-from pcct_ray.report.themes import find_themes
-from pcct_ray.storage import Location
+from pcct_ray.preference.standings import Standings
+from pcct_ray.runs.storage import Location
 
 PAGE = "report.html"
 # These bound the page's size, whatever the corpus.

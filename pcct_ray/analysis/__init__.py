@@ -1,0 +1,1 @@
+"""Statistics over a finished job's tables."""

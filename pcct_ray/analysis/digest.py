@@ -1,0 +1,145 @@
+"""What the page says about labels/."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pcct_ray.analysis.quotes import Best
+from pcct_ray.aspects.manifest import COMPLAINTS
+from pcct_ray.corpus.columns import find_column
+from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.records import as_text
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.storage import Location
+
+_SENTENCES = 5
+_SAMPLE = 20_000
+_MOST_GROUPS = 20_000
+# A sentence outside these lengths is shown only for want of others: "Good food" tells a reader little.
+_TELLING = (35, 220)
+_CONTENDS, _CONFUSED = 0.35, 0.4
+
+
+class Digest:
+    """Counts and example sentences, gathered a part at a time."""
+
+    def __init__(self, names: list[str], group_column: str | None, sample_every: int) -> None:
+        self.names, self.group_column, self.sample_every = names, group_column, sample_every
+        self.segments = self.no_category = 0
+        self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
+        """By name: its `segments`, and how many of them have each sentiment."""
+        self._typical: dict[tuple[str, str | None], Best] = defaultdict(lambda: Best(_SENTENCES))
+        self.complaints = {name: Best(_SENTENCES) for name in names}
+        self.group_sizes: Counter[str] = Counter()
+        self.groups: dict[str, dict[str, Counter[str]]] = {}
+        self.sample: list[tuple[str, bool]] = []
+        """Texts drawn evenly, each with whether it has a category."""
+        self._together = np.zeros((len(names), len(names)))
+
+    def add(self, table: pa.Table) -> None:
+        found = _flattened(table)
+        for row in found.group_by(["name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
+            _count(self.categories[row["name"]], row)
+        if self.group_column:
+            self._add_groups(table[self.group_column], found)
+        self._add_sentences(table, found)
+        sampled = table.select(["text", "category"]).take(
+            np.arange(-self.segments % self.sample_every, len(table), self.sample_every)
+        )
+        self.sample += [(row["text"][:500], row["category"] is not None) for row in sampled.to_pylist()]
+        contending = (score_matrix(table) >= _CONTENDS).astype(np.float32)
+        self._together += contending.T @ contending
+        self.segments += len(table)
+        self.no_category += table["category"].null_count
+
+    def typical(self, name: str) -> list[str]:
+        """The surest sentences of each sentiment, in proportion to the category's split."""
+        tally = self.categories[name]
+        turns = [
+            (tally[feeling or "segments"] / (2 * place + 1), text)
+            for feeling in (*SENTIMENTS, None)
+            for place, text in enumerate(self._typical[name, feeling].texts)
+        ]
+        return [text for _, text in sorted(turns, key=lambda turn: -turn[0])[:_SENTENCES]]
+
+    def confusions(self) -> Iterator[str]:
+        """Warnings about the pairs of categories that go to much the same segments."""
+        alone = self._together.diagonal()
+        overlap = np.triu(self._together / (alone[:, None] + alone - self._together).clip(1), 1) * (
+            self._together >= 10
+        )
+        for index in np.argsort(-overlap, axis=None)[: min(5, np.count_nonzero(overlap >= _CONFUSED))]:
+            pair = [self.names[side] for side in np.unravel_index(index, overlap.shape)]
+            yield (
+                f"{quoted(pair)} are often confused: {overlap.flat[index]:.0%} of the segments that fit either "
+                "fit both. Merge them, or describe how they differ."
+            )
+
+    def _add_groups(self, column: pa.ChunkedArray, found: pa.Table) -> None:
+        values = [(as_text(value) or "").strip() for value in column.to_pylist()]
+        self.group_sizes.update(values)
+        grouped = found.append_column("group", pa.array(values, pa.string()).take(found["row"]))
+        for row in grouped.group_by(["group", "name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
+            _count(self.groups.setdefault(row["group"], {}).setdefault(row["name"], Counter()), row)
+        if len(self.group_sizes) > _MOST_GROUPS:
+            # So many can only be ids. The largest are kept, and memory stays bounded.
+            self.group_sizes = Counter(dict(self.group_sizes.most_common(_MOST_GROUPS // 2)))
+            self.groups = {group: tallies for group, tallies in self.groups.items() if group in self.group_sizes}
+
+    def _add_sentences(self, table: pa.Table, found: pa.Table) -> None:
+        texts, lengths = table["text"], pc.utf8_length(table["text"]).to_numpy()
+        awkward = (lengths < _TELLING[0]) | (lengths > _TELLING[1])
+        mixed = pc.list_value_length(table["categories"]).to_numpy() > 1
+        merit = table["confidence"].fill_null(0).to_numpy() - 0.3 * (awkward | mixed)
+        firsts = found.filter(np.diff(found["row"].to_numpy(), prepend=-1) > 0)
+        for kind in firsts.group_by(["name", "feeling"]).aggregate([("row", "list")]).to_pylist():
+            for row in sorted(kind["row_list"], key=lambda row: -merit[row])[: 4 * _SENTENCES]:
+                self._typical[kind["name"], kind["feeling"]].offer(merit[row], texts[row].as_py())
+        if noted := (table.schema.metadata or {}).get(COMPLAINTS):
+            sharpest = [(name, row, value) for name, rows in json.loads(noted).items() for row, value in rows]
+        else:  # The first release noted none, so the surest negative sentences stand in.
+            negative = found.filter(pc.equal(found["feeling"], "negative")).to_pylist()
+            sharpest = [(row["name"], row["row"], merit[row["row"]]) for row in negative]
+        for name, row, value in sharpest:
+            self.complaints[name].offer(value - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
+
+
+def digest_labels(folder: Location, record: Mapping[str, Any], group_by: str | None) -> Digest:
+    kept = record["settings"]["keep"]
+    if group_by and (column := find_column(group_by, kept)) is None:
+        others = f"Choose among {quoted(kept)}, or label" if kept else "Label"
+        raise PcctError(f"The job kept no column {quoted([group_by])}. {others} again with --model and --group-by.")
+    digest = None
+    for table in Parts.found_in(folder / "labels").tables():
+        names = [field.name for field in table["scores"].type]
+        digest = digest or Digest(
+            names, f"input_{column}" if group_by else None, record["counts"]["segments"] // _SAMPLE + 1
+        )
+        digest.add(table)
+    if digest is None:
+        raise PcctError(f"{folder / 'labels'} is empty. Restore it, or run the job again with --overwrite.")
+    return digest
+
+
+def score_matrix(table: pa.Table) -> np.ndarray:
+    return np.stack([column.to_numpy() for column in table["scores"].flatten()], axis=1)
+
+
+def _flattened(table: pa.Table) -> pa.Table:
+    """A row for each category of each segment."""
+    categories = table["categories"].combine_chunks()
+    names = categories.flatten()
+    feelings = (
+        pa.nulls(len(names), pa.string()) if table["sentiments"].null_count else pc.list_flatten(table["sentiments"])
+    )
+    return pa.table({"row": categories.value_parent_indices(), "name": names, "feeling": feelings})
+
+
+def _count(tally: Counter[str], row: Mapping[str, Any]) -> None:
+    tally.update(dict.fromkeys(filter(None, ["segments", row["feeling"]]), row["count_all"]))

@@ -1,0 +1,35 @@
+"""Keeping the few best of many sentences."""
+
+import math
+
+from pcct_ray.corpus.text import readable
+
+_LONGEST = 300
+
+
+class Best:
+    """The highest-scoring distinct texts offered so far."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._kept: dict[str, tuple[float, str]] = {}
+
+    @property
+    def bar(self) -> float:
+        """The score that a text must beat."""
+        return min(self._kept.values())[0] if len(self._kept) == self.size else -math.inf
+
+    @property
+    def texts(self) -> list[str]:
+        return [text for _, text in sorted(self._kept.values(), reverse=True)]
+
+    def offer(self, score: float, text: str) -> None:
+        if score > self.bar:
+            text = shortened(readable(text))
+            self._kept.setdefault("".join(filter(str.isalnum, text.casefold())), (score, text))
+            if len(self._kept) > self.size:
+                del self._kept[min(self._kept, key=self._kept.__getitem__)]
+
+
+def shortened(text: str, most: int = _LONGEST) -> str:
+    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"

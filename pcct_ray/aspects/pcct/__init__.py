@@ -1,0 +1,1 @@
+"""PCCT, the published method of finding categories."""

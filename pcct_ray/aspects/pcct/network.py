@@ -1,0 +1,101 @@
+"""PCCT's network and its constrained clustering: sections 3.2.2 and 3.3."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.network import Network, Reading
+from pcct_ray.aspects.pcct import clustering
+from pcct_ray.aspects.pcct.prompts import as_sentence, template_ids
+from pcct_ray.aspects.pcct.targets import ClusterTargets
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import in_learning_order
+from pcct_ray.models.batches import Batch, Row, run_by_length
+from pcct_ray.models.precision import float32
+from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.tokens import Ids, Tokens
+from pcct_ray.models.training import Objective
+
+
+class PromptNetwork(Network):
+    """Represents a text by the encoder's output at the template's mask, and compares that with centroids."""
+
+    def __init__(self, encoder: str, manifest: Manifest) -> None:
+        super().__init__(encoder, manifest)
+        shape = len(manifest.categories), self.encoder.config.hidden_size
+        self.head["centroids"] = nn.Parameter(torch.zeros(shape), requires_grad=False)
+
+    @staticmethod
+    def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
+        return tokens.windows(list(map(as_sentence, texts)), manifest.window, template_ids(tokens, manifest.template))
+
+    def prompts(self, texts: Sequence[str]) -> list[Ids]:
+        return [found[0] for found in self.windows(self.tokens, self.manifest, texts)]
+
+    def represent(self, windows: Sequence[Row]) -> Tensor:
+        def at_mask(batch: Batch) -> Tensor:
+            return self.encoder(**batch).last_hidden_state[batch["input_ids"] == self.tokens.mask]
+
+        return run_by_length(at_mask, windows, self.tokens.pad, self.device)
+
+    def forward(self, windows: Sequence[Row]) -> Tensor:
+        representations = self.represent(windows)
+        with float32(self.device):
+            return clustering.log_assignment(representations, self.head["centroids"])
+
+    def read(self, windows: Sequence[Row]) -> Reading:
+        """The largest of these probabilities is equation 10's nearest centroid."""
+        p = self(windows).exp()
+        return Reading(p, p, None)
+
+    @torch.no_grad()
+    def place_centroids(self, settings: Settings) -> None:
+        """The concept-level constraint, or the ablations that replace it."""
+        centroids = self.head["centroids"]
+        if settings.head == "linear":
+            nn.init.normal_(centroids.requires_grad_(), std=0.02)
+            return
+        for row, category in enumerate(in_learning_order(self.manifest.categories)):
+            found = self.represent(self.prompts([category.phrase, *self.manifest.keywords[category.name]]))
+            name, keywords = found[0], found[1:]
+            pooled = keywords.mean(0) if settings.pooling == "mean" else clustering.attention_centroid(keywords, name)
+            centroids[row] = pooled
+
+
+class ConstrainedClustering(Objective):
+    """Algorithm 1. Each loss is a mean over the global batch, where the paper writes a sum over the corpus."""
+
+    def __init__(
+        self, encoder: str, manifest: Manifest, texts: Sequence[str], labels: Sequence[int], settings: Settings
+    ) -> None:
+        super().__init__()
+        self.network = PromptNetwork(encoder, manifest).to(best_device())
+        self.network.place_centroids(settings)
+        self.sequences = self.network.prompts(texts)
+        self.labels = torch.tensor(labels)
+        self.weights = clustering.balancing_weights(self.labels)
+        self.size, self.steps = len(texts), settings.steps or 1
+        self.constrained = settings.instance_constraint and bool((self.labels >= 0).any())
+        self.targets = ClusterTargets(self.size, len(manifest.categories), self.network.device)
+
+    def refresh(self, upcoming: Tensor, step: int) -> bool:
+        return self.targets.refresh(lambda rows: self._log_p(rows).exp(), upcoming)
+
+    def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
+        rows = batch[share]
+        log_p = self._log_p(rows)
+        cluster = clustering.cluster_loss(log_p, self.targets[rows]) / len(batch)
+        if not self.constrained:
+            return cluster
+        labels, weights = self.labels[rows].to(log_p.device), self.weights[rows].to(log_p.device)
+        instance = clustering.instance_loss(log_p, labels, weights) / max(float(self.weights[batch].sum()), 1e-9)
+        return clustering.overall_loss(cluster, instance, clustering.alpha(step, self.steps))
+
+    def export(self, folder: Path) -> None:
+        self.network.save(folder)
+
+    def _log_p(self, rows: Tensor) -> Tensor:
+        return self.network([self.sequences[row] for row in rows.tolist()])

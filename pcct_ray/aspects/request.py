@@ -1,0 +1,90 @@
+"""What a job is asked to do, checked before any long work starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labelled import Labelled, digest
+from pcct_ray.corpus.sources import Source, fingerprint
+from pcct_ray.errors import PcctError
+from pcct_ray.models.hub import check_model
+from pcct_ray.runs.storage import Location
+
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model")
+
+
+@dataclass(frozen=True)
+class FitRequest:
+    categories: list[Category]
+    settings: Settings
+    examples: Sequence[Labelled] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if self.examples and self.settings.preset == "paper":
+            raise PcctError("The paper's method takes no examples. Leave out either the examples or the paper preset.")
+
+    def check_models(self) -> None:
+        settings = self.settings
+        if settings.preset == "paper":
+            check_model(settings.encoder, "masked-lm")
+            return
+        for name in dict.fromkeys([settings.encoder, *settings.embedders]):
+            check_model(name, "encoder")
+        check_model(settings.prompt_model, "masked-lm")
+        check_model(settings.nli_model, "nli")
+
+    @property
+    def models(self) -> list[str]:
+        settings = self.settings
+        return [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model]
+
+    def model_folders(self) -> list[Location]:
+        return local_models(self.models)
+
+    def for_workers(self, budgets: dict[str, int]) -> FitRequest:
+        """With every budget settled, and model folders named so that they are found from any working folder."""
+        settings = self.settings.filled(**budgets)
+        settings = replace(
+            settings,
+            encoder=anchored(settings.encoder),
+            embedders=tuple(map(anchored, settings.embedders)),
+            nli_model=anchored(settings.nli_model),
+            prompt_model=anchored(settings.prompt_model),
+        )
+        return replace(self, settings=settings)
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the result. The number of workers does not."""
+        return {
+            "categories": {category.name: category.description for category in self.categories},
+            "examples": digest(self.examples),
+            "model_folders": pretrained_fingerprints(self.models),
+            **{name: value for name, value in asdict(self.settings).items() if name != "workers"},
+        }
+
+
+def local_models(names: Sequence[str]) -> list[Location]:
+    return [Location.parse(anchored(name)) for name in dict.fromkeys(names) if Path(name).is_dir()]
+
+
+def model_fingerprint(model: Location | None) -> str | None:
+    return _fingerprint(model.files()) if model else None
+
+
+def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
+    """A model in a folder can change under the same name. A log or an output beside it is no change."""
+    listed = (sorted(Path(folder.path).iterdir()) for folder in local_models(names))
+    return [_fingerprint(Location.parse(file) for file in files if file.suffix in _MODEL_FILES) for files in listed]
+
+
+def _fingerprint(files: Iterable[Location]) -> str:
+    return fingerprint([Source(file, file.name, "") for file in files])
+
+
+def anchored(model: str) -> str:
+    return str(Path(model).resolve()) if Path(model).is_dir() else model

@@ -1,0 +1,1 @@
+"""The small network that learns from a teacher and labels the corpus."""

@@ -1,0 +1,74 @@
+"""Training the student: constrained clustering, with the teacher's soft labels as the instance constraints."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.pcct import clustering
+from pcct_ray.aspects.pcct.targets import ClusterTargets
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.network import APPLIES, BEST, SENTIMENT, StudentNetwork
+from pcct_ray.models.pretrained import best_device, freeze_lower_layers
+from pcct_ray.models.training import Objective
+
+_CLUSTER_WEIGHT = 0.2
+# Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
+_CLUSTER_FROM = 0.5
+_HEAD_RATE = 10
+_FROZEN = 0.5
+_SEEDS_A_CATEGORY = 40
+
+
+class Distillation(Objective):
+    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, settings: Settings) -> None:
+        super().__init__()
+        self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
+        self.sequences = network.tokens.first_windows(list(soft_labels.texts), network.tokens.limit)
+        self.applies, self.best, self.sentiment = (
+            torch.tensor(target, dtype=torch.float32, device=network.device)
+            for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment)
+        )
+        self.size, self.steps = len(soft_labels), settings.steps or 1
+        self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
+        freeze_lower_layers(network.encoder, _FROZEN)
+        weights = (self.applies * self.best).cpu()
+        seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
+        network.place_centroids([self.sequences[row] for row in seeds.tolist()], weights[seeds] ** 2)
+
+    def train(self, mode: bool = True) -> Self:
+        """Soft labels regularise enough, and on a CPU dropout is a large part of a step's time."""
+        return super().train(False)
+
+    def refresh(self, upcoming: Tensor, step: int) -> bool:
+        due = step >= _CLUSTER_FROM * self.steps
+        return due and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
+
+    def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
+        rows = batch[share]
+        logits, applies = self._logits(rows), self.applies[rows]
+        log_p = logits[..., BEST].log_softmax(1)
+        relevance = applies.max(1, keepdim=True).values
+        # Which category is best means less for a sentence that is about none of them.
+        loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
+        loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, reduction="sum")
+        loss -= ((0.2 + applies[..., None]) * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
+        if len(self.targets.rows):
+            relevant = relevance[:, 0] > 0.5
+            loss += _CLUSTER_WEIGHT * clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
+        return loss / len(batch)
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        encoder = [parameter for parameter in self.network.encoder.parameters() if parameter.requires_grad]
+        head = list(self.network.head.values())
+        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": _HEAD_RATE * learning_rate}]
+
+    def export(self, folder: Path) -> None:
+        self.network.save(folder)
+
+    def _logits(self, rows: Tensor) -> Tensor:
+        return self.network([self.sequences[row] for row in rows.tolist()])

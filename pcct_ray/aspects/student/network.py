@@ -1,0 +1,76 @@
+"""The student: a small encoder that gives every category's score and sentiment in one pass."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.network import Network, Reading
+from pcct_ray.models.batches import Batch, Row, run_by_length
+from pcct_ray.models.heads import mean_embedding
+from pcct_ray.models.precision import float32
+
+APPLIES, BEST, SENTIMENT = 0, 1, slice(2, 5)
+"""Where each logit lies along the last axis of the network's output."""
+
+# Cosines lie in a narrow range, and these turn them into logits. A saved head is only valid with them.
+_SCALE = 12.0
+_FOCUS = 20.0
+
+
+class StudentNetwork(Network):
+    """Each category attends to the tokens that concern it.
+
+    A category's score compares its centroid with the sentence and with those tokens. Its sentiment is read from the
+    same two, which is how one sentence can praise one category and fault another.
+    """
+
+    def __init__(self, encoder: str, manifest: Manifest) -> None:
+        super().__init__(encoder, manifest)
+        count, width = len(manifest.categories), self.encoder.config.hidden_size
+        shapes = {
+            "centroids": (count, width),
+            "queries": (count, width),
+            "offsets": (count, 2),
+            "sentence_sentiment": (width, 3),
+            "token_sentiment": (width, 3),
+        }
+        self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
+
+    def forward(self, windows: Sequence[Row]) -> Tensor:
+        """Logits, by window and category."""
+        return run_by_length(self._logits, windows, self.tokens.pad, self.device)
+
+    def read(self, windows: Sequence[Row]) -> Reading:
+        logits = self(windows)
+        return Reading(logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].softmax(-1))
+
+    @torch.no_grad()
+    def place_centroids(self, windows: Sequence[Row], weights: Tensor) -> None:
+        """The concept-level constraint: start each centroid at the weighted mean of its category's segments."""
+
+        def embed(batch: Batch) -> Tensor:
+            return mean_embedding(self.encoder(**batch).last_hidden_state, batch["attention_mask"])
+
+        embeddings = run_by_length(embed, windows, self.tokens.pad, self.device)
+        centroids = normalize(weights.to(self.device).T @ (embeddings - embeddings.mean(0)), dim=-1)
+        self.head["centroids"].copy_(centroids)
+        self.head["queries"].copy_(centroids)
+        self.head["offsets"].copy_(
+            -(embeddings.mean(0) @ centroids.T)[:, None] - torch.tensor([0.25, 0.0], device=self.device)
+        )
+
+    def _logits(self, batch: Batch) -> Tensor:
+        hidden = self.encoder(**batch).last_hidden_state
+        with float32(self.device):
+            return self._head(hidden.float(), batch["attention_mask"])
+
+    def _head(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        head = self.head
+        sentence, tokens = mean_embedding(hidden, mask), normalize(hidden, dim=-1)
+        attention = (_FOCUS * tokens @ head["queries"].T).masked_fill(mask[..., None] == 0, -torch.inf).softmax(1)
+        nearness = (sentence @ head["centroids"].T + (attention * (tokens @ head["centroids"].T)).sum(1)) / 2
+        sentiment = (sentence @ head["sentence_sentiment"])[:, None] + attention.mT @ (tokens @ head["token_sentiment"])
+        return _SCALE * torch.cat([nearness[..., None] + head["offsets"], sentiment], dim=-1)

@@ -1,0 +1,1 @@
+"""Teachers, which turn a sample of texts into soft labels."""

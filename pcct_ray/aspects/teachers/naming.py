@@ -1,0 +1,59 @@
+"""Putting a category into words that the teacher's models understand.
+
+A name alone is often ambiguous: "support" means one thing for a shoe and another for a router. So the teacher first
+finds what the corpus is about, its subject, and reads each name in that light.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from pcct_ray.corpus.categories import Category
+
+Embed = Callable[[Sequence[str]], np.ndarray]
+
+_NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
+_NOUNS_TRIED = 100
+_CLEAR_SUBJECT = 0.15
+
+
+def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
+    """The frequent noun nearest in meaning to the texts as a whole, or "" where they share no subject."""
+    names = {category.phrase.removesuffix("s") for category in categories}
+    counts = Counter(word for text in texts for word in _NOUN.findall(text.lower()))
+    nouns = [
+        word for word, count in counts.most_common(_NOUNS_TRIED) if count > 1 and word.removesuffix("s") not in names
+    ]
+    if not nouns:
+        return ""
+    embeddings, centre = embed(nouns), embed(texts).mean(0)
+    nearness = (embeddings - embeddings.mean(0) / 2) @ centre
+    best = int((nearness * np.log([1 + counts[noun] for noun in nouns])).argmax())
+    return nouns[best] if embeddings[best] @ centre >= _CLEAR_SUBJECT else ""
+
+
+def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np.ndarray:
+    """A direction for each category, without what all the names have in common."""
+    owner = f"the {subject}'s" if subject else "the"
+    forms = [f"{subject} {{}}".strip(), f"{owner} {{}} is good.", f"{owner} {{}} is bad.", "{}"]
+    found = np.mean([embed([form.replace("{}", category.phrase) for category in categories]) for form in forms], axis=0)
+    described = [row for row, category in enumerate(categories) if category.description]
+    found[described] = (found[described] + embed([categories[row].stand_in for row in described])) / 2
+    return unit(found - found.mean(0))
+
+
+def topics(category: Category, subject: str) -> list[str]:
+    """What a text of this category "is about". It need only be about one of these."""
+    named = f"the {category.phrase} of the {subject}" if subject else category.phrase
+    return [named, category.description.rstrip(".")] if category.description else [named]
+
+
+def anchors(category: Category) -> list[str]:
+    """The short phrases that a single word of a text is compared with."""
+    return [category.phrase, *filter(None, map(str.strip, re.split(r"[,;]| and | or ", category.description)))]
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)

@@ -1,0 +1,59 @@
+"""What `pcct tune aspects` searches, and how it judges a trial."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.settings import MASK, Settings
+from pcct_ray.aspects.teachers.label_model import score_without_prompts, vocabularies
+from pcct_ray.aspects.teachers.signals import Signals
+
+GRID: dict[str, list[Any]] = {
+    "template": [Settings.template, f"This is about the {MASK}.", f"So much for the {MASK}."],
+    "vocabulary_size": [50, 100, 300],
+    "top_k": [20, 50, 150],
+    "match": [30.0, 45.0, 60.0],
+}
+
+
+def search_space(settings: Settings) -> dict[str, list[Any]]:
+    """The grid with the user's own settings first, so that a trial must beat them to replace them."""
+    return {name: list(dict.fromkeys([getattr(settings, name), *values])) for name, values in GRID.items()}
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores the pseudo-labels of a trial, from one shared scoring pass."""
+
+    signals: Signals
+    """The gold texts first, if there are any, then the sample."""
+    gold: np.ndarray
+    templates: list[str]
+    margin: float
+
+    @cached_property
+    def _score(self) -> np.ndarray:
+        return score_without_prompts(self.signals)
+
+    def __call__(self, trial: dict[str, Any]) -> dict[str, float]:
+        """`agreement` needs no labels: vocabularies from half the sample must match the other signals on the rest."""
+        predicted = self.signals.predicted[:, self.templates.index(trial["template"]), : trial["top_k"]]
+        score = self._score
+        sample = np.arange(len(self.gold), len(self.signals))
+        seen, held_out = sample[::2], sample[1::2]
+        words = vocabularies(predicted[seen], self.signals.named[seen], score[seen], trial["vocabulary_size"])
+        labels = vocabulary.pseudo_labels(vocabulary.overlap(predicted.tolist(), words), trial["match"], self.margin)
+        reference = (score == score.max(1, keepdims=True)) & (self.signals.entailment > 0)
+        found = {"agreement": reliability(labels[held_out], reference[held_out])}
+        return found | ({"gold": reliability(labels[: len(self.gold)], self.gold)} if len(self.gold) else {})
+
+
+def reliability(labels: np.ndarray, truth: np.ndarray) -> float:
+    """Mean F0.5 in percent, on texts that have a category. Constraints need precision more than recall."""
+    labels, truth = labels[truth.any(1)], truth[truth.any(1)]
+    given = labels[:, None] == np.arange(truth.shape[1])
+    f = 1.25 * (given & truth).sum(0) / (given.sum(0) + 0.25 * truth.sum(0)).clip(1e-9)
+    return float(100 * f[truth.any(0)].mean()) if truth.any() else 0.0

@@ -1,0 +1,124 @@
+"""The teacher's expensive half: asking its models about a bounded sample."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from pcct_ray.aspects.pcct.prompts import MaskFiller
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.teachers import naming
+from pcct_ray.aspects.teachers.label_model import embedding_score
+from pcct_ray.aspects.teachers.signals import Signals
+from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.text import clauses
+from pcct_ray.models.scorers import Embedder, Entailment
+
+_WORD = re.compile(r"[^\W\d_]{2,30}")
+_WORTH_AN_OPINION = -2.0
+
+
+class Teacher:
+    """Takes blocks with the columns `text` and `given`, and returns the Signals of `share` of their rows.
+
+    `given` holds the categories of a user's example, which is always read. It is null for any other text.
+    """
+
+    def __init__(
+        self, categories: list[Category], probe: list[str], share: float, templates: Sequence[str], settings: Settings
+    ) -> None:
+        self.categories, self.share, self.templates, self.settings = categories, share, templates, settings
+        self.embedders = [Embedder(name) for name in settings.embedders]
+        self.filler, self.entailment = MaskFiller(settings.prompt_model), Entailment(settings.nli_model)
+        quick = self.embedders[0]
+        self.subject = naming.find_subject(probe, categories, quick) if settings.subject is None else settings.subject
+        self.prototypes = [naming.prototypes(categories, self.subject, embed) for embed in self.embedders]
+        self.words = _WordMatcher(categories, probe, quick)
+
+    def __call__(self, block: pa.Table) -> pa.Table:
+        first = self.embedders[0](block["text"].to_pylist())
+        rows, even = self._worth_reading(first @ self.prototypes[0].T, block["given"].is_valid().to_numpy())
+        block = block.take(rows)
+        texts = block["text"].to_pylist()
+        embeddings = [first[rows], *(embed(texts) for embed in self.embedders[1:])]
+        similarity = np.stack([found @ names.T for found, names in zip(embeddings, self.prototypes, strict=True)], -1)
+        word, clause = self.words.nearest(texts), self._clause_gain(texts, similarity[..., 0])
+        entailment = self._entailment(texts, embedding_score(similarity + clause[..., None], word))
+        wanted = entailment > _WORTH_AN_OPINION
+        for row, given in enumerate(block["given"].to_pylist()):
+            wanted[row, given or []] = True
+        signals = Signals(
+            text=np.array(texts, dtype=object),
+            embedding=np.hstack(embeddings),
+            similarity=similarity,
+            clause=clause,
+            word=word,
+            entailment=entailment,
+            opinion=self._opinion(texts, wanted),
+            predicted=np.stack([self.filler.after_prompt(texts, t, self.settings.top_k) for t in self.templates], 1),
+            named=np.array([[bool(category.pattern.search(text)) for category in self.categories] for text in texts]),
+            even=np.isin(rows, even),
+        )
+        return signals.to_table().append_column("subject", pa.array([self.subject] * len(texts)))
+
+    def _worth_reading(self, similarity: np.ndarray, required: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows to read, and the half of them that was drawn evenly.
+
+        The other half are the nearest to each category in turn, so that rare ones are met too.
+        """
+        optional = np.flatnonzero(~required)
+        count = min(len(optional), max(1, round(self.share * len(optional))))
+        even, rest = optional[: -(-count // 2)], optional[-(-count // 2) :]
+        nearest, score = similarity[rest].argmax(1), similarity[rest].max(1)
+        turn = ((nearest[:, None] == nearest) & (score[:, None] < score)).sum(1)
+        sought = rest[np.lexsort((-score, turn))[: count // 2]]
+        return np.sort(np.concatenate([np.flatnonzero(required), even, sought])), optional if self.share == 1 else even
+
+    def _clause_gain(self, texts: list[str], whole: np.ndarray) -> np.ndarray:
+        """A sentence's second and third subjects show far better in its clauses than in the whole."""
+        parts = [(row, clause) for row, text in enumerate(texts) for clause in clauses(text) if clause != text]
+        nearest = whole.copy()
+        cosines = self.embedders[0]([clause for _, clause in parts]) @ self.prototypes[0].T
+        np.maximum.at(nearest, np.array([row for row, _ in parts], int), cosines)
+        return nearest - whole
+
+    def _entailment(self, texts: list[str], likelihood: np.ndarray) -> np.ndarray:
+        """Only each text's few likeliest categories are asked about, so the cost does not grow with their number."""
+        topics = [naming.topics(category, self.subject) for category in self.categories]
+        likeliest = np.argsort(-likelihood, axis=1, kind="stable")[:, : self.settings.candidates]
+        asked = [
+            (row, column, topic) for row, found in enumerate(likeliest) for column in found for topic in topics[column]
+        ]
+        rows, columns, about = zip(*asked, strict=True)
+        hypotheses = [self.settings.hypothesis.replace("{}", topic) for topic in about]
+        found = np.full(likelihood.shape, np.nan, np.float32)
+        np.fmax.at(found, (rows, columns), self.entailment([texts[row] for row in rows], hypotheses))
+        return found
+
+    def _opinion(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
+        rows, columns = np.nonzero(wanted)
+        found = np.full((*wanted.shape, 2), np.nan, np.float32)
+        for side, verdict in enumerate(("bad", "good")):
+            hypotheses = [f"The {self.categories[column].phrase} is {verdict}." for column in columns]
+            found[rows, columns, side] = self.entailment([texts[row] for row in rows], hypotheses)
+        return found
+
+
+class _WordMatcher:
+    """A sentence's embedding blurs a category that gets only a word or two of it. Its words, one by one, do not."""
+
+    def __init__(self, categories: list[Category], probe: list[str], embed: Embedder) -> None:
+        anchors = [naming.anchors(category) for category in categories]
+        phrases = [phrase for found in anchors for phrase in found]
+        common = list(dict.fromkeys(word for text in probe for word in _WORD.findall(text.lower())))[:500]
+        self.embed, self.centre = embed, embed(common or phrases).mean(0)
+        self.anchors = naming.unit(embed(phrases) - self.centre)
+        self.starts = np.cumsum([0, *map(len, anchors[:-1])])
+
+    def nearest(self, texts: list[str]) -> np.ndarray:
+        words = [_WORD.findall(text.lower()) for text in texts]
+        index = {word: row for row, word in enumerate(dict.fromkeys(word for found in words for word in found))}
+        cosines = naming.unit(self.embed(list(index)) - self.centre) @ self.anchors.T
+        by_anchor = np.stack([cosines[[index[word] for word in found]].max(0, initial=0) for found in words])
+        return np.maximum.reduceat(by_anchor, self.starts, axis=1)

@@ -1,0 +1,132 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from pcct_ray.aspects.settings import PRECISIONS
+from pcct_ray.errors import PcctError
+
+Command = argparse.ArgumentParser
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Abbreviations would stop working whenever a later release added a flag that begins alike.
+        super().__init__(*args, **kwargs)
+        self.allow_abbrev = False
+
+    def error(self, message: str) -> NoReturn:
+        raise PcctError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(prog="pcct", description="Label text by category, sentiment and preference, from names alone.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    inspect = commands.add_parser("inspect", help="show what would be read")
+    _reading(inspect)
+    _segmenting(inspect)
+    inspect.add_argument("--dump", action="store_true", help="print every record as a JSON line")
+    fit = commands.add_parser("fit", help="learn a model")
+    label = commands.add_parser("label", help="learn a model, or take a saved one, and label everything")
+    prefer = commands.add_parser("prefer", help="find which of two things a writer prefers")
+    tune = commands.add_parser("tune", help="search for settings").add_subparsers(dest="action", required=True)
+    _aspects(fit, label, tune.add_parser("aspects", help="search N, M, K and the template, for --config"))
+    actions = prefer.add_subparsers(dest="action", required=True)
+    _preference(
+        actions.add_parser("train", help="learn from a file with the columns text, a, b and label"),
+        actions.add_parser("predict", help="label pairs, or find them with --entities and rank them"),
+        tune.add_parser("preference", help="search the paper's number of layers, for --config"),
+    )
+    _results(
+        commands.add_parser("evaluate", help="score a finished job against labels that you have"),
+        commands.add_parser("report", help="write a finished job's report.html again"),
+        commands.add_parser("export", help="write a finished job's results as CSV or xlsx"),
+    )
+    return parser.parse_args(argv)
+
+
+def _aspects(fit: Command, label: Command, tune: Command) -> None:
+    for command in (fit, label, tune):
+        _job(command)
+        _segmenting(command)
+        given = command.add_mutually_exclusive_group()
+        given.add_argument("--categories", metavar="A,B,...", help="the category names")
+        given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
+        command.add_argument("--sample", type=int, metavar="N", help="learn from at most N segments")
+        command.add_argument("--teacher-budget", type=int, metavar="N", help="how many sentences the teacher reads")
+        command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
+    for command in (fit, label):
+        _training(command)
+        command.add_argument("--examples", metavar="FILE", help="labels to obey: the columns text and categories")
+        command.add_argument("--closed", action="store_true", default=None, help="label exactly one category a segment")
+    label.add_argument("--model", metavar="DIR", help="label with this saved model, and learn nothing")
+    label.add_argument("--threshold", type=float, metavar="P", help="the score from which a category applies (0.4)")
+    label.add_argument("--precision", choices=PRECISIONS, help="auto is the fastest that the hardware allows")
+    label.add_argument("--group-by", metavar="C", help="keep this column, and break the report down by it")
+    tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
+
+
+def _preference(train: Command, predict: Command, tune: Command) -> None:
+    for command in (train, predict, tune):
+        _job(command)
+        command.add_argument("--synonyms", metavar="FILE", help='JSON, or lines of "name: synonym, synonym"')
+        command.add_argument("--parser", choices=["stanza", "spacy"], help="for the paper's preset (stanza)")
+    for command in (train, tune):
+        _training(command)
+        command.add_argument("--sample", type=int, metavar="N", help="learn from at most N pairs")
+        command.add_argument("--epochs", type=int, metavar="N")
+        command.add_argument("--cache", metavar="DIR", help="keep the paper's graphs here, for later runs")
+        for name in ("coreference", "positions"):
+            command.add_argument(f"--no-{name}", dest=name, action="store_false", default=None, help="an ablation")
+    train.add_argument("--layers", type=int, metavar="N", help="the paper's GAT layers (20)")
+    tune.add_argument("--depths", metavar="N,N,...", help="the numbers of layers to try (6,8,...,30)")
+    predict.add_argument("--model", metavar="DIR", help="a trained model; without one, an NLI model is asked")
+    predict.add_argument("--entities", metavar="FILE", help="find these in unpaired text, and rank them")
+    predict.add_argument("--aspects", metavar="DIR", help="a model of categories, to say what each preference is about")
+    _keeping(predict)
+
+
+def _results(evaluate: Command, report: Command, export: Command) -> None:
+    for command in (evaluate, report, export):
+        command.add_argument("folder", metavar="OUTPUT_DIR")
+    evaluate.add_argument("--gold", metavar="FILE", required=True, help="the columns text and categories")
+    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+    report.add_argument("--group-by", metavar="C", help="a column that the job kept")
+    export.add_argument("--output", metavar="FILE", help="a .csv or .xlsx file; by default, one in OUTPUT_DIR")
+    export.add_argument("--format", choices=["csv", "xlsx"])
+    rows = export.add_mutually_exclusive_group()
+    rows.add_argument("--by", choices=["segment", "record"], help="what a row is (segment)")
+    rows.add_argument("--uncertain", type=int, metavar="N", help="the N least certain segments, to correct")
+    export.add_argument("--overwrite", action="store_true", help="replace the file")
+
+
+def _reading(command: Command) -> None:
+    command.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or URI")
+    command.add_argument("--text-column", metavar="C", help="the text; guessed where there is one clear choice")
+    command.add_argument("--config", metavar="FILE", help="TOML holding any setting; flags win")
+
+
+def _keeping(command: Command) -> None:
+    command.add_argument("--keep", metavar="C,...", help="columns to carry into the output, each as input_C")
+
+
+def _segmenting(command: Command) -> None:
+    _keeping(command)
+    command.add_argument("--no-split", action="store_true", default=None, help="make each record one segment")
+
+
+def _job(command: Command) -> None:
+    _reading(command)
+    command.add_argument("--output", metavar="DIR", help="the folder for the results")
+    command.add_argument("--preset", choices=["default", "paper"], help="paper is the method as published")
+    command.add_argument("--encoder", metavar="M", help="the model to start from: a hub name or a folder")
+    command.add_argument("--seed", type=int, metavar="N")
+    command.add_argument("--address", metavar="HOST:PORT", help='the Ray cluster to join, or "local" to embed one')
+    command.add_argument("--gpus", type=int, metavar="N", help="the most GPUs to ask for; 0 keeps to CPUs")
+    command.add_argument("--overwrite", action="store_true", default=None, help="replace the results in the output")
+
+
+def _training(command: Command) -> None:
+    command.add_argument("--steps", type=int, metavar="N", help="the cap on training steps")
+    command.add_argument("--workers", type=int, metavar="N", help="the number of training workers")

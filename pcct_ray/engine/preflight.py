@@ -1,0 +1,51 @@
+"""Checking, before any long work, that there are workers and that they see the job's files."""
+
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from pcct_ray.engine.resources import Hardware
+from pcct_ray.errors import PcctError
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
+
+
+def wake_a_gpu(progress: Progress) -> None:
+    """A task that needs a GPU makes the autoscaler start a worker. The pools ask for more as they have work."""
+    hardware = Hardware.current()
+    if hardware.gpus_asleep == hardware.gpus > 0:
+        with progress.stage("wake", "Waiting for a GPU worker to start (--gpus 0 would keep to the CPUs)"):
+            ray.get(_missing.options(num_cpus=0, num_gpus=1).remote([]))
+
+
+def check_shared(output: Location, others: Sequence[Location]) -> None:
+    """Ask every other node for the local paths."""
+    paths = [location.path for location in others if not location.scheme]
+    if output.scheme and not paths:
+        return
+    here = ray.get_runtime_context().get_node_id()
+    nodes = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
+    places = [{"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=True)} for node in nodes]
+    if not places:
+        return
+    # A folder of the same name proves nothing, so the nodes look for a new file in it.
+    probe = output / f".probe-{uuid.uuid4().hex}"
+    probe.write_text("")
+    wanted = {path: path for path in paths} | ({} if output.scheme else {probe.path: output.path})
+    try:
+        answers = ray.get([_missing.options(num_cpus=0, **place).remote(list(wanted)) for place in places])
+    finally:
+        probe.remove()
+    if missing := next(filter(None, answers), None):
+        raise PcctError(
+            f"{wanted[missing]} is on this node's own disk, and the cluster's other nodes cannot see it. "
+            "Put it on storage that all of them share, such as s3://bucket/path or a network mount."
+        )
+
+
+@ray.remote
+def _missing(paths: list[str]) -> str | None:
+    return next((path for path in paths if not Path(path).exists()), None)

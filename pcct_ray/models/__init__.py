@@ -1,0 +1,1 @@
+"""Loading, tokenising, batching, precision and training: what every network here runs on."""

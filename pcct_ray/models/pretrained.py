@@ -1,0 +1,63 @@
+"""Loading pretrained models."""
+
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from pcct_ray.models.hub import Role, unavailable
+from pcct_ray.models.tokens import Tokens
+
+_CLASSES = {"encoder": "AutoModel", "masked-lm": "AutoModelForMaskedLM", "nli": "AutoModelForSequenceClassification"}
+
+
+def best_device() -> torch.device:
+    # Ray sets CUDA_VISIBLE_DEVICES for logical GPUs too, so only torch knows whether there is a card.
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
+    """The model, on the CPU in float32 and ready to evaluate, and its tokenizer."""
+    # With kernels, training on a GPU would download compiled code from the hub, and run it.
+    model = _fetch(_CLASSES[role], name, dtype=torch.float32, use_kernels=False).eval()
+    if model.config.model_type == "deberta-v2" and getattr(model.config, "relative_attention", False):
+        for layer in model.base_model.encoder.layer:
+            layer.attention.self.register_forward_pre_hook(_reachable_positions_only, with_kwargs=True)
+    return model, load_tokens(name, model.config)
+
+
+def load_tokens(name: str, config: Any = None) -> Tokens:
+    tokenizer = _fetch("AutoTokenizer", name)
+    # RoBERTa's kind spends two of its positions on padding.
+    positions = getattr(config or _fetch("AutoConfig", name), "max_position_embeddings", 514) - 2
+    return Tokens(tokenizer, min(positions, tokenizer.model_max_length))
+
+
+def _fetch(kind: str, name: str, **options: Any) -> Any:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, kind).from_pretrained(name, **options)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise unavailable(name, error) from error
+
+
+def freeze_lower_layers(encoder: Any, share: float) -> None:
+    """Train only the top of the encoder. Steps are cheaper, and words that the sample lacks keep their meaning."""
+    encoder.get_input_embeddings().requires_grad_(False)
+    count = encoder.config.num_hidden_layers
+    layers = next((m for m in encoder.modules() if isinstance(m, torch.nn.ModuleList) and len(m) == count), None)
+    if layers is not None:
+        encoder.requires_grad_(False)
+        layers[int(share * count) :].requires_grad_(True)
+
+
+def _reachable_positions_only(attention: Any, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
+    """DeBERTa projects all 512 relative positions for every text, which takes most of its time on a sentence.
+
+    A text of n tokens reaches only the middle 2n, so leaving the others out changes no result.
+    """
+    middle = len(kwargs["rel_embeddings"]) // 2
+    attention.pos_ebd_size = reach = min(args[0].shape[1], middle)
+    return args, kwargs | {"rel_embeddings": kwargs["rel_embeddings"][middle - reach : middle + reach]}

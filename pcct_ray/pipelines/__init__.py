@@ -1,0 +1,1 @@
+"""One function for each job, with its configuration. The command line and the Python API both call these."""

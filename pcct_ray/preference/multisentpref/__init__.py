@@ -1,0 +1,1 @@
+"""MultiSentPref, the published method of finding preferences."""

@@ -1,0 +1,1 @@
+"""The output folder: its record, parts, lock and storage."""

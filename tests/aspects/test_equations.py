@@ -1,0 +1,98 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcct_ray.aspects.pcct import clustering, vocabulary
+from pcct_ray.aspects.pcct.targets import ClusterTargets
+from pcct_ray.models.training import Schedule, global_batches
+
+
+def test_vocabulary_is_the_most_often_predicted_words():
+    counts = vocabulary.count_words([["pizza", "menu"], ["pizza", "soup"], ["soup", "pizza"], ["bread"]])
+    assert vocabulary.top_words(counts, 3) == ["pizza", "soup", "bread"]
+
+
+word_lists = st.lists(st.lists(st.sampled_from("abcdefgh"), unique=True, min_size=1), min_size=1, max_size=5)
+
+
+@given(word_lists, word_lists)
+def test_overlap_is_a_share_of_the_smaller_list(predictions, vocabularies):
+    expected = [[len({*p} & {*v}) / min(len(p), len(v)) for v in vocabularies] for p in predictions]
+    np.testing.assert_allclose(vocabulary.overlap(predictions, vocabularies), expected)
+
+
+def test_a_pseudo_label_needs_the_match_and_the_margin():
+    overlaps = np.array([[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9], [0.0, 0.95]])
+    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1, 1]
+    assert vocabulary.pseudo_labels(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1, 1]
+
+
+def test_a_vocabulary_that_fits_everything_has_no_head_start():
+    assert vocabulary.pseudo_labels(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
+
+
+def test_each_category_of_the_pseudo_labels_weighs_the_same():
+    assert clustering.balancing_weights(torch.tensor([0, 0, 0, 2, -1])).tolist() == pytest.approx([2 / 3] * 3 + [2, 0])
+    assert clustering.balancing_weights(torch.tensor([-1, -1])).tolist() == [0, 0]
+
+
+def test_attention_is_scaled_by_the_root_of_the_width():
+    keywords, name = torch.eye(4)[:2], torch.tensor([2 * math.log(3), 0, 0, 0])
+    torch.testing.assert_close(clustering.attention_centroid(keywords, name), torch.tensor([0.75, 0.25, 0, 0]))
+
+
+def test_assignment_is_a_softmax_of_dot_products():
+    log_p = clustering.log_assignment(torch.tensor([[math.log(4), 0.0]]), torch.eye(2))
+    torch.testing.assert_close(log_p.exp(), torch.tensor([[0.8, 0.2]]))
+
+
+def test_target_by_hand():
+    q = clustering.target_assignment(torch.tensor([[0.8, 0.2], [0.7, 0.3]]))
+    first = torch.tensor([0.64 / 1.5, 0.04 / 0.5])
+    torch.testing.assert_close(q[0], first / first.sum())
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.1, 1.0, 300.0]))
+def test_cluster_loss_is_the_kl_divergence_however_sharp_the_assignment(seed, scale):
+    log_p = (scale * torch.randn(6, 4, generator=torch.Generator().manual_seed(seed))).log_softmax(1)
+    q = clustering.target_assignment(log_p.exp())
+    torch.testing.assert_close(q.sum(1), torch.ones(6))
+    torch.testing.assert_close(clustering.cluster_loss(log_p, q), torch.nn.functional.kl_div(log_p, q, reduction="sum"))
+
+
+def test_instance_loss_leaves_out_unlabelled_segments():
+    log_p = torch.tensor([[0.5, 0.5], [0.9, 0.1], [0.75, 0.25]]).log()
+    assert clustering.instance_loss(log_p, torch.tensor([0, -1, 1]), torch.ones(3)).item() == pytest.approx(math.log(8))
+
+
+def test_alpha_moves_the_loss_from_clustering_to_instances():
+    losses = [clustering.overall_loss(torch.tensor(4.0), torch.tensor(8.0), clustering.alpha(s, 3)) for s in range(3)]
+    assert losses == [4, 6, 8]
+
+
+def test_training_stops_when_no_hard_label_changes():
+    p = torch.tensor([[0.9, 0.1], [0.2, 0.8], [0.7, 0.3]])
+    targets, upcoming = ClusterTargets(3, 2, torch.device("cpu")), torch.tensor([1])
+    assert not targets.refresh(lambda rows: p[rows], upcoming)
+    assert not targets.refresh(lambda rows: p.flip(1)[rows], upcoming)
+    assert targets.refresh(lambda rows: p.flip(1)[rows].sqrt(), upcoming)
+
+
+@given(st.integers(1, 40), st.integers(1, 9), st.integers(1, 9))
+def test_batches_are_full_and_use_rows_evenly(size, steps, batch_size):
+    batches = global_batches(
+        size, Schedule(steps=steps, batch_size=batch_size, learning_rate=1, refresh_every=1, seed=0)
+    )
+    uses = batches.flatten().bincount(minlength=size)
+    assert batches.shape == (steps, batch_size)
+    assert uses.max() - uses.min() <= 1
+
+
+def test_the_target_keeps_given_shares_where_the_papers_evens_them():
+    p = torch.tensor([[0.9, 0.1]] * 9 + [[0.6, 0.4]])
+    assert clustering.target_assignment(p)[-1].argmax() == 1
+    assert clustering.target_assignment(p, p.mean(0))[-1].tolist() == pytest.approx([36 / 52, 16 / 52])

@@ -1,0 +1,180 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from scipy.special import logit
+
+import pcct_ray
+from pcct_ray.aspects.labeller import Labeller, Tokeniser
+from pcct_ray.aspects.manifest import Manifest, text_key
+from pcct_ray.aspects.scorer import closest_call
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.soft_labels import SoftLabels, augmented
+from pcct_ray.aspects.student.distillation import Distillation
+from pcct_ray.corpus.categories import in_learning_order, parse_categories
+from pcct_ray.models.training import Schedule, Training
+from pcct_ray.preference.judging import PairLabeller
+from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.runs.storage import Location
+
+FILLER = [
+    "we came here on a sunday",
+    "my sister was with us",
+    "we will be back",
+    "it was our first time",
+    "we came back",
+]
+
+
+@pytest.fixture(scope="module")
+def folder(tiny_lm, tmp_path_factory):
+    """A student that has learned from a teacher who knows four opinions."""
+    categories = parse_categories("staff,food,price")
+    opinions = [("fresh food", {0: 2}), ("cold food", {0: 0}), ("kind staff", {2: 2}), ("rude staff", {2: 0})]
+    rows = opinions + [(text, {}) for text in FILLER] + [(" ".join([text] * 3), {}) for text in FILLER]
+    rows += [(" ".join(("we will be back " * 5).split()[start : start + 14]), {}) for start in range(4)]
+    rows += [(f"{text} {text} {opinion}", label) for text in FILLER for opinion, label in opinions]
+    taught = SoftLabels.certain(*zip(*rows * 6, strict=True), 3)
+    manifest = Manifest(
+        network="student",
+        categories=categories,
+        keywords={},
+        window=16,
+        template=Settings.template,
+        examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
+    )
+    torch.manual_seed(0)
+    soft_labels = augmented(taught, taught[:0], in_learning_order(categories), 0)
+    objective = Distillation(manifest, soft_labels, Settings(encoder=tiny_lm, steps=500))
+    list(Training(objective, Schedule(steps=500, batch_size=32, learning_rate=5e-3, refresh_every=500, seed=0)).steps())
+    folder = tmp_path_factory.mktemp("student")
+    objective.export(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return pcct_ray.load(folder)
+
+
+def felt(row):
+    return dict(zip(row["categories"], row["sentiments"], strict=True))
+
+
+def test_each_category_has_its_own_sentiment(model):
+    first, second = model.predict(["fresh food but rude staff", "cold food but kind staff"])
+    assert felt(first) == {"food": "positive", "staff": "negative"}
+    assert felt(second) == {"food": "negative", "staff": "positive"}
+    assert first["confidence"] == first["scores"][first["category"]] == max(first["scores"].values())
+    assert list(first["scores"]) == model.categories == ["staff", "food", "price"]
+
+
+def test_none_unless_closed(model):
+    [row], [closed] = model.predict(["we will be back"]), model.predict(["we will be back"], closed=True)
+    assert (row["category"], row["confidence"], row["categories"], row["sentiments"]) == (None, None, [], [])
+    assert closed["categories"] == [closed["category"]]
+    assert sum(closed["scores"].values()) == pytest.approx(1)
+    assert len(model.predict(["we will be back"], threshold=0)[0]["categories"]) == 3
+
+
+def test_the_end_of_a_long_text_is_read(model):
+    long = "we will be back " * 200
+    assert model.predict([long])[0]["categories"] == []
+    assert felt(model.predict([long + "rude staff"])[0]) == {"staff": "negative"}
+    assert model.predict([long + "rude staff"], closed=True)[0]["category"] == "staff"
+
+
+def test_examples_are_obeyed(model):
+    corrected, emptied = model.predict(["rude staff!", "Great food!"])
+    assert felt(corrected) == {"price": "neutral", "food": "positive"}
+    assert emptied["categories"] == []
+
+
+def test_odd_texts_get_a_row_each(model):
+    rows = model.predict(["", None, "!!!", "[MASK]", "great food", "\ud83d", "great food"])
+    assert len(rows) == 7
+    assert rows[4] == rows[6]
+    assert np.isfinite([list(row["scores"].values()) for row in rows]).all()
+    assert model.predict([]) == []
+    with pytest.raises(pcct_ray.PcctError, match="list of texts"):
+        model.predict("great food")
+
+
+def test_a_moved_model_predicts_without_ray(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "moved")
+    assert {file.suffix for file in folder.rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    code = "import sys, pcct_ray\n"
+    code += "print(pcct_ray.load('moved').predict(['rude staff'])[0]['category'], 'ray' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True) == "staff False\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("pcct.json", '{"format_version": 99}', "Upgrade pcct-ray"),
+        ("pcct.json", "{", "damaged"),
+        ("head.safetensors", "torn", "damaged"),
+        ("encoder/model.safetensors", "torn", "Cannot get the model"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused(folder, tmp_path, file, content, message):
+    shutil.copytree(folder, tmp_path / "model")
+    (tmp_path / "model" / file).write_text(content)
+    with pytest.raises(pcct_ray.PcctError, match=message):
+        pcct_ray.load(tmp_path / "model")
+
+
+@pytest.fixture(scope="module")
+def sentences(reviews):
+    return pa.table({"text": [*reviews, *reviews[:20], "we will be back " * 50 + "rude staff"]})
+
+
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+@pytest.mark.parametrize("threshold", [0.4, None])
+def test_the_fast_paths_agree_with_float32(folder, sentences, precision, threshold):
+    fast, exact = (
+        Labeller(Location.parse(folder), "text", threshold, kind)(sentences) for kind in (precision, "float32")
+    )
+    rows = list(zip(fast.to_pylist(), exact.to_pylist(), strict=True))
+    assert np.mean([felt(first) == felt(second) for first, second in rows]) > 0.95
+    assert 0 < np.mean([abs(first["scores"]["food"] - second["scores"]["food"]) for first, second in rows]) < 0.02
+
+
+def test_int8_gives_a_text_one_result_whatever_is_beside_it(folder, sentences):
+    together, alone = (Labeller(Location.parse(folder), "text", 0.4, "auto") for _ in range(2))
+    assert together.scorer.precision == "int8"
+    one_by_one = [alone(sentences.slice(row, 1))["scores"][0].as_py() for row in range(30)]
+    assert one_by_one == [pytest.approx(scores, abs=1e-5) for scores in together(sentences)["scores"].to_pylist()[:30]]
+
+
+def test_a_repeated_text_is_encoded_once_and_tokenising_ahead_changes_nothing(folder, sentences):
+    labeller, read = Labeller(Location.parse(folder), "text", 0.4, "float32"), []
+    labeller.scorer.network.encoder.register_forward_hook(lambda _module, _inputs, found: read.append(len(found[0])))
+    assert labeller(pa.table({"text": ["rude staff", "cold food", "rude staff"]}))["category"].to_pylist() == [
+        *("staff", "food", "staff")
+    ]
+    assert labeller(pa.table({"text": ["cold food"]}))["category"].to_pylist() == ["food"]
+    assert sum(read) == 2
+    ahead, plain = (Labeller(Location.parse(folder), "text", 0.4, "float32") for _ in range(2))
+    assert ahead(Tokeniser(Location.parse(folder))(sentences)).equals(plain(sentences))
+
+
+def test_the_closest_call_is_the_threshold_the_order_or_a_sentiment():
+    sure, unsure = [0.9, 0.05, 0.05], [0.5, 0.45, 0.05]
+    rows = [[[0.42, *sure], [0.1, *unsure]], [[0.9, *sure], [0.89, *sure]], [[0.9, *unsure], [0.01, *sure]]]
+    expected = [logit(0.42) - logit(0.4), logit(0.9) - logit(0.89), np.log(0.5 / 0.45)]
+    assert closest_call(np.array(rows), 0.4) == pytest.approx(expected)
+
+
+def test_a_preference_carries_the_category_of_its_sentence(folder, tiny_nli):
+    labeller = PairLabeller(PreferenceManifest(PreferenceSettings(encoder=tiny_nli), {}), None, Location.parse(folder))
+    texts = ["Fresh food. Ivy Elm rude staff.", "Rude staff. Ivy Elm fresh food."]
+    assert labeller(pa.table({"text": texts, "a": ["Ivy"] * 2, "b": ["Elm"] * 2}))["category"].to_pylist() == [
+        "staff",
+        "food",
+    ]

@@ -1,0 +1,71 @@
+import pytest
+import yaml
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+from ray.autoscaler._private.util import prepare_config, validate_config
+
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.engine.budgets import derive_budgets
+from pcct_ray.engine.resources import Hardware, Pool, autoscaled_gpus
+
+clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
+
+
+@given(clusters, st.floats(0, 8), st.integers(0, 1000), st.booleans())
+def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy):
+    pool = Hardware(tuple(cpus), 0, gib_a_cpu=gib).actors(parts, heavy=heavy)
+    assert pool.cpus == pool.threads <= min(cpus)
+    assert 0.8 * sum(cpus) <= pool.size * pool.threads <= sum(cpus)
+
+
+@pytest.mark.parametrize(
+    ("gib", "parts", "heavy", "threads"),
+    [
+        (32, 100, True, 1),
+        (12, 100, True, 2),
+        (12, 100, False, 1),
+        (2, 100, False, 4),
+        (32, 12, True, 2),
+        (32, 1, True, 4),
+    ],
+)
+def test_actors_are_as_many_as_memory_holds_and_parts_keep_busy(gib, parts, heavy, threads):
+    hardware = Hardware.of([{"memory": 1}, {"CPU": 8, "memory": gib * 2**30}])
+    assert hardware.actors(parts, heavy=heavy) == Pool(8 // threads, threads, 0, threads)
+
+
+@given(clusters, st.none() | st.integers(1, 16), st.integers(1, 64))
+def test_trainers_can_always_be_placed(cpus, wanted, batch_size):
+    pool = Hardware(tuple(cpus), 0).trainers(wanted, batch_size)
+    assert 1 <= pool.size <= min(batch_size, sum(node // pool.cpus for node in cpus))
+    assert 0 < pool.cpus < 1 or pool.cpus == int(pool.cpus)
+
+
+@pytest.mark.parametrize("head", [{}, {"CPU": 2}])
+def test_each_gpu_gets_an_actor_and_a_trainer(head):
+    hardware = Hardware.of([head, {"CPU": 8, "GPU": 1}, {"CPU": 16, "GPU": 2}])
+    assert hardware.actors() == hardware.trainers(None, 64) == Pool(size=3, cpus=0, gpus=1, threads=2)
+
+
+def test_the_budget_follows_the_hardware_unless_it_is_given():
+    laptop, server, gpu = Hardware((2,), 0), Hardware((32,), 0), Hardware((4,), 1)
+    budgets = [derive_budgets(Settings(), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)]
+    assert budgets[0] < budgets[1] < budgets[2]
+    assert derive_budgets(Settings(teacher_budget=77), gpu) == {"teacher_budget": 77}
+
+
+def test_cluster_yaml_is_valid_and_its_spot_gpus_scale_from_zero():
+    config = prepare_config(yaml.safe_load((ROOT / "cluster.yaml").read_text()))
+    validate_config(config)
+    head, workers = (config["available_node_types"][name] for name in (config["head_node_type"], "gpu"))
+    assert "GPU" not in head["resources"]
+    assert (workers["min_workers"], workers["node_config"]["InstanceMarketOptions"]["MarketType"]) == (0, "spot")
+    assert autoscaled_gpus(config) == 8
+    assert autoscaled_gpus(config | {"max_workers": 3}) == 3
+
+
+def test_sleeping_gpus_are_planned_for_but_not_waited_for():
+    hardware = Hardware.of([{"CPU": 4}, {"CPU": 4, "GPU": 2}], gpus=8)
+    assert (hardware.actors().size, hardware.trainers(None, 64).size, hardware.trainers(4, 64).size) == (8, 2, 4)
+    assert Hardware.of([{"CPU": 4, "GPU": 2}], gpus=0).actors().gpus == 0

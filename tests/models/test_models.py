@@ -1,0 +1,104 @@
+import pyarrow as pa
+import pytest
+import torch
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pcct_ray.aspects.pcct.prompts import MaskFiller, template_ids
+from pcct_ray.corpus.text import pieces, readable
+from pcct_ray.models.batches import pad_batch, run_by_length
+from pcct_ray.models.heads import word_logits
+from pcct_ray.models.pretrained import load_pretrained
+from pcct_ray.models.quantisation import quantised_input, quantised_weights
+from pcct_ray.models.tokens import WINDOWS, unpack_windows, window_starts
+
+CPU = torch.device("cpu")
+
+
+def test_markup_does_not_reach_the_model():
+    assert readable("fish &amp; chips<br />R&D at <5 &#34;ok&#34; &copy=1") == 'fish & chips R&D at <5 "ok" &copy=1'
+
+
+@given(st.text("ab ", max_size=300), st.integers(4, 40))
+def test_pieces_are_short_and_lose_nothing(text, size):
+    found = pieces(text, size)
+    assert all(0 < len(piece) <= size for piece in found)
+    assert "".join(found).replace(" ", "") == text.replace(" ", "")
+
+
+@given(st.integers(0, 500), st.integers(4, 60))
+def test_windows_cover_every_token(length, room):
+    covered = {token for start in window_starts(length, room) for token in range(start, start + room)}
+    assert covered == set(range(max(length, room)))
+
+
+def test_special_tokens_in_a_text_are_only_text(tiny_lm):
+    _, tokens = load_pretrained(tiny_lm, "masked-lm")
+    [[window]] = tokens.windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
+    assert window.count(tokens.mask) == 1
+    assert window.count(tokens.closing[0]) == 1
+    [pair], _ = tokens.pairs(["a [SEP] b"], ["c [MASK]"])
+    assert (pair.count(tokens.closing[0]), pair.count(tokens.mask)) == (2, 0)
+
+
+@given(st.lists(st.lists(st.integers(1, 9), min_size=1, max_size=400), min_size=1, max_size=30))
+def test_batching_keeps_the_order(sequences):
+    sums = run_by_length(lambda batch: (batch["input_ids"] * batch["attention_mask"]).sum(1), sequences, 7, CPU)
+    assert sums.tolist() == list(map(sum, sequences))
+
+
+def test_the_head_at_the_mask_agrees_with_the_whole_head(tiny_lm):
+    model, tokens = load_pretrained(tiny_lm, "masked-lm")
+    batch = pad_batch([[2, 9, tokens.mask, 3], [2, tokens.mask, 3]], tokens.pad, CPU)
+    positions = batch["input_ids"] == tokens.mask
+    torch.testing.assert_close(word_logits(model, batch, positions), model(**batch).logits[positions])
+
+
+def test_top_words_agree_with_the_fill_mask_pipeline(tiny_lm):
+    filler = MaskFiller(tiny_lm)
+    [found] = filler.after_prompt(["good food"], "The [MASK] category is discussed.", 10)
+    reference = transformers.pipeline("fill-mask", model=tiny_lm)(
+        "good food. The [MASK] category is discussed.", top_k=60
+    )
+    assert found.tolist() == [row["token_str"] for row in reference if row["token"] in filler.words][:10]
+
+
+@pytest.mark.parametrize("length", [3, 17, 31, 32, 100])
+def test_trimming_relative_positions_changes_no_result(tiny_nli, length):
+    trimmed, _ = load_pretrained(tiny_nli, "nli")
+    plain = transformers.AutoModelForSequenceClassification.from_pretrained(tiny_nli).eval()
+    ids = torch.randint(5, 200, (2, length), generator=torch.Generator().manual_seed(length))
+    torch.testing.assert_close(trimmed(ids).logits, plain(ids).logits)
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved():
+    def sums(batch):
+        if len(batch["input_ids"]) > 3:
+            raise torch.OutOfMemoryError
+        return batch["input_ids"].sum(1)
+
+    with torch.no_grad():
+        assert run_by_length(sums, [[number] for number in range(20)], 0, CPU).tolist() == list(range(20))
+
+
+@given(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=3), max_size=6), st.integers(0, 2))
+def test_windows_survive_a_table(windows, skipped):
+    column = pa.chunked_array([pa.array(windows, WINDOWS.type)])[skipped:]
+    assert [[window.tolist() for window in text] for text in unpack_windows(column)] == windows[skipped:]
+
+
+@given(st.integers(0, 1000), st.integers(2, 41), st.floats(1, 100))
+@torch.no_grad()
+def test_eight_bits_never_overflow_and_keep_the_mean_output(seed, width, outlier):
+    torch.manual_seed(seed)
+    layer, seen = torch.nn.Linear(width, 16), torch.randn(50, width) + 1
+    seen[:, 0] *= outlier
+    source = quantised_input(seen)
+    integers, steps, bias = quantised_weights(layer, source)
+    assert 255 * integers.int().unfold(0, 2, 2).sum(2).abs().max() < 2**15
+    stored = (seen / source.shrink / source.step).round() + source.zero
+    assert -1 <= stored.min() <= stored.max() <= 256
+    rounded = seen / source.shrink @ (integers * steps) + bias
+    torch.testing.assert_close(rounded.mean(0), layer(seen).mean(0), atol=1e-4, rtol=1e-4)
+    assert (rounded - layer(seen)).std() < 0.02 * layer(seen).std()

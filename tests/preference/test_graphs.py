@@ -1,0 +1,102 @@
+"""MultiSentPref's graphs and network, with spaCy's real English model."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from objectives import chain_graph
+
+from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.multisentpref.gat import MultiSentPref, positional_embedding
+from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, Graph, masked, split_words
+from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, Place, distinct_texts, graphs_in
+from pcct_ray.preference.multisentpref.parsers import pronoun_chains
+from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.settings import PreferenceSettings
+
+TEXT = "Old Mill beats Ivy. It isn't cheap. I love the Mill."
+KNOWN = Gazetteer({"Old Mill": ["the Mill"]})
+
+
+@pytest.fixture(scope="module")
+def builder(spacy_model, tiny_lm):
+    return GraphBuilder(tiny_lm, PreferenceSettings(parser="spacy"), KNOWN)
+
+
+def test_a_mention_is_one_masked_word():
+    entities = ["Ivy", "Old Mill"]
+    assert masked(TEXT, split_words(TEXT, KNOWN.find(TEXT, entities), entities)) == [
+        *(["entityB", "beats", "entityA", "."], ["It", "is", "n't", "cheap", "."], ["I", "love", "entityB", "."])
+    ]
+
+
+def test_a_pronoun_takes_the_last_mention_if_it_is_near():
+    sentences = [["it", "entityA", "entityB", "its"], ["They"], ["it"], ["entityA", "it"]]
+    assert pronoun_chains(sentences) == [[2, 3, 4], [6, 7]]
+
+
+def test_the_graph_of_a_text(builder):
+    texts, places = distinct_texts(
+        [Pair(TEXT, "Old Mill", "Ivy"), Pair("No names.", "x", "y"), Pair(TEXT, "Ivy", "Oak")]
+    )
+    assert places == [(0, 2, 0), (1, 0, 1), (0, 0, 1)]
+    graph, nothing = graphs_in(builder(texts))
+    edges = {(first, second, EDGE_TYPES[kind]) for first, second, kind in graph.edges.tolist()}
+    assert nothing is None
+    assert edges >= {(1, 13, "root"), (5, 13, "root"), (10, 13, "root"), (0, 1, "nsubj"), (2, 1, "dobj")}
+    assert edges >= {(6, 5, "neg"), (2, 4, "coreference"), (0, 11, "synonym")}
+    assert len(edges) == 13 + 2
+    assert (np.flatnonzero(graph.named == 0).tolist(), np.flatnonzero(graph.referred == 0).tolist()) == ([2], [2, 4])
+
+    ids = builder.tokens.tokenizer(TEXT, return_tensors="pt")
+    pieces = len(builder.tokens.plain(["Old Mill"])[0])
+    expected = builder.model(**ids).last_hidden_state[0, 1 : 1 + pieces].mean(0)
+    torch.testing.assert_close(torch.tensor(graph.features[0]).float(), expected, atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("repeats", [60, 2000])
+def test_a_mention_far_past_the_encoders_window_has_features(builder, repeats):
+    [graph] = builder.graphs(distinct_texts([Pair("We will be back. " * repeats + "Ivy wins.", "Ivy", "Oak")])[0])
+    assert np.abs(graph.features[graph.named == 0]).sum() > 0
+
+
+def test_positions_are_the_papers():
+    expected = [math.sin(3), math.cos(3), math.sin(3 / 100), math.cos(3 / 100)]
+    assert positional_embedding(torch.tensor([3]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def network(**settings):
+    torch.manual_seed(0)
+    return MultiSentPref(8, PreferenceSettings.build({"preset": "paper"} | settings)).eval()
+
+
+def test_the_network_has_the_papers_shape_and_zeros_for_an_absent_entity():
+    gat = network()
+    assert [(layer.heads, layer.heads * layer.out_channels) for layer in gat.layers] == [(6, 300)] * 20
+    seen = []
+    gat.exit.register_forward_pre_hook(lambda _module, inputs: seen.append(inputs[0]))
+    graph = chain_graph(0, (0, -1, 0, -1))
+    gat([graph, None], [Place(0, 0, 1), Place(1, 0, 1)])
+    torch.testing.assert_close(seen[0][0, :300], gat._nodes([graph])[[0, 2]].mean(0))
+    assert not seen[0][0, 300:].any()
+    assert not seen[0][1].any()
+
+
+def test_graphs_in_one_batch_do_not_touch():
+    gat, graphs = network(layers=3), [chain_graph(0), chain_graph(1, (1, 0, -1))]
+    torch.testing.assert_close(gat(graphs, [Place(0, 0, 1), Place(1, 0, 1)])[1], gat(graphs, [Place(1, 0, 1)])[0])
+
+
+def test_coreference_and_positions_can_each_be_switched_off():
+    plain, place = chain_graph(0), [Place(0, 0, 1)]
+    linked = Graph(
+        plain.features, np.vstack([plain.edges, [0, 2, COREFERENCE]]), plain.named, np.array([0, -1, 0, 1, -1])
+    )
+    full, ablated = network(layers=2), network(layers=2, coreference=False)
+    assert torch.equal(ablated([linked], place), full([plain], place))
+    assert not torch.allclose(full([linked], place), full([plain], place))
+    shifted = Graph(
+        plain.features + positional_embedding(torch.arange(5), 8).numpy(), plain.edges, plain.named, plain.named
+    )
+    torch.testing.assert_close(network(layers=2, positions=False)([shifted], place), full([plain], place))
