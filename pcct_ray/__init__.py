@@ -5,15 +5,19 @@ from typing import TYPE_CHECKING, Any
 from pcct_ray.errors import PcctError
 
 if TYPE_CHECKING:
-    from pcct_ray.api import Model, fit, label, load
+    from pcct_ray.api import Model, Results, fit, label, load, prefer, results, run
 
-__all__ = ["Model", "PcctError", "fit", "label", "load"]
+__all__ = ["Model", "PcctError", "Results", "fit", "label", "load", "prefer", "results", "run"]
 
 
 def __getattr__(name: str) -> Any:
-    # torch takes seconds to import, and `pcct inspect` must not wait for it.
+    # pandas takes a while to import, and `pcct inspect` must not wait for it.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from pcct_ray import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,91 +1,181 @@
-"""The Python API."""
+"""The Python API. Each function turns its arguments into a configuration and calls a pipeline."""
 
-from __future__ import annotations
-
+import json
 import os
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
 
-from pcct_ray.aspects.manifest import Manifest, find_model
-from pcct_ray.aspects.model import Model
-from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import THRESHOLD, Settings, check_precision, check_threshold
-from pcct_ray.corpus.categories import parse_categories
+import pandas as pd
+import pyarrow as pa
+
+from pcct_ray.aspects.columns import with_labels
+from pcct_ray.aspects.settings import THRESHOLD
+from pcct_ray.corpus import frames
 from pcct_ray.corpus.columns import require_column
-from pcct_ray.corpus.labelled import parse_labelled, read_labelled
-from pcct_ray.errors import PcctError
-from pcct_ray.runs.folder import RunFolder
+from pcct_ray.model import Model
+from pcct_ray.notebook import Results, to_frame
+from pcct_ray.pipelines import label as category_jobs
+from pcct_ray.pipelines import prefer as preference_jobs
+from pcct_ray.pipelines import rows
+from pcct_ray.pipelines.config import FitConfig, LabelConfig, PredictConfig, PreferenceConfig
+from pcct_ray.runs.finished import finished_run
 from pcct_ray.runs.progress import Progress
+from pcct_ray.validation import validated
 
-if TYPE_CHECKING:
-    from ray.data import Dataset
+__all__ = ["Model", "Results", "fit", "label", "load", "prefer", "results", "run"]
 
-__all__ = ["Model", "fit", "label", "load"]
+PathName = str | os.PathLike[str]
+Categories = str | Iterable[str] | Mapping[str, str]
+
+
+def run(inputs: Any, categories: Categories | None = None, *, output: PathName, **flags: Any) -> Results:
+    """Do all that `pcct label` does: split records into sentences, learn, label and write the report.
+
+    Args:
+        inputs: A path, glob or URI, or a list of them. Or the texts themselves, as a DataFrame, a Series, an Arrow
+            table, a Ray Dataset or a list of strings.
+        categories: The names, or a mapping from name to description. Leave it out with a saved `model`.
+        output: The folder for the results. Calling again with the same arguments resumes, or returns them.
+        **flags: Any flag or setting of `pcct label`, with `_` for `-`, such as `text_column="body"`, `keep=["id"]`
+            or `no_split=True`. `model` may be a `Model`, and `examples` may be a DataFrame or a list of rows.
+    """
+    with _job_flags(inputs, categories=categories, output=output, **flags) as given:
+        return Results(category_jobs.label(LabelConfig.from_flags(given), Progress()))
+
+
+def prefer(inputs: Any, *, output: PathName, train: bool = False, **flags: Any) -> Results:
+    """Do all that `pcct prefer predict` does: find which of two things each writer prefers.
+
+    Args:
+        inputs: As for `run`. It needs the columns `a` and `b` beside its text, unless `entities` is given.
+        output: The folder for the results.
+        train: Learn from the input's `label` column instead, as `pcct prefer train` does. Give the same folder as
+            `model` to use what was learned.
+        **flags: Any flag or setting of that command, with `_` for `-`. `entities` and `synonyms` may be a list of
+            names, or a mapping from each name to its synonyms. `aspects` may be a `Model`.
+    """
+    with _job_flags(inputs, output=output, **flags) as given:
+        if train:
+            return Results(preference_jobs.train(PreferenceConfig.from_flags(given), Progress()))
+        return Results(preference_jobs.predict(PredictConfig.from_flags(given), Progress()))
+
+
+def results(path: PathName) -> Results:
+    """Open the output folder of a finished job. This needs neither Ray nor a model.
+
+    Args:
+        path: The folder, or its URI.
+    """
+    return Results(finished_run(os.fspath(path)))
 
 
 def fit(
-    dataset: Dataset,
-    categories: str | Iterable[str] | Mapping[str, str],
-    output: str | os.PathLike[str],
+    dataset: Any,
+    categories: Categories,
+    output: PathName,
     *,
     text_column: str = "text",
-    examples: str | os.PathLike[str] | Iterable[Mapping[str, Any]] = (),
+    examples: PathName | Iterable[Mapping[str, Any]] | pd.DataFrame = (),
     overwrite: bool = False,
     **settings: Any,
 ) -> Model:
-    """Learn the categories from a Ray Dataset with one segment a row, and save the model in `output`/model.
+    """Learn the categories from texts that are one segment each, and return the model.
 
-    `categories` are names, or a mapping from name to description. `examples` is a file, or rows with `text` and
-    `categories`. `settings` are those of a configuration file, such as `preset="paper"` or `seed=1`.
+    Args:
+        dataset: A Ray Dataset, a DataFrame, a Series, an Arrow table or a list of strings.
+        categories: The names, or a mapping from name to description.
+        output: The model is saved in this folder's `model`.
+        text_column: The column that holds the texts, where there are columns.
+        examples: Labels to obey: a file, a DataFrame or a list of rows, with `text` and `categories`.
+        overwrite: Whether to replace an earlier job's results in `output`.
+        **settings: Any setting of a configuration file, such as `preset="paper"` or `seed=1`.
     """
-    from pcct_ray.engine import job
-    from pcct_ray.engine.preflight import check_shared, wake_a_gpu
-
-    parsed = parse_categories(categories)
-    known = [category.name for category in parsed]
-    if isinstance(examples, str | os.PathLike):
-        labelled = read_labelled(os.fspath(examples), known)
+    flags = settings | {"categories": categories, "output": output, "examples": examples, "overwrite": bool(overwrite)}
+    if frames.is_dataset(dataset):
+        config = FitConfig.from_flags(_plain(flags))
+        category_jobs.fit_dataset(config, dataset, _dataset_column(dataset, text_column), Progress())
     else:
-        labelled = parse_labelled(examples, known, "the examples")
-    request = FitRequest(parsed, Settings.build(settings), labelled)
-    folder = RunFolder(os.fspath(output), {"command": "fit", **request.identity()}, None, overwrite=overwrite)
-    request.check_models()
-    column = _text_column(dataset, text_column)
-    with folder.claimed():
-        wake_a_gpu(Progress())
-        check_shared(folder.location, request.model_folders())
-        job.fit(dataset, column, request, folder, Progress())
-        folder.finish()
-    return Model(folder.model)
+        texts = pd.Series(frames.texts_of(dataset, text_column), dtype=object)
+        with _job_flags(texts, **{"no_split": True, **flags}) as given:
+            category_jobs.fit(FitConfig.from_flags(given), Progress())
+    return Model(output)
 
 
 def label(
-    dataset: Dataset,
-    model: Model | str | os.PathLike[str],
+    dataset: Any,
+    model: Model | PathName,
     *,
     text_column: str = "text",
     closed: bool = False,
     threshold: float = THRESHOLD,
     precision: str = "float32",
-) -> Dataset:
-    """The Dataset, lazily, with `category`, `confidence`, `categories`, `sentiments` and `scores` added to each row."""
-    from pcct_ray.engine import job
+) -> Any:
+    """Add `category`, `confidence`, `categories`, `sentiments` and `scores` to each row, read as one segment.
 
-    check_threshold(threshold)
-    check_precision(precision)
-    location = model._location if isinstance(model, Model) else find_model(os.fspath(model))
-    Manifest.load(location)
-    return job.label_dataset(
-        dataset, _text_column(dataset, text_column), location, None if closed else threshold, precision
-    )
+    Args:
+        dataset: A Ray Dataset, a DataFrame, a Series, an Arrow table or a list of strings. It is not changed.
+        model: A `Model`, or its folder.
+        text_column: The column that holds the texts, where there are columns.
+        closed: Whether every text gets exactly one category.
+        threshold: The score from which a category applies.
+        precision: `float32`, `bf16`, `int8`, or `auto` for the fastest that the hardware allows.
+
+    Returns:
+        A lazy Dataset for a Dataset, an Arrow table for an Arrow table, and otherwise a DataFrame with the input's
+        index. A column of yours that has one of the new names becomes `input_NAME`.
+    """
+    options = {"model": model, "closed": bool(closed), "threshold": threshold, "precision": precision}
+    config = validated(rows.RowsConfig, _plain(options))
+    if frames.is_dataset(dataset):
+        return rows.label_dataset(config, dataset, _dataset_column(dataset, text_column))
+    texts = frames.texts_of(dataset, text_column)
+    labels = rows.label_texts(config, texts, Progress())
+    if isinstance(dataset, pa.Table):
+        return with_labels(dataset, labels)
+    frame = dataset.to_frame(dataset.name or "text") if isinstance(dataset, pd.Series) else frames.with_columns(dataset)
+    frame = pd.DataFrame({"text": texts}) if frame is None else frame
+    frame = frame.rename(columns={name: f"input_{name}" for name in labels.column_names})
+    added = to_frame([labels])
+    return frame.assign(**{name: added[name].array for name in labels.column_names})
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Open a saved model. This starts no Ray."""
+def load(path: PathName) -> Model:
+    """Open a saved model of categories. This starts no Ray.
+
+    Args:
+        path: The model's folder, or the output folder of the job that fitted it. It may be a URI.
+    """
     return Model(path)
 
 
-def _text_column(dataset: Dataset, wanted: str) -> str:
-    if not hasattr(dataset, "map_batches"):
-        raise PcctError("The texts must be a Ray Dataset. Make one with ray.data.from_items or ray.data.from_pandas.")
+@contextmanager
+def _job_flags(inputs: Any, /, **flags: Any) -> Iterator[dict[str, Any]]:
+    """Yield the flags that the command line would give, with what is in memory put into temporary files."""
+    with ExitStack() as stack:
+        paths = frames.paths_in(inputs)
+        flags |= {"inputs": paths or [stack.enter_context(frames.as_file(inputs))], "copy_inputs": paths is None}
+        for name in ("entities", "synonyms"):
+            if flags.get(name) is not None and not isinstance(flags[name], str | os.PathLike):
+                names = flags[name] if isinstance(flags[name], Mapping) else dict.fromkeys(flags[name])
+                file = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"{name}.json")
+                file.write_text(json.dumps(dict(names), default=list), encoding="utf-8")
+                flags[name] = file
+        yield _plain(flags)
+
+
+def _plain(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the flags with Python's richer values in the forms that a configuration takes."""
+    plain = {name: value._name if isinstance(value, Model) else value for name, value in flags.items()}
+    categories, examples = plain.get("categories"), plain.get("examples")
+    if isinstance(categories, Iterable) and not isinstance(categories, str):
+        plain["categories"] = dict(categories) if isinstance(categories, Mapping) else list(categories)
+    if examples is not None and not isinstance(examples, str | os.PathLike):
+        plain["examples"] = frames.rows_of(examples) or None
+    return plain
+
+
+def _dataset_column(dataset: Any, wanted: str) -> str:
     return require_column(wanted, dataset.columns() or [], "The Dataset", "choose one with text_column")

@@ -14,6 +14,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 REVIEWS = ROOT / "examples" / "reviews.csv"
+STUDENT = ROOT / "tests/released/format-1-student"
+RELEASED_RUNS = ROOT / "tests/released-runs"
 
 # Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="pcct-test-")
@@ -43,7 +45,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that two processes end together."""
-    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_training"]
+    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_notebook", "test_training"]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 

@@ -5,25 +5,27 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.corpus.records import REJECTED
 
 NAMES = ["food", "<b>staff</b>", "parking"]
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> {{ 7*7 }}"
 
 
-def label_row(row, text, felt, segment=0, shop="A", score=0.9):
+def label_row(row, text, felt, segment=0, shop="A", score=0.9, sure=0.9):
     return {
         **{"source": "in.csv", "row": row, "segment": segment, "start": 0, "end": len(text), "text": text},
         **{"input_shop": shop, "category": next(iter(felt), None), "confidence": score if felt else None},
         **{"categories": list(felt), "sentiments": list(felt.values())},
+        "sentiment_scores": [{name: sure * (name == value) for name in SENTIMENTS} for value in felt.values()],
         "scores": {name: score if name in felt else 0.05 for name in NAMES},
     }
 
 
-def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parquet", metadata=None):
+def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parquet"):
     (folder / kind).mkdir(parents=True)
     (folder / "rejected").mkdir()
-    pq.write_table(pa.Table.from_pylist(rows, metadata=metadata), folder / kind / part)
+    pq.write_table(pa.Table.from_pylist(rows), folder / kind / part)
     rejected = pa.Table.from_pylist([{"source": "in.csv", "row": 1, "reason": "blank"}], REJECTED)
     pq.write_table(rejected, folder / "rejected" / part)
     record = {"format_version": 1, "status": "complete", "settings": settings, "budgets": {}, "warnings": [HOSTILE]}

@@ -4,7 +4,9 @@ import json
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import ray.data
 
@@ -55,11 +57,12 @@ def test_one_large_file_gives_as_many_parts_as_many_small_ones(reviews, tmp_path
     assert max(one) < 40
 
 
-def test_the_order_of_names_and_texts_changes_nothing(tiny, reviews, tmp_path):
+def test_the_order_of_names_and_texts_and_their_container_change_nothing(tiny, reviews, tmp_path):
     texts, examples = reviews[:50], [{"text": reviews[0], "categories": ["Wait time"]}]
     options = {"examples": examples, "steps": 4, "teacher_budget": 30, **tiny}
     first = pcct_ray.fit(dataset(texts), ["food", "wait_time", "food safety"], tmp_path / "a", **options)
-    second = pcct_ray.fit(dataset(texts[::-1], 3), ["food safety", "food", "wait_time"], tmp_path / "b", **options)
+    frame, names = pd.DataFrame({"text": [*texts[::-1], pd.NA]}), ["food safety", "food", "wait_time"]
+    second = pcct_ray.fit(frame, names, tmp_path / "b", **options | {"examples": pd.DataFrame(examples)})
     expected = first.predict(texts)
     assert second.predict(texts) == expected
     assert expected[0]["categories"] == ["wait_time"]
@@ -73,16 +76,28 @@ def test_the_order_of_names_and_texts_changes_nothing(tiny, reviews, tmp_path):
         pcct_ray.fit(dataset(texts), ["food", "wait_time", "food safety"], tmp_path / "a", **options)
 
 
-def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):
-    from pcct_ray.cli.console import logging_to
+def test_the_first_releases_examples_run_unchanged(tiny, reviews, tmp_path, monkeypatch):
+    """Only the pretrained models differ: the tiny ones are added to the fit's settings."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pcct_ray, "fit", partial(pcct_ray.fit, steps=2, **tiny), raising=False)
+    (tmp_path / "sentences").mkdir()
+    pq.write_table(pa.table({"text": reviews[:20]}), "sentences/0.parquet")
 
+    sentences = ray.data.read_parquet("sentences/")
+    model = pcct_ray.fit(sentences, ["food", "service"], "out", text_column="text", seed=1)
+    pcct_ray.label(sentences, model).write_parquet("labelled/")
+    [row] = pcct_ray.load("out/model").predict(["Great food but rude staff."])
+
+    assert list(row) == ["category", "confidence", "categories", "sentiments", "scores"]
+    assert pq.read_table("labelled").column_names == ["text", *row]
+    assert (model.categories, model.path) == (["food", "service"], str(tmp_path / "out/model"))
+
+
+def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):
     broken = tmp_path / "broken"
     Location.parse(tiny_lm).copy_folder(Location.parse(broken))
     (broken / "model.safetensors").unlink()
-    with (
-        pytest.raises(pcct_ray.PcctError, match=r"^Cannot get the model .*broken"),
-        logging_to(Location.parse(tmp_path)),
-    ):
+    with pytest.raises(pcct_ray.PcctError, match=r"^Cannot get the model .*broken"):
         pcct_ray.fit(dataset(["good food"]), "a,b", tmp_path / "out", preset="paper", encoder=str(broken))
 
 
@@ -114,7 +129,7 @@ def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm
     work = Location.parse(tmp_path)
     graphs = parse(pairs, [0, 1] * 30, manifest, work, Progress())
     written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
-    trials = search_layers(parse(pairs, [0, 1] * 30, manifest, work, Progress()), manifest, [1, 2, 3], work, Progress())
+    trials = search_layers(parse(pairs, [0, 1] * 30, manifest, work, Progress()), manifest, [1, 2, 3], Progress())
     assert len(written) == len(graphs.parts.names)
     assert written == {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
     assert [trial["layers"] for trial in trials] == [1, 2, 3]

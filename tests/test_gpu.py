@@ -13,7 +13,7 @@ from pretend_card import pretend_card
 from pcct_ray.aspects.labeller import Labeller
 from pcct_ray.aspects.pcct.scoring_stages import PromptScorer
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.signal_reader import Teacher
+from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.models.batches import run_by_length
@@ -55,7 +55,10 @@ def test_labels_in_bf16_agree_with_the_cpus(card, name, reviews):
 def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
     categories, settings = parse_categories("food,staff"), Settings.build(tiny)
     texts = pa.table({"text": reviews[:30], "given": pa.nulls(30, pa.list_(pa.int32()))})
-    stages = PromptScorer(categories, settings), Teacher(categories, reviews[:30], 1.0, [settings.template], settings)
+    stages = (
+        PromptScorer(categories, settings),
+        SignalReader(categories, reviews[:30], 1.0, [settings.template], settings),
+    )
     words, signals = (stage(texts) for stage in stages)
     with mixed_precision(card):
         assert not torch.backends.cuda.cudnn_sdp_enabled()

@@ -9,14 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.analysis.quotes import Best
-from pcct_ray.aspects.manifest import COMPLAINTS
+from pcct_ray.analysis.quotes import BestQuotes
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.corpus.records import as_text
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.runs.parts import Parts
-from pcct_ray.runs.storage import Location
+from pcct_ray.runs.finished import FinishedRun
 
 _SENTENCES = 5
 _SAMPLE = 20_000
@@ -34,8 +32,8 @@ class Digest:
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
-        self._typical: dict[tuple[str, str | None], Best] = defaultdict(lambda: Best(_SENTENCES))
-        self.complaints = {name: Best(_SENTENCES) for name in names}
+        self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES))
+        self.complaints = {name: BestQuotes(_SENTENCES) for name in names}
         self.group_sizes: Counter[str] = Counter()
         self.groups: dict[str, dict[str, Counter[str]]] = {}
         self.sample: list[tuple[str, bool]] = []
@@ -101,29 +99,43 @@ class Digest:
         for kind in firsts.group_by(["name", "feeling"]).aggregate([("row", "list")]).to_pylist():
             for row in sorted(kind["row_list"], key=lambda row: -merit[row])[: 4 * _SENTENCES]:
                 self._typical[kind["name"], kind["feeling"]].offer(merit[row], texts[row].as_py())
-        if noted := (table.schema.metadata or {}).get(COMPLAINTS):
-            sharpest = [(name, row, value) for name, rows in json.loads(noted).items() for row, value in rows]
-        else:  # The first release noted none, so the surest negative sentences stand in.
-            negative = found.filter(pc.equal(found["feeling"], "negative")).to_pylist()
-            sharpest = [(row["name"], row["row"], merit[row["row"]]) for row in negative]
-        for name, row, value in sharpest:
-            self.complaints[name].offer(value - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
+        for name, row, sharpness in _sharpest_complaints(table, found):
+            self.complaints[name].offer(sharpness - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
 
 
-def digest_labels(folder: Location, record: Mapping[str, Any], group_by: str | None) -> Digest:
-    kept = record["settings"]["keep"]
+def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str, int, float]]:
+    """Yield each category's rows that are surest to be both about it and against it, with that sureness."""
+    if table["sentiments"].null_count:
+        return
+    if noted := (table.schema.metadata or {}).get(b"pcct.complaints"):  # Where the first release kept them.
+        for name, rows in json.loads(noted).items():
+            yield from ((name, row, sharpness) for row, sharpness in rows)
+        return
+    rows, scores = found["row"].to_numpy(), score_matrix(table)
+    if "sentiment_scores" in table.column_names:
+        negative = pc.struct_field(pc.list_flatten(table["sentiment_scores"]), "negative").to_numpy()
+    else:
+        negative = pc.equal(found["feeling"], "negative").to_numpy().astype(float)
+    for column, field in enumerate(table["scores"].type):
+        against = np.flatnonzero(pc.equal(found["name"], field.name).to_numpy() & (negative > 0.5))
+        sharpness = negative[against] ** 4 * scores[rows[against], column]
+        for index in np.argsort(-sharpness, kind="stable")[: 2 * _SENTENCES]:
+            yield field.name, int(rows[against[index]]), float(sharpness[index])
+
+
+def digest_labels(run: FinishedRun, group_by: str | None) -> Digest:
+    kept = run.record["settings"]["keep"]
     if group_by and (column := find_column(group_by, kept)) is None:
         others = f"Choose among {quoted(kept)}, or label" if kept else "Label"
         raise PcctError(f"The job kept no column {quoted([group_by])}. {others} again with --model and --group-by.")
     digest = None
-    for table in Parts.found_in(folder / "labels").tables():
+    for table in run.parts("labels").tables():
         names = [field.name for field in table["scores"].type]
         digest = digest or Digest(
-            names, f"input_{column}" if group_by else None, record["counts"]["segments"] // _SAMPLE + 1
+            names, f"input_{column}" if group_by else None, run.record["counts"]["segments"] // _SAMPLE + 1
         )
         digest.add(table)
-    if digest is None:
-        raise PcctError(f"{folder / 'labels'} is empty. Restore it, or run the job again with --overwrite.")
+    assert digest is not None  # A job with no segments never finishes.
     return digest
 
 

@@ -1,104 +1,101 @@
 """Scoring a finished job against labels that a user has."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
-from pcct_ray.corpus.labelled import Labelled
+import numpy as np
+from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support, recall_score
+
+from pcct_ray.analysis.records import LabelledRecord, labelled_records
+from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
 from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError
-from pcct_ray.runs.parts import Parts
-from pcct_ray.runs.storage import Location
+from pcct_ray.runs.finished import FinishedRun
+
+Prediction = dict[str, list[str]]
+"""A text's categories, the surest first, each with the sentiments of its mentions, the surest first."""
+
+_COLUMNS = ["source", "row", "segment", "text", "confidence", "categories", "sentiments"]
 
 
-@dataclass(frozen=True)
-class Prediction:
-    categories: list[str]
-    sentiments: list[str]
-
-
-def match_gold(labels: Location, gold: Sequence[Labelled]) -> list[tuple[Labelled, Prediction]]:
+def match_gold(run: FinishedRun, gold: Sequence[Labelled]) -> list[tuple[Labelled, Prediction]]:
     """Pair each gold text with the segment that has that text, or else with the record whose segments spell it."""
     wanted = {_key(row.text) for row in gold}
-    segments: dict[str, Prediction] = {}
-    records: dict[tuple[str, int], list[dict[str, Any]]] = {}
-    columns = ["source", "row", "segment", "text", "confidence", "categories", "sentiments"]
-    # A record's segments can lie in several files, so a first pass finds the records that might be wanted.
-    for row in _rows(labels, columns):
-        key = _key(row["text"])
-        if key in wanted:
-            segments.setdefault(key, _merged([row]))
-    openings = {key[:length] for key in wanted - segments.keys() for length in range(1, min(len(key), 40) + 1)}
-    if openings:
-        for row in _rows(labels, columns):
-            if row["segment"] == 0 and _key(row["text"])[:40] in openings:
-                records[row["source"], row["row"]] = []
-        for row in _rows(labels, columns):
-            records.get((row["source"], row["row"]), []).append(row)
-    for rows in records.values():
-        rows.sort(key=lambda row: row["segment"])
-        segments.setdefault("".join(_key(row["text"]) for row in rows), _merged(rows))
-    pairs = [(row, segments[key]) for row in gold if (key := _key(row.text)) in segments]
-    if not pairs:
+    segments: dict[str, LabelledRecord] = {}
+    records: dict[str, LabelledRecord] = {}
+    for record in labelled_records(run, _COLUMNS):
+        keys = [_key(segment["text"]) for segment in record.segments]
+        for key, segment in zip(keys, record.segments, strict=True):
+            if key in wanted:
+                segments.setdefault(key, LabelledRecord([segment]))
+        if "".join(keys) in wanted:
+            records.setdefault("".join(keys), record)
+    found = records | segments
+    matched = [row for row in gold if _key(row.text) in found]
+    if not matched:
         raise PcctError(
-            f"No gold text is among those labelled in {labels}. Label the gold file itself, then evaluate that."
+            f"No gold text is among those labelled in {run.folder}. Label the gold file itself, then evaluate that."
         )
-    return pairs
+    return [(row, found[_key(row.text)].sentiments(surest_first=True)) for row in matched]
 
 
 def scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, Any]:
-    """Percentages. A measure that the gold gives no ground for is left out."""
-    true, found, hits = Counter[str | None](), Counter[str | None](), Counter[str | None]()
-    right, agreed = [], []
+    """Return percentages, overall and under `categories`. A measure that the gold gives no ground for is left out."""
+    names = sorted({name for gold, predicted in pairs for name in (*gold.categories, *predicted)})
+    true = _indicators([gold.categories for gold, _ in pairs], names)
+    found = _indicators([list(predicted) for _, predicted in pairs], names)
+    precision, recall, f1, support = precision_recall_fscore_support(true, found, zero_division=0)
+    named = list(range(len(names)))
+
+    overall: dict[str, Any] = {}
+    firsts = [next(iter(predicted), None) in gold.categories for gold, predicted in pairs if gold.categories]
+    if firsts:
+        overall["accuracy"] = np.mean(firsts)
+    if names:
+        overall["micro_f1"] = f1_score(true, found, labels=named, average="micro", zero_division=0)
+    if firsts:
+        overall["macro_f1"] = f1[named][support[named] > 0].mean()
+        overall["recall"] = recall_score(true, found, labels=named, average="micro", zero_division=0)
+    if support[-1]:
+        overall["none_f1"] = f1[-1]
+    overall |= _sentiment_scores(pairs)
+
+    each = {}
+    for column, name in enumerate(names):
+        measures = {"precision": precision[column], "recall": recall[column], "f1": f1[column]}
+        each[name] = {"gold": int(support[column]), **_percentages(measures)}
+    return _percentages(overall) | {"categories": each}
+
+
+def _indicators(rows: list[list[str]], names: list[str]) -> np.ndarray:
+    """The last column marks no category. A spare one keeps scikit-learn from taking it for a binary task."""
+    columns = {name: column for column, name in enumerate(names)}
+    matrix = np.zeros((len(rows), len(names) + 2), int)
+    for row, categories in enumerate(rows):
+        matrix[row, [columns[name] for name in categories] or -1] = 1
+    return matrix
+
+
+def _sentiment_scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, float]:
+    """These cover the categories that were found. Accuracy leaves out neutral gold, and macro-F1 counts it."""
+    true, found = [], []
     for gold, predicted in pairs:
-        expected: set[str | None] = {*gold.categories} or {None}
-        given: set[str | None] = {*predicted.categories} or {None}
-        true.update(expected)
-        found.update(given)
-        hits.update(expected & given)
-        if gold.categories:
-            right.append(bool(predicted.categories) and predicted.categories[0] in gold.categories)
-        felt = dict(zip(predicted.categories, predicted.sentiments, strict=False))
-        wanted = zip(gold.categories, gold.sentiments, strict=False)
-        agreed += [felt[name] == value for name, value in wanted if name in felt and value in ("positive", "negative")]
-    names = sorted(name for name in true | found if name is not None)
-    each = {
-        name: {
-            "gold": true[name],
-            "precision": _percent(hits[name], found[name]),
-            "recall": _percent(hits[name], true[name]),
-            "f1": _percent(2 * hits[name], true[name] + found[name]),
-        }
-        for name in names
+        for name, sentiment in zip(gold.categories, gold.sentiments, strict=False):
+            if predicted.get(name) and sentiment in SENTIMENTS:
+                true.append(sentiment)
+                found.append(predicted[name][0])
+    polar = [sentiment != "neutral" for sentiment in true]
+    if not any(polar):
+        return {}
+    return {
+        "sentiment_accuracy": accuracy_score(true, found, sample_weight=polar),
+        "sentiment_macro_f1": f1_score(true, found, labels=sorted(set(true)), average="macro"),
     }
-    present = [each[name]["f1"] for name in names if true[name]]
-    overall = {
-        "accuracy": (sum(right), len(right)),
-        "micro_f1": (2 * sum(hits[name] for name in names), sum(true[name] + found[name] for name in names)),
-        "macro_f1": (sum(present) / 100, len(present)),
-        "none_f1": (2 * hits[None], true[None] and true[None] + found[None]),
-        "sentiment_accuracy": (sum(agreed), len(agreed)),
-    }
-    return {name: _percent(*ratio) for name, ratio in overall.items() if ratio[1]} | {"categories": each}
-
-
-def _rows(labels: Location, columns: list[str]) -> Iterator[dict[str, Any]]:
-    return (row for table in Parts.found_in(labels).tables(columns) for row in table.to_pylist())
 
 
 def _key(text: str) -> str:
     return "".join(readable(text).split())
 
 
-def _merged(rows: list[dict[str, Any]]) -> Prediction:
-    """Every category of any of the segments, with the most confident segment's first."""
-    felt: dict[str, str] = {}
-    for row in sorted(rows, key=lambda row: -(row["confidence"] or 0)):
-        for position, name in enumerate(row["categories"]):
-            felt.setdefault(name, row["sentiments"][position] if row["sentiments"] else "")
-    return Prediction(list(felt), list(felt.values()) if all(felt.values()) else [])
-
-
-def _percent(part: float, whole: float) -> float:
-    return round(100 * part / whole, 1) if whole else 0.0
+def _percentages(shares: dict[str, float]) -> dict[str, Any]:
+    return {name: round(100 * float(share), 1) for name, share in shares.items()}

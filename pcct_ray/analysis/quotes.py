@@ -7,7 +7,7 @@ from pcct_ray.corpus.text import readable
 _LONGEST = 300
 
 
-class Best:
+class BestQuotes:
     """The highest-scoring distinct texts offered so far."""
 
     def __init__(self, size: int) -> None:

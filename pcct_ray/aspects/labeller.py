@@ -3,7 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.labels import label_table, sharpest_complaints
+from pcct_ray.aspects.columns import with_labels
+from pcct_ray.aspects.labels import label_table, sentiment_score_column
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.scorer import NETWORKS, PredictionCache, Scorer
 from pcct_ray.corpus.records import as_text
@@ -26,38 +27,42 @@ class Tokeniser:
 
 
 class Labeller:
-    """Adds the output columns. With no threshold, every text gets exactly one category.
+    """Adds the output columns to a table of segments.
 
-    With `complaints`, each table's sharpest ones are noted in its metadata.
+    Args:
+        model: The saved model's folder.
+        text_column: The column to read.
+        threshold: The score from which a category applies. With None, every text gets exactly one.
+        precision: As for `--precision`.
+        sentiment_scores: Whether to add that column too.
     """
 
     def __init__(
-        self, model: Location, text_column: str, threshold: float | None, precision: str, *, complaints: bool = False
+        self, model: Location, text_column: str, threshold: float | None, precision: str, sentiment_scores: bool = False
     ) -> None:
-        self.scorer, self.text_column, self.threshold = Scorer(model, precision), text_column, threshold
-        self.manifest, self.complaints = self.scorer.manifest, complaints
-        self.memory = PredictionCache(len(self.manifest.categories))
+        self.scorer = Scorer(model, precision)
+        self.manifest = self.scorer.manifest
+        self.text_column, self.threshold, self.sentiment_scores = text_column, threshold, sentiment_scores
+        self.cache = PredictionCache(len(self.manifest.categories))
 
     def __call__(self, segments: pa.Table) -> pa.Table:
         found = self._scores(segments)
         segments = segments.drop_columns([WINDOWS.name] if WINDOWS.name in segments.column_names else [])
         labels = label_table(self.manifest, found, self.threshold)
-        for name in labels.column_names:
-            if name in segments.column_names:  # The user's own column is kept, as --keep would keep it.
-                segments = segments.rename_columns({name: f"input_{name}"})
-            segments = segments.append_column(name, labels[name])
-        if self.complaints:
-            return segments.replace_schema_metadata(sharpest_complaints(self.manifest, found, self.threshold))
-        return segments
+        if self.sentiment_scores:
+            labels = labels.append_column(
+                "sentiment_scores", sentiment_score_column(self.manifest, found, self.threshold)
+            )
+        return with_labels(segments, labels)
 
     def _scores(self, segments: pa.Table) -> np.ndarray:
         texts = [as_text(text) or "" for text in segments[self.text_column].to_pylist()]
-        known = {text: self.memory.results[text] for text in texts if text in self.memory.results}
+        known = {text: self.cache.results[text] for text in texts if text in self.cache.results}
         new = {text: row for row, text in enumerate(texts) if text not in known}
         windows = None
         if WINDOWS.name in segments.column_names:
             windows = unpack_windows(segments[WINDOWS.name].take(pa.array(new.values(), pa.int64())))
         found = self.scorer(list(new), self.threshold, windows)
         known.update(zip(new, found, strict=True))
-        self.memory.keep(known)
+        self.cache.keep(known)
         return np.stack([known[text] for text in texts]) if texts else found

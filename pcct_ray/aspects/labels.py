@@ -1,32 +1,31 @@
 """From scores to the output columns."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.manifest import COMPLAINTS, Manifest
+from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.scorer import SCORE, SENTIMENT
 from pcct_ray.corpus.labelled import SENTIMENTS
 
-_COMPLAINTS_A_CATEGORY = 10
+_SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
 
 
 def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Table:
-    """The output columns. With no threshold, every text gets exactly one category."""
-    scores, columns = found[..., SCORE], manifest.columns
+    """Return the output columns. With no threshold, every text gets exactly one category."""
+    scores = found[..., SCORE]
     rows, chosen, counts = _chosen(scores, threshold)
-    offsets, names = pa.array([0, *counts.cumsum()], pa.int32()), pa.array(columns, pa.string())
-    felt = pa.array(SENTIMENTS).take(found[rows, chosen, SENTIMENT].argmax(-1))
-    by_name = dict(zip(columns, scores.T, strict=True))
+    names = pa.array(manifest.columns, pa.string())
+    by_name = dict(zip(manifest.columns, scores.T, strict=True))
+    if manifest.network == "prompt":
+        sentiments = pa.nulls(len(scores), pa.list_(pa.string()))
+    else:
+        sentiments = _lists(counts, pa.array(SENTIMENTS).take(found[rows, chosen, SENTIMENT].argmax(-1)))
     return pa.table(
         {
             "category": names.take(pa.array(scores.argmax(1), mask=counts == 0)),
             "confidence": pa.array(scores.max(1), pa.float32(), mask=counts == 0),
-            "categories": pa.ListArray.from_arrays(offsets, names.take(chosen)),
-            "sentiments": pa.nulls(len(scores), pa.list_(pa.string()))
-            if manifest.network == "prompt"
-            else pa.ListArray.from_arrays(offsets, felt),
+            "categories": _lists(counts, names.take(chosen)),
+            "sentiments": sentiments,
             "scores": pa.StructArray.from_arrays(
                 [pa.array(by_name[name], pa.float32()) for name in manifest.names], manifest.names
             ),
@@ -34,17 +33,17 @@ def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) 
     )
 
 
-def sharpest_complaints(manifest: Manifest, found: np.ndarray, threshold: float | None) -> dict[bytes, str]:
-    """For the report, as a part's metadata: by category, the rows surest to be about it and against it."""
-    rows, chosen, _ = _chosen(found[..., SCORE], threshold)
-    score, negative = found[rows, chosen, :2].T
-    sharpness = np.where(negative > 0.5, negative**4 * score, 0)
-    sharpest: dict[str, list[tuple[int, float]]] = {}
-    columns = manifest.columns
-    for index in np.argsort(-sharpness, kind="stable")[: np.count_nonzero(sharpness)]:
-        if len(kept := sharpest.setdefault(columns[chosen[index]], [])) < _COMPLAINTS_A_CATEGORY:
-            kept.append((int(rows[index]), round(float(sharpness[index]), 4)))
-    return {COMPLAINTS: json.dumps(sharpest)}
+def sentiment_score_column(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Array:
+    """Return the probabilities of the three sentiments, for each category of each text."""
+    if manifest.network == "prompt":
+        return pa.nulls(len(found), _SENTIMENT_SCORES)
+    rows, chosen, counts = _chosen(found[..., SCORE], threshold)
+    columns = [pa.array(column, pa.float32()) for column in found[rows, chosen, SENTIMENT].T]
+    return _lists(counts, pa.StructArray.from_arrays(columns, SENTIMENTS))
+
+
+def _lists(counts: np.ndarray, values: pa.Array) -> pa.Array:
+    return pa.ListArray.from_arrays(pa.array([0, *counts.cumsum()], pa.int32()), values)
 
 
 def _chosen(scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

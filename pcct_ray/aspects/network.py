@@ -15,7 +15,7 @@ from pcct_ray.models.pretrained import load_pretrained
 from pcct_ray.models.tokens import Ids, Tokens
 
 
-class Reading(NamedTuple):
+class Probabilities(NamedTuple):
     """What a network makes of some windows. Each has a row a window and a column a category."""
 
     applies: Tensor
@@ -51,7 +51,7 @@ class Network(nn.Module):
         twin._modules = self._modules | {"encoder": encoder}
         return twin
 
-    def read(self, windows: Sequence[Row]) -> Reading:
+    def read(self, windows: Sequence[Row]) -> Probabilities:
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:

@@ -1,21 +1,18 @@
-"""What a job is asked to do, checked before any long work starts."""
+"""What a fit is asked to do, checked before any long work starts."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import Labelled, digest
-from pcct_ray.corpus.sources import Source, fingerprint
 from pcct_ray.errors import PcctError
+from pcct_ray.models.folders import anchored, local_models, pretrained_fingerprints
 from pcct_ray.models.hub import check_model
 from pcct_ray.runs.storage import Location
-
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".model")
 
 
 @dataclass(frozen=True)
@@ -66,25 +63,3 @@ class FitRequest:
             "model_folders": pretrained_fingerprints(self.models),
             **{name: value for name, value in asdict(self.settings).items() if name != "workers"},
         }
-
-
-def local_models(names: Sequence[str]) -> list[Location]:
-    return [Location.parse(anchored(name)) for name in dict.fromkeys(names) if Path(name).is_dir()]
-
-
-def model_fingerprint(model: Location | None) -> str | None:
-    return _fingerprint(model.files()) if model else None
-
-
-def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
-    """A model in a folder can change under the same name. A log or an output beside it is no change."""
-    listed = (sorted(Path(folder.path).iterdir()) for folder in local_models(names))
-    return [_fingerprint(Location.parse(file) for file in files if file.suffix in _MODEL_FILES) for files in listed]
-
-
-def _fingerprint(files: Iterable[Location]) -> str:
-    return fingerprint([Source(file, file.name, "") for file in files])
-
-
-def anchored(model: str) -> str:
-    return str(Path(model).resolve()) if Path(model).is_dir() else model

@@ -8,7 +8,7 @@ import torch
 from safetensors import SafetensorError
 from scipy.special import logit
 
-from pcct_ray.aspects.manifest import Manifest, damaged, text_key
+from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.network import Network
 from pcct_ray.aspects.pcct.network import PromptNetwork
 from pcct_ray.aspects.student.network import StudentNetwork
@@ -16,6 +16,7 @@ from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.errors import PcctError
 from pcct_ray.models import int8
 from pcct_ray.models.batches import Row
+from pcct_ray.models.folders import damaged
 from pcct_ray.models.precision import bf16, float32, has_fast_bf16
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.runs.storage import Location
@@ -101,13 +102,13 @@ def _lead(values: np.ndarray) -> np.ndarray:
 @torch.no_grad()
 def _read(network: Network, windows: Sequence[Sequence[Row]], closed: bool) -> np.ndarray:
     """A text has each category's score and sentiment from the window where that category is strongest."""
-    reading = network.read([window for found in windows for window in found])
-    applies, best = reading.applies.cpu().numpy(), reading.best.cpu().numpy()
+    probabilities = network.read([window for found in windows for window in found])
+    applies, best = probabilities.applies.cpu().numpy(), probabilities.best.cpu().numpy()
     found = np.zeros((*applies.shape, 4), np.float32)
     # A window about none of the categories should have little say in which one the text gets.
     found[..., SCORE] = best * (applies.max(1, keepdims=True) + 1e-9) if closed else applies
-    if reading.sentiment is not None:
-        found[..., SENTIMENT] = reading.sentiment.cpu().numpy()
+    if probabilities.sentiment is not None:
+        found[..., SENTIMENT] = probabilities.sentiment.cpu().numpy()
     counts = np.fromiter(map(len, windows), int)
     starts = counts.cumsum() - counts
     strongest = np.repeat(starts[:, None], applies.shape[1], axis=1)

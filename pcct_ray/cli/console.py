@@ -15,15 +15,17 @@ from rich import progress as bars
 from rich.console import Console
 
 from pcct_ray.cli.terminal import printable
-from pcct_ray.errors import PcctError, disk_full, first_line
+from pcct_ray.errors import PcctError, first_line, mendable_cause, redacted
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 
 class ConsoleProgress(Progress):
-    def __init__(self, stream: TextIO) -> None:
+    keeps_log = True
+
+    def __init__(self) -> None:
         super().__init__()
-        self.stream = stream
+        self.stream: TextIO = sys.stderr
 
     @contextmanager
     def showing(self, description: str) -> Iterator[None]:
@@ -45,28 +47,28 @@ class ConsoleProgress(Progress):
     def show_warning(self, message: str) -> None:
         print(f"warning: {printable(message)}", file=self.stream, flush=True)
 
-
-@contextmanager
-def logging_to(folder: Location) -> Iterator[Progress]:
-    """Send all that this process and its children print to the folder's log, and turn failures into one line."""
-    log = Path(tempfile.mkdtemp(prefix="pcct-") if folder.scheme else folder.path, "run.log")
-    sys.stdout.flush()
-    kept = os.dup(1), os.dup(2)
-    # Unbuffered, so that on a full disk there is nothing left to fail when the log is closed.
-    with log.open("ab", buffering=0) as file, os.fdopen(kept[1], "w", errors="replace") as terminal:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
-        try:
-            yield ConsoleProgress(terminal)
-        except Exception as error:
-            with suppress(OSError):
-                file.write(traceback.format_exc().encode(errors="replace"))
-            raise _explained(error, log) from None
-        finally:
-            _flush_or_drop()
-            os.dup2(kept[0], 1)
-            os.dup2(kept[1], 2)
-            os.close(kept[0])
+    @contextmanager
+    def watching(self, log: Location | None = None) -> Iterator[None]:
+        """Send all that this process and its children print to the log, and turn a failure into one line."""
+        path = Path(log.path) if log and not log.scheme else Path(tempfile.mkdtemp(prefix="pcct-"), "run.log")
+        sys.stdout.flush()
+        kept, stream = (os.dup(1), os.dup(2)), self.stream
+        # Unbuffered, so that on a full disk there is nothing left to fail when the log is closed.
+        with path.open("ab", buffering=0) as file, os.fdopen(kept[1], "w", errors="replace") as self.stream:
+            os.dup2(file.fileno(), 1)
+            os.dup2(file.fileno(), 2)
+            try:
+                yield
+            except Exception as error:
+                with suppress(OSError):
+                    file.write(redacted(traceback.format_exc()).encode(errors="replace"))
+                raise mendable_cause(error) or _failure(error, path) from None
+            finally:
+                _flush_or_drop()
+                os.dup2(kept[0], 1)
+                os.dup2(kept[1], 2)
+                os.close(kept[0])
+                self.stream = stream
 
 
 def _flush_or_drop() -> None:
@@ -80,15 +82,8 @@ def _flush_or_drop() -> None:
             stream.flush()
 
 
-def _explained(error: BaseException, log: Path) -> PcctError:
-    if type(error) is PcctError:  # Exactly, since Ray's wrappers subclass the error that they carry.
-        return error
-    # An error's causes reach the driver from a worker only as the text of their tracebacks.
-    text = "".join(traceback.format_exception(error))
-    if full := disk_full(text):
-        return full
-    if ours := re.search(r"^pcct_ray\.errors\.PcctError: (.+)", text, re.MULTILINE):
-        return PcctError(ours[1])
+def _failure(error: BaseException, log: Path) -> PcctError:
+    text = redacted("".join(traceback.format_exception(error)))
     first = re.search(r"^[\w.]+(?:Error|Exception): .+", text, re.MULTILINE)
     cause = first[0] if first else first_line(error)
     return PcctError(f"The job failed ({cause[:200]}). See {log}; the same command carries on.")

@@ -2,33 +2,34 @@
 
 import json
 import sys
-from argparse import Namespace
 from itertools import islice
+from typing import Any
 
-from pcct_ray.cli.arguments import merge_config, names
 from pcct_ray.cli.terminal import printable
 from pcct_ray.corpus.language import count_languages, language_warning
-from pcct_ray.corpus.records import Table, open_corpus
+from pcct_ray.corpus.records import Table
 from pcct_ray.corpus.segments import sentence_spans
 from pcct_ray.errors import quoted
+from pcct_ray.pipelines.config import InputConfig
+from pcct_ray.pipelines.job import open_input
 
 _MOST_SOURCES = 20
 _MOST_RECORDS = 20_000
 
 
-def run(arguments: Namespace) -> None:
-    merge_config(arguments)
-    corpus = open_corpus(arguments.inputs, arguments.text_column, names(arguments.keep))
+def run(flags: dict[str, Any]) -> None:
+    config = InputConfig.from_flags(flags)
+    corpus = open_input(config)
     tables = corpus.tables
     for warning in corpus.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
-    if arguments.dump:
+    if flags["dump"]:
         for record in (record for table in tables for record in table.records()):
             print(json.dumps({"source": record.source, "row": record.row, "text": record.text}))
         return
     shown = tables[:_MOST_SOURCES]
     for table in shown:
-        _describe(table, _MOST_RECORDS // len(shown), split=not arguments.no_split)
+        _describe(table, _MOST_RECORDS // len(shown), split=not config.no_split)
     if len(tables) > len(shown):
         print(f"and {len(tables) - len(shown):,} more")
 

@@ -4,7 +4,6 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from pcct_ray.aspects.settings import PRECISIONS
 from pcct_ray.errors import PcctError
 
 Command = argparse.ArgumentParser
@@ -20,7 +19,8 @@ class _Parser(argparse.ArgumentParser):
         raise PcctError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
 
 
-def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+def parse(argv: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
+    """Return the command, such as "prefer train", and its flags. A flag that was not given is None."""
     parser = _Parser(prog="pcct", description="Label text by category, sentiment and preference, from names alone.")
     commands = parser.add_subparsers(dest="command", required=True)
     inspect = commands.add_parser("inspect", help="show what would be read")
@@ -43,7 +43,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         commands.add_parser("report", help="write a finished job's report.html again"),
         commands.add_parser("export", help="write a finished job's results as CSV or xlsx"),
     )
-    return parser.parse_args(argv)
+    flags = vars(parser.parse_args(argv))
+    words = flags.pop("command"), flags.pop("action", "")
+    return " ".join(words).strip(), flags
 
 
 def _aspects(fit: Command, label: Command, tune: Command) -> None:
@@ -62,7 +64,9 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         command.add_argument("--closed", action="store_true", default=None, help="label exactly one category a segment")
     label.add_argument("--model", metavar="DIR", help="label with this saved model, and learn nothing")
     label.add_argument("--threshold", type=float, metavar="P", help="the score from which a category applies (0.4)")
-    label.add_argument("--precision", choices=PRECISIONS, help="auto is the fastest that the hardware allows")
+    label.add_argument(
+        "--precision", choices=["auto", "float32", "bf16", "int8"], help="auto is the fastest that the hardware allows"
+    )
     label.add_argument("--group-by", metavar="C", help="keep this column, and break the report down by it")
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
 

@@ -1,54 +1,101 @@
-"""The few lines that close a job."""
+"""The few lines that close a command."""
+
+from typing import Any
 
 from pcct_ray.cli.terminal import print_table
-from pcct_ray.preference.standings import Standings
+from pcct_ray.pipelines.prefer import RANKING
+from pcct_ray.pipelines.tune import SEARCHED, SETTINGS_FILE, TRIALS_FILE
 from pcct_ray.report.page import PAGE
-from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.finished import FinishedRun
 
 _MOST_ROWS = 25
 
 
-def print_summary(folder: RunFolder) -> None:
-    counts = folder.record["counts"]
-    rejected = sum(counts["rejected"].values())
-    print(f"\n{counts['records']:,} records gave {counts['segments']:,} segments; {rejected:,} records were rejected.")
-    if "categories" not in counts:
-        print(f"The model is in {folder.model}")
-        return
+def print_already_done(run: FinishedRun) -> None:
+    if run.command.startswith("tune"):
+        print(f"Already done. The settings are in {run.folder / SETTINGS_FILE}")
+    else:
+        print(f"Already done. The result is in {run.folder}")
+
+
+def print_fit(run: FinishedRun) -> None:
+    _print_counts(run, "segments")
+    print(f"The model is in {run.folder / 'model'}")
+
+
+def print_labels(run: FinishedRun) -> None:
+    _print_counts(run, "segments")
+    counts = run.record["counts"]
     ranked = sorted(counts["categories"].items(), key=lambda item: -item[1]["segments"])
-    feelings = [name for name in ("positive", "neutral", "negative") if any(name in found for _, found in ranked)]
-    rows = [
-        [name, f"{found['segments']:,}", _share(found["segments"], counts["segments"])]
-        + [_share(found.get(feeling, 0), found["segments"]) for feeling in feelings]
-        for name, found in [*ranked[:_MOST_ROWS], ("(none)", {"segments": counts["no_category"]})]
-    ]
-    rows[-1][3:] = [""] * len(feelings)
+    seen = {key for _, tally in ranked for key in tally}
+    sentiments = [name for name in ("positive", "neutral", "negative") if name in seen]
+    rows = []
+    for name, tally in ranked[:_MOST_ROWS]:
+        split = [_share(tally.get(sentiment, 0), tally["segments"]) for sentiment in sentiments]
+        rows.append([name, f"{tally['segments']:,}", _share(tally["segments"], counts["segments"]), *split])
+    none = counts["no_category"]
+    rows.append(["(none)", f"{none:,}", _share(none, counts["segments"]), *[""] * len(sentiments)])
     print()
-    print_table(["category", "segments", "share", *feelings], rows)
+    print_table(["category", "segments", "share", *sentiments], rows)
     if len(ranked) > _MOST_ROWS:
         print(f"run.json has the other {len(ranked) - _MOST_ROWS} categories.")
-    print(f"\nThe labels are in {folder.location / 'labels'}\nThe report is {folder.location / PAGE}")
+    print(f"\nThe labels are in {run.folder / 'labels'}\nThe report is {run.folder / PAGE}")
 
 
-def print_preferences(folder: RunFolder, standings: Standings) -> None:
-    counts, labels = folder.record["counts"], standings.labels
+def print_preference_fit(run: FinishedRun) -> None:
+    counts = run.record["counts"]
+    print(f"\nLearned from {counts['pairs']:,} pairs; {sum(counts['rejected'].values()):,} records were rejected.")
+    print(f"The model is in {run.folder / 'model'}")
+
+
+def print_preferences(run: FinishedRun) -> None:
+    _print_counts(run, "pairs")
+    labels = run.record["counts"]["labels"]
+    print(f"{labels['a']:,} prefer a, {labels['b']:,} prefer b, and {labels['none']:,} prefer neither.\n")
+    for group in run.record.get("leaders", []):
+        rows = []
+        for place in group:
+            strengths = [f"{place[name]:+.2f}" for name in ("strength", "low", "high")]
+            rows.append([place["entity"], *strengths, f"{place['comparisons']:,}"])
+        print_table(["entity", "strength", "low", "high", "comparisons"], rows)
+        print()
+    if run.record["settings"]["entities"]:
+        print(f"The ranking is {run.folder / RANKING}")
+    print(f"The preferences are in {run.folder / 'preferences'}\nThe report is {run.folder / PAGE}")
+
+
+def print_prompt_search(run: FinishedRun) -> None:
+    before, best = (run.folder / TRIALS_FILE).read_json()[0], run.record["best_trial"]
+    scores = [name for name in ("agreement", "gold") if name in best]
+    rows = []
+    for title, trial in (("before", before), ("best", best)):
+        rows.append([title, *(str(trial[name]) for name in SEARCHED), *(f"{trial[name]:.1f}" for name in scores)])
+    print_table(["", "N", "M", "K", "template", *scores], rows)
+    print(f"\nUse them with --config {run.folder / SETTINGS_FILE}")
+
+
+def print_layer_search(run: FinishedRun) -> None:
+    trials = (run.folder / TRIALS_FILE).read_json()
+    rows = [[str(trial["layers"]), str(trial["epoch"]), str(trial["macro_f1"])] for trial in trials]
+    print_table(["layers", "epochs", "macro-F1"], rows)
+    print(
+        f"\n{run.record['best_trial']['layers']} layers did best. Use them with --config {run.folder / SETTINGS_FILE}"
+    )
+
+
+def print_scores(scores: dict[str, Any]) -> None:
+    header = ["gold", "precision", "recall", "f1"]
+    rows = [[name, *(str(row[key]) for key in header)] for name, row in scores["categories"].items()]
+    print_table(["category", *header], rows)
+    print()
+    overall = [[name, str(value)] for name, value in scores.items() if name not in ("texts", "categories")]
+    print_table([f"{scores['texts']:,} texts", "%"], overall)
+
+
+def _print_counts(run: FinishedRun, unit: str) -> None:
+    counts = run.record["counts"]
     rejected = sum(counts["rejected"].values())
-    print(f"\n{counts['records']:,} records gave {counts['pairs']:,} pairs; {rejected:,} records were rejected.")
-    print(f"{labels['a']:,} prefer a, {labels['b']:,} prefer b, and {labels['none']:,} prefer neither.")
-    if folder.record["settings"]["entities"]:
-        for group in standings.ranked[:3]:
-            rows = [
-                [
-                    place.entity,
-                    *(f"{value:+.2f}" for value in (place.strength, place.low, place.high)),
-                    f"{place.comparisons:,}",
-                ]
-                for place in group[:_MOST_ROWS]
-            ]
-            print()
-            print_table(["entity", "strength", "low", "high", "comparisons"], rows)
-        print(f"\nThe ranking is {folder.location / 'ranking.csv'}", end="")
-    print(f"\nThe preferences are in {folder.location / 'preferences'}\nThe report is {folder.location / PAGE}")
+    print(f"\n{counts['records']:,} records gave {counts[unit]:,} {unit}; {rejected:,} records were rejected.")
 
 
 def _share(part: int, whole: int) -> str:

@@ -40,7 +40,7 @@ class Category:
         return re.compile(rf"(?<!\w){words}(?!\w)", re.IGNORECASE)
 
 
-def parse_categories(given: str | Iterable[str] | Mapping[str, str]) -> list[Category]:
+def parse_categories(given: str | Iterable[str] | Mapping[str, str | None]) -> list[Category]:
     """From "a,b", from lines of `name` or `name: description`, or from a mapping of name to description."""
     if isinstance(given, Mapping):
         pairs = list(given.items())

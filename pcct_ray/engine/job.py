@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import pyarrow as pa
 import ray.data
 
 from pcct_ray.aspects.request import FitRequest
@@ -10,9 +11,9 @@ from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
-from pcct_ray.engine.pools import Stage, map_dataset, map_parts
+from pcct_ray.engine.pools import Stage, as_dataset, map_dataset, map_parts, tables
 from pcct_ray.engine.preflight import check_shared
-from pcct_ray.engine.reading import Reading, Split, read_corpus
+from pcct_ray.engine.reading import CorpusParts, Split, read_corpus
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.folder import RunFolder
@@ -26,8 +27,10 @@ _LIGHT_MODEL_BYTES = 150_000_000
 
 def read(
     corpus: Corpus, split: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, heavy: bool
-) -> Reading:
+) -> CorpusParts:
     """`heavy` says that a large model will read the parts, so that they should be small."""
+    for warning in corpus.warnings:
+        progress.warn(warning)
     check_shared(folder.location, [*(table.source.location for table in corpus.tables), *models])
     found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work)
     if lost := {reason: count for reason, count in found.rejections.items() if reason not in ("blank", "no pair")}:
@@ -51,17 +54,21 @@ def read_segments(
     return found.parts
 
 
+def texts_of(segments: Parts) -> ray.data.Dataset:
+    return as_dataset(segments, ["text"])
+
+
 def settle(request: FitRequest, folder: RunFolder) -> FitRequest:
     """Fix the budgets. They are recorded, so that a job resumed on other hardware does the same work."""
     folder.save(budgets=folder.record["budgets"] or derive_budgets(request.settings, Hardware.current()))
-    folder.work.make_folder()
     return request.for_workers(folder.record["budgets"])
 
 
-def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: RunFolder, progress: Progress) -> None:
-    """Leave a model in the folder, unless an interrupted run already has."""
+def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: RunFolder, progress: Progress) -> Location:
+    """Learn a model and return its folder, unless an interrupted run already has."""
+    saved = folder.work / "model"
     if folder.has("fit"):
-        return
+        return saved
     if ignored := request.settings.ignored():
         progress.warn(f"The {request.settings.preset} preset does not use {quoted(ignored)}.")
     request = settle(request, folder)
@@ -69,10 +76,11 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
     if request.settings.preset == "paper":
         from pcct_ray.engine.fit_paper import fit_paper as method
     else:
-        from pcct_ray.engine.fit_default import fit_default as method
+        from pcct_ray.engine.fit_student import fit_student as method
     model, counts = method(dataset, column, request, folder.work, progress)
-    model.copy_folder(folder.model)
+    model.copy_folder(saved)
     folder.note(progress, fit=counts)
+    return saved
 
 
 def label(
@@ -80,10 +88,9 @@ def label(
 ) -> None:
     """With no threshold, every segment gets exactly one category."""
     count = folder.record["counts"]["segments"]
-    (folder.location / "labels").remove()  # Earlier releases wrote there as they went.
     heavy = sum(file.info.size for file in model.files()) > _LIGHT_MODEL_BYTES
     with progress.stage("label", f"Labelling {count:,} segments"):
-        build = partial(_labeller, model, "text", threshold, precision, complaints=True)
+        build = partial(_labeller, model, "text", threshold, precision, sentiment_scores=True)
         map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), heavy=heavy)
     folder.note(progress, labelled=count)
 
@@ -94,10 +101,19 @@ def label_dataset(
     return map_dataset(dataset, partial(_labeller, model, column, threshold, precision), _DATASET_BATCH)
 
 
-def _labeller(model: Location, column: str, threshold: float | None, precision: str, complaints: bool = False) -> Stage:
+def label_texts(texts: list[str | None], model: Location, threshold: float | None, precision: str) -> pa.Table:
+    """Return the output columns for texts that the driver holds, in their order."""
+    # An empty Dataset would run nothing, and so give no columns.
+    table = pa.table({"text": pa.array(texts or [""], pa.string()), "position": range(max(len(texts), 1))})
+    blocks = [table.slice(start, _DATASET_BATCH) for start in range(0, len(table), _DATASET_BATCH)]
+    labelled = label_dataset(ray.data.from_arrow(blocks), "text", model, threshold, precision)
+    return pa.concat_tables(tables(labelled)).sort_by("position").drop_columns(["text", "position"])[: len(texts)]
+
+
+def _labeller(model: Location, column: str, threshold: float | None, precision: str, **extras: bool) -> Stage:
     from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
 
-    return Labeller(model, column, threshold, precision, complaints=complaints)
+    return Labeller(model, column, threshold, precision, **extras)
 
 
 def _tokeniser(model: Location) -> Stage:

@@ -31,7 +31,7 @@ def map_parts(
     that the stage holds large models.
     """
     target.make_folder()
-    done = set(Parts.found_in(target).names)
+    done = set(Parts.found_in(target).undamaged())
     if pending := [name for name in source.names if name not in done]:
         hardware, work = Hardware.current(), _items(pending)
         pool = hardware.actors(len(source.names), heavy=heavy)

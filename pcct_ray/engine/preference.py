@@ -7,10 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pcct_ray.aspects.request import local_models, pretrained_fingerprints
+from pcct_ray.aspects.settings import THRESHOLD
+from pcct_ray.corpus.language import language_warning
+from pcct_ray.corpus.records import Corpus
+from pcct_ray.engine.job import read
 from pcct_ray.engine.pools import Stage, map_parts
 from pcct_ray.engine.preflight import check_shared
-from pcct_ray.errors import quoted
+from pcct_ray.engine.reading import Split
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.models.folders import local_models, pretrained_fingerprints
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pair_files import TrainingSet
@@ -44,14 +49,49 @@ class Graphs:
         return GraphClassification(manifest, graphs, [self.places[r] for r in rows], [self.labels[r] for r in rows])
 
 
+def read_pairs(
+    corpus: Corpus, pairing: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, finding: bool
+) -> Parts:
+    """Read the corpus into parts of pairs. `finding` says that the pairs are found in the texts, and not given."""
+    with progress.stage("read", "Reading and finding pairs" if finding else "Reading"):
+        found = read(corpus, pairing, models, folder, progress, heavy=True)
+    records, pairs = found.counts["records"], found.counts["rows"]
+    if not pairs:
+        remedy = "Add the names that writers use to --entities" if finding else "Check --text-column"
+        raise PcctError(f"None of the {records:,} records gives a pair ({quoted(found.rejections)}). {remedy}.")
+    _warn_if_unnamed(found.counts["unnamed"], pairs, progress)
+    if warning := language_warning(found.counts, "Give a multilingual NLI model as --encoder."):
+        progress.warn(warning)
+    folder.note(progress, records=records, pairs=pairs, rejected=found.rejections)
+    return found.parts
+
+
+def warn_about_input(corpus: Corpus, unnamed: int, pairs: int, progress: Progress) -> None:
+    """Give the warnings of `read_pairs` for a training set, which the driver reads."""
+    for warning in corpus.warnings:
+        progress.warn(warning)
+    _warn_if_unnamed(unnamed, pairs, progress)
+
+
+def _warn_if_unnamed(unnamed: int, pairs: int, progress: Progress) -> None:
+    if unnamed > pairs / 4:
+        progress.warn(
+            f"{unnamed:,} of {pairs:,} texts name neither of their entities, so no preference can be found in them. "
+            "If writers use other names, give those with --synonyms."
+        )
+
+
 def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, progress: Progress) -> None:
+    """Learn a preference model, and leave it in work/model."""
     from pcct_ray.engine.train_loop import train
     from pcct_ray.preference import cross_encoder
 
+    if folder.has("fit"):
+        return
     settings = manifest.settings
     if ignored := settings.ignored():
         progress.warn(f"The {settings.preset} preset does not use {quoted(ignored)}.")
-    check_reach(manifest, folder)
+    check_workers_see_files(manifest, folder)
     pairs, labels = data.pairs, data.labels
     build: Callable[[], Objective]
     if settings.preset == "paper":
@@ -63,13 +103,12 @@ def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, prog
     schedule = settings.schedule_for(rows)
     with progress.stage("train", f"Training on {len(pairs):,} pairs ({schedule.steps:,} steps)"):
         model, steps = train(build, schedule, settings.workers, folder.work, "preference")
-    model.copy_folder(folder.model)
+    model.copy_folder(folder.work / "model")
     folder.note(progress, fit={"pairs": len(pairs), "steps": steps})
 
 
-def check_reach(manifest: PreferenceManifest, folder: RunFolder) -> None:
+def check_workers_see_files(manifest: PreferenceManifest, folder: RunFolder) -> None:
     settings = manifest.settings
-    folder.work.make_folder()
     check_shared(folder.location, local_models([settings.encoder]))
     if settings.cache:
         Location.parse(settings.cache).make_folder()
@@ -107,6 +146,7 @@ def predict(
 
 
 def _labeller(manifest: PreferenceManifest, model: Location | None, aspects: Location | None) -> Stage:
+    from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
     from pcct_ray.preference.judging import PairLabeller
 
-    return PairLabeller(manifest, model, aspects)
+    return PairLabeller(manifest, model, Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None)

@@ -27,14 +27,14 @@ _PARTS_SAMPLED_FOR_LANGUAGE = 20
 
 
 @dataclass(frozen=True)
-class Reading:
+class CorpusParts:
     parts: Parts
     counts: Counter[str]
     """`records`, `rows`, `english`, `foreign`, and the split's own."""
     rejections: dict[str, int]
 
 
-def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -> Reading:
+def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -> CorpusParts:
     """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected."""
     summary = work / "read.json"
     if not summary.exists():
@@ -52,7 +52,7 @@ def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -
         summary.write_json({"parts": filled, "counts": counts, "rejections": rejections})
     (work / "records").remove()
     saved = summary.read_json()
-    return Reading(Parts(work / "rows", saved["parts"]), Counter(saved["counts"]), saved["rejections"])
+    return CorpusParts(Parts(work / "rows", saved["parts"]), Counter(saved["counts"]), saved["rejections"])
 
 
 def _groups(tables: list[Table]) -> Iterator[list[Table]]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import ray
 import yaml
 
-from pcct_ray.engine.session import GPUS_VARIABLE
 from pcct_ray.errors import PcctError
 
+GPUS_VARIABLE = "PCCT_GPUS"
 # On sentence-sized batches, two processes are far faster than two threads. But each holds its own models.
 _MOST_THREADS = 4
 _GIB_A_LIGHT_ACTOR, _GIB_A_HEAVY_ACTOR = 1, 3
@@ -49,6 +48,8 @@ class Hardware:
 
     @classmethod
     def current(cls) -> "Hardware":
+        import ray  # The command line imports this module before it knows that Ray is needed.
+
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         if wanted := os.environ.get(GPUS_VARIABLE):
             if not wanted.isdecimal():

@@ -1,45 +1,53 @@
-"""Joining a Ray cluster, or starting an embedded one.
+"""Giving a job its Ray: the one that the program already uses, a cluster to join, or an embedded one."""
 
-Ray reads its environment when it is imported, so enter `ray_session` before importing the rest of the engine.
-"""
-
+import logging
 import os
-import secrets
 import socket
+import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from pcct_ray.engine.embedded import embedded_ray, environment
+from pcct_ray.engine.resources import GPUS_VARIABLE
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.progress import Progress
 
-GPUS_VARIABLE = "PCCT_GPUS"
-_EMBEDDED = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps every listener on loopback on Linux too.
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "",
-    "RAY_AUTH_MODE": "token",
-    # glibc otherwise hands every large tensor back to the kernel, and faults its pages in again for the next batch.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 28),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 29),
-}
-
 
 @contextmanager
-def ray_session(address: str | None, progress: Progress) -> Iterator[None]:
-    address = find_cluster(address)
+def ray_session(address: str | None, progress: Progress, gpus: int | None = None) -> Iterator[None]:
+    """Be connected to Ray for the duration, with a GPU worker awake if the cluster can start one.
+
+    Args:
+        address: As for `find_cluster`. It is not used if the program is connected already.
+        progress: Is told how long the start takes.
+        gpus: The most GPUs to ask for.
+    """
     with ExitStack() as stack:
-        if address is None:
-            stack.enter_context(_embedded_environment())
-        with progress.stage("start", f"Joining Ray at {address}" if address else "Starting Ray"):
-            stack.callback(_connect(address))
+        if gpus is not None:
+            stack.enter_context(environment(**{GPUS_VARIABLE: str(gpus)}))
+        if not _connected():
+            address, quiet = find_cluster(address), not progress.keeps_log
+            with progress.stage("start", f"Joining Ray at {address}" if address else "Starting Ray"):
+                stack.enter_context(_joined(address, quiet) if address else embedded_ray(quiet=quiet))
+                stack.enter_context(_data_output(quiet))
+            if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
+                _refuse_absent_gpus()
         from pcct_ray.engine.preflight import wake_a_gpu
 
-        if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
-            _refuse_absent_gpus()
         wake_a_gpu(progress)
         yield
+
+
+def check_cluster(address: str | None) -> None:
+    """Refuse a cluster that cannot be joined, before the job has written anything."""
+    if not _connected():
+        find_cluster(address)
+
+
+def _connected() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
 
 
 def _refuse_absent_gpus() -> None:
@@ -49,20 +57,34 @@ def _refuse_absent_gpus() -> None:
         raise PcctError("GPUs were asked for, but this machine has none. Leave out --gpus, or join a cluster.")
 
 
-def _connect(address: str | None) -> Callable[[], None]:
-    """Returns the function that disconnects."""
+@contextmanager
+def _joined(address: str, quiet: bool) -> Iterator[None]:
     import ray
+
+    try:
+        ray.init(address=address, log_to_driver=not quiet)
+    except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        raise PcctError(_unreachable(address, first_line(error))) from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _data_output(quiet: bool) -> Iterator[None]:
+    """Hide Ray Data's progress bars for the duration, and if `quiet`, its commentary too."""
     import ray.data
 
-    if address is None:
-        ray.init(address="local", include_dashboard=False)
-    else:
-        try:
-            ray.init(address=address)
-        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-            raise PcctError(_unreachable(address, first_line(error))) from error
-    ray.data.DataContext.get_current().enable_progress_bars = False
-    return ray.shutdown
+    context, logger = ray.data.DataContext.get_current(), logging.getLogger("ray.data")
+    bars, level = context.enable_progress_bars, logger.level
+    context.enable_progress_bars = False
+    logger.setLevel(logging.ERROR if quiet else level)
+    try:
+        yield
+    finally:
+        context.enable_progress_bars = bars
+        logger.setLevel(level)
 
 
 def find_cluster(address: str | None) -> str | None:
@@ -92,33 +114,3 @@ def _answers(address: str) -> bool:
     except (OSError, ValueError, OverflowError):
         return False
     return True
-
-
-@contextmanager
-def _embedded_environment() -> Iterator[None]:
-    """Loopback only, a throwaway token, and no call to the outside.
-
-    Ray asks cloud metadata addresses which cloud it is on unless ~/ray_bootstrap_config.yaml exists. So the cluster
-    gets a temporary home with that file, and with links to the real home's entries for credentials and packages.
-    """
-    before, home = dict(os.environ), Path.home()
-    with tempfile.TemporaryDirectory(prefix="pcct-home-") as folder:
-        bootstrap = Path(folder, "ray_bootstrap_config.yaml")
-        bootstrap.write_text("max_workers: 0\n")
-        for entry in home.glob("*"):
-            if entry.name not in (bootstrap.name, ".ray"):
-                Path(folder, entry.name).symlink_to(entry)
-        os.environ.setdefault("XDG_CACHE_HOME", str(home / ".cache"))
-        loopback = next((name for _, name in socket.if_nameindex() if name.startswith("lo")), "lo")
-        os.environ.update(
-            _EMBEDDED,
-            HOME=folder,
-            GLOO_SOCKET_IFNAME=loopback,
-            NCCL_SOCKET_IFNAME=loopback,
-            RAY_AUTH_TOKEN=secrets.token_hex(32),
-        )
-        try:
-            yield
-        finally:
-            os.environ.clear()
-            os.environ.update(before)

@@ -1,6 +1,7 @@
 """The search for N, M, K and the template, on Ray Tune."""
 
 import itertools
+import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,10 +11,11 @@ from ray import tune
 
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.soft_labels import from_examples
-from pcct_ray.aspects.teachers.prompt_search import Judge, search_space
+from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
+from pcct_ray.aspects.teachers.prompt_search import TrialScorer, search_space
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.engine.pseudo_labelling import consult_teacher
+from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -25,30 +27,32 @@ def search_aspects(
     settings, ordered = request.settings, in_learning_order(request.categories)
     space = search_space(settings)
     with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
-        widest = replace(settings, top_k=max(space["top_k"]))
-        found = consult_teacher(segments, "text", ordered, gold, space["template"], widest, work)
-    judge = Judge(found.signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
+        teacher = EnsembleTeacher(ordered, replace(settings, top_k=max(space["top_k"])))
+        pool = draw_pool(segments, "text", teacher.pool_size, gold, settings)
+        signals, _ = teacher.read_signals(pool, gold, space["template"], stage_runner(work))
+    scorer = TrialScorer(signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
     trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
     with progress.stage("search", f"Running {len(trials)} trials"):
-        results = run_search(tune.with_parameters(_trial, judge=judge), space, work)
+        results = run_search(tune.with_parameters(_trial, scorer=scorer), space)
     scores = {tuple(result.config[name] for name in space): result.metrics for result in results}
     wanted = ["agreement", "gold"] if gold else ["agreement"]
     return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials]
 
 
-def run_search(trial: Any, space: dict[str, list[Any]], work: Location, **options: Any) -> tune.ResultGrid:
+def run_search(trial: Any, space: dict[str, list[Any]], **options: Any) -> tune.ResultGrid:
     """Try every combination in `space`. `options` are those of Ray's TuneConfig."""
-    (work / "search").remove()
-    results = tune.Tuner(
-        trial,
-        param_space={name: tune.grid_search(values) for name, values in space.items()},
-        tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id, **options),
-        run_config=tune.RunConfig(name="search", storage_path=work.path, storage_filesystem=work.filesystem, verbose=0),
-    ).fit()
+    # Tune pickles its storage into a file, credentials and all. Trials save nothing, so it gets a local folder.
+    with tempfile.TemporaryDirectory(prefix="pcct-search-") as folder:
+        results = tune.Tuner(
+            trial,
+            param_space={name: tune.grid_search(values) for name, values in space.items()},
+            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id, **options),
+            run_config=tune.RunConfig(name="search", storage_path=folder, verbose=0),
+        ).fit()
     if results.errors:
         raise results.errors[0]
     return results
 
 
-def _trial(config: dict[str, Any], judge: Judge) -> dict[str, float]:
-    return judge(config)
+def _trial(config: dict[str, Any], scorer: TrialScorer) -> dict[str, float]:
+    return scorer(config)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
+from sklearn.metrics import f1_score
 
 from pcct_ray.engine.preference import Graphs
 from pcct_ray.engine.resources import Hardware
@@ -16,15 +17,14 @@ from pcct_ray.engine.tune import run_search
 from pcct_ray.errors import PcctError
 from pcct_ray.models.training import Training
 from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.pairs import decide, macro_f1
+from pcct_ray.preference.pairs import decide
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.storage import Location
 
 _HELD_OUT = 0.2
 
 
 def search_layers(
-    graphs: Graphs, manifest: PreferenceManifest, depths: Sequence[int], work: Location, progress: Progress
+    graphs: Graphs, manifest: PreferenceManifest, depths: Sequence[int], progress: Progress
 ) -> list[dict[str, Any]]:
     """Each depth's macro-F1 on held-out texts, and the epoch at which its trial ended."""
     settings = manifest.settings
@@ -39,7 +39,6 @@ def search_layers(
         results = run_search(
             tune.with_resources(trial, {"GPU": 1} if Hardware.current().gpus else {"CPU": 1}),
             {"layers": list(depths)},
-            work,
             metric="macro_f1",
             mode="max",
             scheduler=ASHAScheduler(time_attr="epoch", max_t=settings.epochs, grace_period=1, reduction_factor=3),
@@ -60,5 +59,6 @@ def _trial(config: dict[str, int], graphs: Graphs, manifest: PreferenceManifest,
         if training.step in ends:
             with torch.no_grad():
                 logits = objective.network.eval()(objective.graphs, [graphs.places[row] for row in rows])
-            score = macro_f1([graphs.labels[row] for row in rows], decide(logits.cpu().numpy()))
-            tune.report({"epoch": ends[training.step], "macro_f1": round(score, 1)})
+            true = [graphs.labels[row] for row in rows]
+            score = 100 * f1_score(true, decide(logits.cpu().numpy()), labels=np.unique(true), average="macro")
+            tune.report({"epoch": ends[training.step], "macro_f1": round(float(score), 1)})

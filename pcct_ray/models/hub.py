@@ -5,12 +5,17 @@ from pathlib import Path
 from typing import Literal
 
 from pcct_ray.errors import PcctError, first_line
+from pcct_ray.runs.integrity import is_whole
+from pcct_ray.runs.storage import Location
 
 Role = Literal["encoder", "masked-lm", "nli"]
 
 
 def check_model(name: str, role: Role) -> None:
     config = _config(name)
+    for file in sorted(Path(name).glob("*.safetensors")) if Path(name).is_dir() else []:
+        if not is_whole(Location.parse(file)):
+            raise PcctError(f"Cannot get the model {name}, because {file.name} is cut short. Copy it again.")
     architectures = config.get("architectures") or []
     if (
         role == "masked-lm"

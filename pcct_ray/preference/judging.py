@@ -9,10 +9,8 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from pcct_ray.aspects.labeller import Labeller
-from pcct_ray.aspects.manifest import damaged
-from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.corpus.text import readable
+from pcct_ray.models.folders import damaged
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.preference.cross_encoder import CrossEncoderJudge
 from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
@@ -26,12 +24,20 @@ Judge = Callable[[Sequence[Pair]], np.ndarray]
 
 
 class PairLabeller:
-    """Adds `label`, the three probabilities and `category`. With no `model`, the encoder is used untrained."""
+    """Adds `label`, the three probabilities and `category`.
 
-    def __init__(self, manifest: PreferenceManifest, model: Location | None, aspects: Location | None) -> None:
+    Args:
+        manifest: The settings and the synonyms.
+        model: A trained model. Without one, the encoder is used untrained.
+        aspects: A stage that gives a table of `text` its `category`.
+    """
+
+    def __init__(
+        self, manifest: PreferenceManifest, model: Location | None, aspects: Callable[[pa.Table], pa.Table] | None
+    ) -> None:
         self.gazetteer = Gazetteer(manifest.synonyms)
         self.judge = load_judge(manifest, model, self.gazetteer)
-        self.aspects = Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None
+        self.aspects = aspects
 
     def __call__(self, table: pa.Table) -> pa.Table:
         columns = (table[name].to_pylist() for name in Pair._fields)

@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from pcct_ray.aspects.manifest import damaged, read_description, write_description
 from pcct_ray.errors import PcctError
+from pcct_ray.models.folders import damaged, read_description, write_description
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.runs.storage import Location
 

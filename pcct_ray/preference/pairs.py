@@ -1,7 +1,6 @@
 """A text with two entities, and the words in which users say which one it prefers."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -37,10 +36,3 @@ def decide(probabilities: np.ndarray) -> np.ndarray:
     """The likeliest label. An exact tie between a and b is no preference, or swapping them would not mirror it."""
     tied = probabilities[:, A] == probabilities[:, B]
     return np.where(tied, NONE, probabilities.argmax(1))
-
-
-def macro_f1(true: Sequence[int] | np.ndarray, found: np.ndarray) -> float:
-    """In percent, over the labels that occur in `true`."""
-    true = np.asarray(true)
-    each = [2 * np.sum((true == c) & (found == c)) / (np.sum(true == c) + np.sum(found == c)) for c in np.unique(true)]
-    return 100 * float(np.mean(each))

@@ -1,7 +1,6 @@
 """From counts of who beat whom to a Bradley-Terry ranking."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -9,19 +8,11 @@ from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit
 
+from pcct_ray.analysis.standings import Rank
+
 # A wide normal prior on each strength keeps it finite for an entity that never lost.
 _PRIOR_DEVIATION = 3.0
 _Z = 1.96
-
-
-@dataclass(frozen=True)
-class Rank:
-    entity: str
-    strength: float | None
-    """A lead of 1 means odds of e to 1 of being preferred. Within a group, strengths average 0."""
-    low: float | None
-    high: float | None
-    comparisons: int
 
 
 def rank(entities: Sequence[str], wins: Mapping[tuple[str, str], int]) -> list[list[Rank]]:

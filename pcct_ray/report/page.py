@@ -7,9 +7,9 @@ import jinja2
 
 from pcct_ray.analysis.digest import Digest
 from pcct_ray.analysis.quotes import shortened
+from pcct_ray.analysis.standings import Standings
 from pcct_ray.analysis.themes import find_themes
-from pcct_ray.aspects.manifest import FILE, Manifest
-from pcct_ray.preference.standings import Standings
+from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.storage import Location
 
 PAGE = "report.html"
@@ -18,9 +18,9 @@ _CHARTED, _DETAILED, _GROUPS, _IN_A_GROUP = 200, 50, 150, 8
 _RANKED, _HEAD_TO_HEAD = 100, 10
 
 
-def write_labels_report(folder: Location, record: Mapping[str, Any], digest: Digest) -> None:
+def write_labels_report(run: FinishedRun, digest: Digest) -> None:
+    folder, record = run.folder, run.record
     names = sorted(digest.names, key=lambda name: -digest.categories[name]["segments"])
-    fitted = (folder / "model" / FILE).exists()
     subject = record["counts"].get("fit", {}).get("subject") or ""
     _write(
         folder,
@@ -31,12 +31,13 @@ def write_labels_report(folder: Location, record: Mapping[str, Any], digest: Dig
         detailed=names[:_DETAILED],
         in_a_group=names[:_IN_A_GROUP],
         groups=sorted(digest.group_sizes.most_common(_GROUPS), key=lambda group: group[0].casefold()),
-        keywords=record.get("keywords") or (Manifest.load(folder / "model").keywords if fitted else {}),
+        keywords=record.get("keywords", {}),
         themes=find_themes(digest.sample, [*names, subject]),
     )
 
 
-def write_preferences_report(folder: Location, record: Mapping[str, Any], standings: Standings) -> None:
+def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
+    folder, record = run.folder, run.record
     places = [place for group in standings.ranked for place in group]
     busiest = {place.entity for place in sorted(places, key=lambda place: -place.comparisons)[:_RANKED]}
     groups = [shown for group in standings.ranked if (shown := [place for place in group if place.entity in busiest])]

@@ -1,178 +1,232 @@
-"""The output folder: when it may be written, and the record of the run in it."""
+"""The output folder of a running job.
+
+A job writes only below work/, and moves its results into place when they are whole. While it replaces a finished job,
+its record and its log lie in work/ too, so that the earlier results can be used until that moment.
+"""
 
 import json
 import os
-import platform
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from pcct_ray.errors import PcctError, disk_full, first_line
+from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.integrity import is_whole
 from pcct_ray.runs.lock import LOCK, locked
+from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.record import FILE, WORK_LAYOUT, RunRecord, difference, has_progress, new_record, read_record
 from pcct_ray.runs.storage import Location
 
-FORMAT_VERSION = 1
-# Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-_WORK_LAYOUT = 2
-_RESULTS = ("labels", "preferences", "rejected", "model", "work", "ranking.csv", "report.html", "run.log")
+_REMEDY = "Choose another output, or replace its results with --overwrite (in Python, overwrite=True)."
+_TABLES = ("labels", "preferences", "rejected")
+# A stage writes these folders of work/ as a whole, so it cannot redo one part of them.
+_WRITTEN_WHOLE = ("rows", "rejected", "texts")
 
 
 class RunFolder:
-    """Opening a folder only checks it. Nothing is written or removed before it is `claimed`."""
+    """Opening a folder only checks it. Nothing is written or removed before it is `claimed`.
 
-    def __init__(self, name: str, settings: dict[str, Any], fingerprint: str | None, *, overwrite: bool) -> None:
-        check_not_temporary(name)
+    Args:
+        name: The folder's path or URI.
+        settings: All that decides the result, besides the input.
+        fingerprint: A digest of the input, or None if it has none. Such a job never resumes.
+        overwrite: Whether the job may replace another's results, or join the user's own files.
+        writes: The names of the results that the job will put into the folder.
+        reads: What the job reads, which it must not replace.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        settings: dict[str, Any],
+        fingerprint: str | None,
+        *,
+        overwrite: bool,
+        writes: Sequence[str] = (),
+        reads: Sequence[Location] = (),
+    ) -> None:
+        _check_not_temporary(name)
         self.location = Location.parse(name)
-        self.work, self.model = self.location / "work", self.location / "model"
-        self.record: dict[str, Any] = {
-            "format_version": FORMAT_VERSION,
-            "status": "running",
-            "settings": json.loads(json.dumps(settings)),
-            "input_fingerprint": fingerprint,
-            "versions": _versions(),
-            "budgets": {},
-            "counts": {},
-            "seconds": {},
-            "warnings": [],
-        }
+        self.work = self.location / "work"
         if self.location.info.is_file:
             raise PcctError(f"{self.location} is a file. Give a folder as the output.")
-        self._new, self._overwrite = self.record, overwrite
+        self._new = new_record(settings, fingerprint)
+        self._overwrite, self._writes, self._reads = overwrite, list(writes), reads
+        self._home: Location = self.location
+        """Where the record and the log lie."""
         self._look()
 
     @property
-    def complete(self) -> bool:
-        return bool(self.record["status"] == "complete")
+    def log(self) -> Location:
+        return self._home / LOG
 
-    def check_spares(self, needed: Sequence[Location]) -> None:
-        """Refuse to clear the folder if this job reads something that clearing would remove."""
-        for location in needed:
-            if self.fresh and any((self.location / name).contains(location) for name in _RESULTS):
-                raise PcctError(
-                    f"Overwriting {self.location} would remove {location}, which this job reads. Choose another output."
-                )
+    def earlier_result(self) -> FinishedRun | None:
+        """Return this very job's results, if an earlier run has already made them all."""
+        if self.record.get("publishing"):
+            with locked(self.location):
+                self._look()
+                self._publish()
+        if self.record["status"] != "complete":
+            return None
+        run = FinishedRun(self.location, self.record, reused=True)
+        run.check_whole()
+        return run
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Keep other jobs out, and clear the folder if this run is a fresh one."""
+    def claimed(self, progress: Progress) -> Iterator[None]:
+        """Keep other jobs out, and prepare work/ to start or to resume."""
         with ExitStack() as stack:
             try:
                 self.location.make_folder()
                 stack.enter_context(locked(self.location))
-                self._look()  # Another job may have been here since the first look.
-                self._clear()
-                self.save()
+                self._look()
+                if self.record["status"] == "complete" or self.record.get("publishing"):
+                    raise PcctError(f"Another job has just written to {self.location}. Run the command again.")
+                self._prepare_work(progress)
             except OSError as error:
-                raise disk_full(error) or PcctError(
-                    f"Cannot write to {self.location} ({first_line(error)}). Choose another output."
-                ) from None
+                cause = f"Cannot write to {self.location} ({first_line(error)}). Choose another output."
+                raise disk_full(error) or PcctError(cause) from None
             yield
 
     def has(self, count: str) -> bool:
-        """Whether the stage that records this count has finished."""
+        """Return whether the stage that records this count has finished."""
         return count in self.record["counts"]
 
     def save(self, **changes: Any) -> None:
         self.record.update(changes)
-        (self.location / "run.json").write_json(self.record)
+        (self._home / FILE).write_json(self.record)
 
     def note(self, progress: Progress, **counts: Any) -> None:
         """Record these counts, with the times and warnings so far. A resumed stage's time adds to its earlier one."""
-        earlier = self._earlier_seconds
-        self.save(
-            counts=self.record["counts"] | counts,
-            seconds=earlier | {key: round(earlier.get(key, 0) + value, 1) for key, value in progress.seconds.items()},
-            warnings=list(dict.fromkeys(self.record["warnings"] + progress.warnings)),
-        )
+        seconds = dict(self._earlier_seconds)
+        for stage, spent in progress.seconds.items():
+            seconds[stage] = round(seconds.get(stage, 0) + spent, 1)
+        warnings = list(dict.fromkeys(self.record["warnings"] + progress.warnings))
+        self.save(counts=self.record["counts"] | counts, seconds=seconds, warnings=warnings)
 
-    def publish(self, *names: str) -> None:
-        """Move finished results out of work/, where nobody takes some of their parts for the whole."""
-        for name in names:
-            Parts.found_in(self.work / name).publish(self.location / name)
+    def staged(self) -> FinishedRun:
+        """Return the results as they lie in work/, once it is checked that they hold every row that was read."""
+        run = FinishedRun(self.work, self.record)
+        run.check_whole()
+        return run
 
-    def check_holds(self, count: str, found: int) -> None:
-        """Refuse to finish with more or fewer rows than were read."""
-        if found != (read := self.record["counts"][count]):
-            raise PcctError(f"{read:,} {count} were read, but {self.location} holds {found:,}. Delete that folder.")
+    def result(self) -> FinishedRun:
+        return FinishedRun(self.location, self.record)
 
     def finish(self) -> None:
+        """Put the results in the place of any earlier ones, and mark the job complete."""
+        self._check_nothing_foreign()  # The user may have saved a file among the old results while the job ran.
+        self.record["parts"] = {
+            name: Parts.found_in(self.work / name).names for name in _TABLES if name in self._writes
+        }
+        # The log stays in place, unless it is a new one that waits in work/.
+        stale = [name for name in self._owned if name != "work" and not (name == LOG and self._home == self.location)]
+        self._home = self.location
+        self.save(entries=list(dict.fromkeys([*stale, *self._writes])), publishing={"remove": stale})
+        self._publish()
+
+    def _publish(self) -> None:
+        """Each step is recorded before the next begins, so that an interrupted run can finish them."""
+        if "publishing" not in self.record:
+            return
+        for name in self.record["publishing"]["remove"]:
+            (self.location / name).remove()
+        self.save(publishing={"remove": []})
+        for name in [*self._writes, LOG]:
+            for file in filter(is_scrap, (self.work / name).files() if name in _TABLES else []):
+                file.remove()
+            if (self.work / name).exists():
+                (self.work / name).move(self.location / name)
         self.work.remove()
-        self.save(status="complete")
+        del self.record["publishing"]
+        self.save(status="complete", entries=self._writes)
 
     def _look(self) -> None:
-        self.record, self.fresh = self._new, True
-        try:
-            earlier = read_record(self.location)
-            # A run that stopped before it had read its input has nothing to lose.
-            empty = earlier is not None and not (earlier["counts"] or earlier["budgets"])
-            if not empty and not all(_is_scrap(file) for file in self.location.files()):
-                same = self._same_job(earlier)
-                # An interrupted job is given the same command again, and that may well say --overwrite.
-                if not self._overwrite or same["status"] != "complete":
-                    self.record, self.fresh = same, False
-        except PcctError:
-            if not self._overwrite:
-                raise
+        """Decide whether the job starts, resumes or is already done, or else refuse the folder."""
+        top = read_record(self.location)
+        finished = top is not None and top["status"] == "complete"
+        replacement = read_record(self.work) if finished else None
+        self._owned = owned_entries(top) + (["work"] if replacement else [])
+        self._home = self.work if finished and self._overwrite else self.location
+        if top is None and (self.location / FILE).exists():
+            raise self._foreign(self.location / FILE)
+
+        earlier = replacement if finished and self._overwrite else top
+        earlier = earlier if earlier and has_progress(earlier) else None
+        other = earlier and difference(earlier, self._new)
+        # An interrupted job is given the same command again, and that may well say --overwrite.
+        self._resumes = earlier is not None and not other
+        self.record: RunRecord = earlier if earlier and not other else dict(self._new)
         self._earlier_seconds = self.record["seconds"]
+        if self.record["status"] == "complete":
+            return
+        self._check_nothing_foreign()
+        self._check_spares_what_it_reads()
+        if other and not self._overwrite:
+            raise PcctError(f"{self.location} holds {other}. {_REMEDY}")
+        if top is None and not self._overwrite and self._holds_files():
+            raise PcctError(
+                f"{self.location} already holds files. Choose another output, or add to them with --overwrite."
+            )
 
-    def _clear(self) -> None:
-        if self.fresh:
-            # The old record goes first, so that an interruption never leaves it beside other results.
-            for name in ("run.json", *_RESULTS):
-                (self.location / name).remove()
-        elif self.record.get("work_layout") != _WORK_LAYOUT:
-            self.work.remove()
-        self.record["work_layout"] = _WORK_LAYOUT
+    def _holds_files(self) -> bool:
+        return any(file.name != LOCK and not is_scrap(file) for file in self.location.files())
 
-    def _same_job(self, earlier: dict[str, Any] | None) -> dict[str, Any]:
-        remedy = "Choose another output, or replace its results with --overwrite."
-        if earlier is None:
-            raise PcctError(f"{self.location} already holds files. {remedy}")
-        # A setting that the earlier release lacked cannot have differed.
-        changed = [
-            name for name, value in self.record["settings"].items() if earlier["settings"].get(name, value) != value
-        ]
-        if changed:
-            raise PcctError(f"{self.location} holds a run with other settings ({', '.join(changed[:5])}). {remedy}")
-        if self.record["input_fingerprint"] is None:
-            raise PcctError(f"{self.location} already holds a run. Choose another output, or pass overwrite=True.")
-        if earlier["input_fingerprint"] != self.record["input_fingerprint"]:
-            raise PcctError(f"{self.location} holds a run on other input. {remedy}")
-        return earlier
+    def _check_nothing_foreign(self) -> None:
+        touched = dict.fromkeys([*self._writes, *self._owned, "work", LOG])
+        if file := foreign_file(self.location, touched, self._owned):
+            raise self._foreign(file)
 
+    def _foreign(self, file: Location) -> PcctError:
+        return PcctError(
+            f"No job of pcct wrote {file}, and this one would replace it. Move it away, or choose another output."
+        )
 
-def read_record(folder: Location) -> dict[str, Any] | None:
-    try:
-        record = (folder / "run.json").read_json()
-    except (OSError, ValueError):
+    def _check_spares_what_it_reads(self) -> None:
+        for location in self._reads:
+            if any((self.location / name).contains(location) for name in self._owned):
+                raise PcctError(
+                    f"Overwriting {self.location} would remove {location}, which this job reads. Choose another output."
+                )
+
+    def _prepare_work(self, progress: Progress) -> None:
+        obstacle = self._obstacle_to_resuming() if self._resumes else None
+        if obstacle:
+            progress.warn(f"{obstacle}, so the job starts again from the beginning.")
+        if self._resumes and not obstacle:
+            return
+        budgets = self.record["budgets"]
+        # Until it is published over them, the new record answers for all that earlier jobs left in the folder.
+        self.record = self._new | {"entries": [name for name in self._owned if name != "work"]}
+        self._earlier_seconds = {}
+        self._home.make_folder()
+        self.save()
+        for entry in self.work.children():
+            if entry != self._home / FILE:
+                entry.remove()
+        self.log.remove()
+        self.work.make_folder()
+        self.save(budgets=budgets)
+        self._owned = list(dict.fromkeys([*self._owned, "work", LOG]))
+
+    def _obstacle_to_resuming(self) -> str | None:
+        """A damaged part of a model's output is no obstacle, because its stage redoes just that part."""
+        if self.record.get("work_layout") != WORK_LAYOUT:
+            return f"An earlier release began the job in {self.location}"
+        if not self.work.exists():
+            return f"{self.work} is gone"
+        for file in self.work.files():
+            in_a_whole = file.parent.name in _WRITTEN_WHOLE and file.name.endswith(".parquet")
+            if (in_a_whole or file.name.endswith((".json", ".safetensors", ".pt"))) and not is_whole(file):
+                return f"{file} is damaged"
         return None
-    if (
-        not isinstance(record, dict)
-        or not {"format_version", "status", "settings", "counts", "budgets"} <= record.keys()
-    ):
-        return None
-    if record["format_version"] > FORMAT_VERSION:
-        raise PcctError(f"{folder} was written by a newer release. Upgrade pcct-ray to open it.")
-    return record
 
 
-def finished_run(name: str, *commands: str) -> tuple[Location, dict[str, Any]]:
-    """The folder and record of a job that has finished, for a command that reads its results."""
-    folder = Location.parse(name)
-    record = read_record(folder)
-    if record is None or record["settings"]["command"] not in commands:
-        wanted = " or ".join(f"pcct {command}" for command in commands)
-        raise PcctError(f"{folder} holds no labels. Give the folder that {wanted} wrote.")
-    if record["status"] != "complete":
-        raise PcctError(f"The job in {folder} has not finished. Run its command again to finish it.")
-    return folder, record
-
-
-def check_not_temporary(output: str) -> None:
+def _check_not_temporary(output: str) -> None:
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}")
     relative = "://" not in output and not Path(output).expanduser().is_absolute()
     if relative and (job.get("runtime_env") or {}).get("working_dir"):
@@ -180,17 +234,3 @@ def check_not_temporary(output: str) -> None:
             f"Under --working-dir, the relative output {output} would land in Ray's temporary copy and be lost. "
             "Give an absolute path or a URI."
         )
-
-
-def _is_scrap(file: Location) -> bool:
-    return file.name == LOCK or file.name.startswith(".run.json.")
-
-
-def _versions() -> dict[str, str]:
-    versions = {"python": platform.python_version()}
-    for package in ("pcct-ray", "ray", "torch", "transformers", "pyarrow"):
-        try:
-            versions[package] = metadata.version(package)
-        except metadata.PackageNotFoundError:  # A job can run from an uploaded checkout.
-            continue
-    return versions

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcct_ray.errors import PcctError, first_line
+from pcct_ray.runs.integrity import row_count
 from pcct_ray.runs.storage import Location
+
+RESTORE = "Restore it from a copy, or run the job again with --overwrite."
 
 
 @dataclass(frozen=True)
@@ -19,7 +24,8 @@ class Parts:
 
     @classmethod
     def found_in(cls, folder: Location) -> Parts:
-        return cls(folder, [file.name for file in folder.files() if file.name.endswith(".parquet")])
+        names = sorted(file.name for file in folder.children())
+        return cls(folder, [name for name in names if name.endswith(".parquet") and not name.startswith(".")])
 
     @classmethod
     def of(cls, table: pa.Table, folder: Location, most_rows: int) -> Parts:
@@ -35,20 +41,23 @@ class Parts:
         return (read_part(self.folder / name, columns) for name in self.names)
 
     def count(self) -> int:
-        files = (self.folder / name for name in self.names)
-        return sum(pq.read_metadata(file.path, filesystem=file.filesystem).num_rows for file in files)
+        """Return the number of rows, which the parts' footers give."""
+        counts = self._row_counts()
+        for name, count in counts.items():
+            if count is None:
+                raise PcctError(f"{self.folder / name} is damaged or cut short. {RESTORE}")
+        return sum(filter(None, counts.values()))
+
+    def undamaged(self) -> list[str]:
+        return [name for name, count in self._row_counts().items() if count is not None]
 
     def whole(self) -> pa.Table:
         return pa.concat_tables(self.tables())
 
-    def publish(self, target: Location) -> None:
-        """Move the parts to where users read them. If that was interrupted, doing it again finishes it."""
-        if not self.folder.exists():
-            return
-        for file in self.folder.files():
-            if not file.name.endswith(".parquet"):
-                file.remove()
-        self.folder.move_folder(target)
+    def _row_counts(self) -> dict[str, int | None]:
+        with ThreadPoolExecutor(16) as threads:  # On an object store, each footer is a request.
+            counts = threads.map(row_count, [self.folder / name for name in self.names])
+        return dict(zip(self.names, counts, strict=True))
 
 
 def part_name(*numbers: int) -> str:
@@ -56,7 +65,10 @@ def part_name(*numbers: int) -> str:
 
 
 def read_part(file: Location, columns: Sequence[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(file.path, filesystem=file.filesystem).read(columns, use_threads=False)
+    try:
+        return pq.ParquetFile(file.path, filesystem=file.filesystem).read(columns, use_threads=False)
+    except (pa.ArrowInvalid, OSError) as error:
+        raise PcctError(f"Cannot read {file} ({first_line(error)}). {RESTORE}") from None
 
 
 def write_part(file: Location, table: pa.Table) -> None:

@@ -17,7 +17,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from pcct_ray.errors import PcctError, first_line
+from pcct_ray.errors import PcctError, first_line, redacted
 
 _OBJECT_STORES = ("s3", "gs", "gcs")
 
@@ -36,7 +36,9 @@ class Location:
         try:
             filesystem, path = fs.FileSystem.from_uri(name)
         except (pa.ArrowException, OSError) as error:
-            raise PcctError(f"Cannot open {name} ({first_line(error)}). Give a path, or a URI such as s3://…") from None
+            raise _unopened(name, error) from None
+        if "@" in path and redacted(name).count("@") == 1 and "***@" in redacted(name):
+            raise _unopened(name, ValueError())  # A "/" in the secret made the rest of it a path.
         local = isinstance(filesystem, fs.LocalFileSystem)
         return cls(filesystem, path.rstrip("/"), "" if local else name.partition("://")[0])
 
@@ -80,6 +82,11 @@ class Location:
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True, allow_not_found=True))
         return [self.at(path) for path in sorted(info.path for info in found if info.is_file)]
 
+    def children(self) -> list[Location]:
+        """The files and folders directly inside this folder."""
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [self.at(info.path) for info in found]
+
     def make_folder(self) -> None:
         self.filesystem.create_dir(self.path)
 
@@ -91,9 +98,12 @@ class Location:
         elif self.exists():
             self.filesystem.delete_file(self.path)
 
-    def read_json(self) -> Any:
+    def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path) as stream:
-            return json.loads(stream.read())
+            return bytes(stream.read())
+
+    def read_json(self) -> Any:
+        return json.loads(self.read_bytes())
 
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
         with self._whole() as path, self.filesystem.open_output_stream(path, compression=None) as stream:
@@ -117,14 +127,16 @@ class Location:
         with target._whole() as path:
             fs.copy_files(self.path, path, source_filesystem=self.filesystem, destination_filesystem=target.filesystem)
 
-    def move_folder(self, target: Location) -> None:
-        """Move a folder of files. An object store has no folders to rename, so there they go one by one."""
+    def move(self, target: Location) -> None:
+        """Move a file or a folder. An object store has no folders to rename, so there the files go one by one."""
         if self.scheme not in _OBJECT_STORES:
             target.remove()
             self.filesystem.move(self.path, target.path)
             return
+        paths = [file.path for file in self.files()] if self.is_folder() else [self.path]
+        targets = [target.path + path.removeprefix(self.path) for path in paths]
         with ThreadPoolExecutor(16) as threads:
-            list(threads.map(lambda file: self.filesystem.move(file.path, (target / file.name).path), self.files()))
+            list(threads.map(self.filesystem.move, paths, targets))
 
     @contextmanager
     def local_folder(self, without: tuple[str, ...] = ()) -> Iterator[Path]:
@@ -149,3 +161,10 @@ class Location:
             partial.remove()
             raise
         self.filesystem.move(partial.path, self.path)
+
+
+def _unopened(uri: str, error: Exception) -> PcctError:
+    if redacted(uri) == uri:
+        return PcctError(f"Cannot open {uri} ({first_line(error)}). Give a path, or a URI such as s3://…")
+    # The library's message can quote any piece of the URI, in which the secret would not be recognised.
+    return PcctError(f"Cannot open {uri}. Check the URI, and percent-encode its secret: write / as %2F and + as %2B.")

@@ -13,7 +13,8 @@ from pcct_ray.aspects.labeller import Labeller, Tokeniser
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.scorer import closest_call
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.soft_labels import SoftLabels, augmented
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.augmentation import augmented
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.models.training import Schedule, Training
@@ -172,7 +173,8 @@ def test_the_closest_call_is_the_threshold_the_order_or_a_sentiment():
 
 
 def test_a_preference_carries_the_category_of_its_sentence(folder, tiny_nli):
-    labeller = PairLabeller(PreferenceManifest(PreferenceSettings(encoder=tiny_nli), {}), None, Location.parse(folder))
+    aspects = Labeller(Location.parse(folder), "text", 0.4, "auto")
+    labeller = PairLabeller(PreferenceManifest(PreferenceSettings(encoder=tiny_nli), {}), None, aspects)
     texts = ["Fresh food. Ivy Elm rude staff.", "Rude staff. Ivy Elm fresh food."]
     assert labeller(pa.table({"text": texts, "a": ["Ivy"] * 2, "b": ["Elm"] * 2}))["category"].to_pylist() == [
         "staff",

@@ -10,12 +10,12 @@ from pcct_ray.aspects.teachers.label_model import (
     class_prior,
     entailment_score,
     false_alarms,
+    fuse,
     neighbour_weights,
     sentiment,
-    teach,
 )
 from pcct_ray.aspects.teachers.prompt_search import reliability
-from pcct_ray.aspects.teachers.signal_reader import Teacher
+from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.corpus.text import clauses
@@ -25,7 +25,7 @@ from pcct_ray.runs.progress import Progress
 def consult(names, texts, tiny, share=1.0, given=None):
     """The signals, and the number of pairs that the NLI model was asked about."""
     settings = Settings.build(tiny)
-    teacher, asked = Teacher(parse_categories(names), texts, share, [settings.template], settings), []
+    teacher, asked = SignalReader(parse_categories(names), texts, share, [settings.template], settings), []
     teacher.entailment.model.register_forward_hook(lambda _model, _inputs, output: asked.append(len(output.logits)))
     given = pa.array(given or [None] * len(texts), pa.list_(pa.int32()))
     return Signals.from_table(teacher(pa.table({"text": texts, "given": given}))), sum(asked)
@@ -35,7 +35,7 @@ def test_two_hundred_names_cost_no_more_than_three_questions_a_text(tiny, review
     signals, asked = consult([f"topic {number}" for number in range(200)], reviews[:20], tiny)
     assert (~np.isnan(signals.entailment)).sum(1).tolist() == [3] * 20
     assert asked <= 20 * 3 * 3  # Whether each applies, and whether it is good or bad.
-    assert teach(signals, np.zeros((20, 200), bool), Settings()).best.sum(1) == pytest.approx(1)
+    assert fuse(signals, np.zeros((20, 200), bool), Settings()).best.sum(1) == pytest.approx(1)
 
 
 def test_the_budget_never_drops_an_example(tiny, reviews):
@@ -46,9 +46,9 @@ def test_the_budget_never_drops_an_example(tiny, reviews):
 
 
 @pytest.mark.parametrize("texts", [["good food"], ["!!!", "123"], ["[MASK] [SEP]", "x" * 250]])
-def test_the_smallest_and_oddest_samples_give_finite_lessons(tiny, texts):
+def test_the_smallest_and_oddest_samples_give_finite_labels(tiny, texts):
     signals, _ = consult("food,staff", texts, tiny)
-    soft_labels = teach(signals, np.zeros((len(texts), 2), bool), Settings())
+    soft_labels = fuse(signals, np.zeros((len(texts), 2), bool), Settings())
     assert all(np.isfinite(target).all() for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment))
 
 
@@ -68,7 +68,7 @@ def test_a_category_that_is_not_discussed_stays_empty():
         named=np.zeros(truth.shape, bool),
         even=np.ones(150, bool),
     )
-    applies = teach(signals, np.zeros(truth.shape, bool), Settings()).applies >= THRESHOLD
+    applies = fuse(signals, np.zeros(truth.shape, bool), Settings()).applies >= THRESHOLD
     assert (applies == truth).all()
     progress = Progress()
     for _ in range(2):

@@ -1,25 +1,20 @@
 """Everything that the command line does without Ray."""
 
 import json
-import shutil
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
+from finished import label_row, labelled
 
-from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import Settings
-from pcct_ray.cli.arguments import merge_config
-from pcct_ray.cli.jobs import already_done
 from pcct_ray.cli.main import main
 from pcct_ray.cli.parser import parse
-from pcct_ray.corpus.categories import parse_categories
-from pcct_ray.errors import PcctError
-from pcct_ray.runs.folder import RunFolder
+from pcct_ray.cli.summary import print_already_done
+from pcct_ray.pipelines.config import FitConfig
+from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.storage import Location
 
 
 @pytest.fixture(autouse=True)
@@ -79,10 +74,16 @@ def test_a_model_of_the_wrong_kind_or_a_dead_cluster_is_refused(tiny_lm, tiny_nl
 
 def test_flags_win_over_the_configuration_and_that_over_the_preset():
     Path("c.toml").write_text('preset = "paper"\nseed = 1\nbatch_size = 8\nno-split = true\ncategories = ["a", "b"]')
-    arguments = parse(["fit", "in.csv", "--config", "c.toml", "--seed", "0"])
-    settings = Settings.build(merge_config(arguments))
+    config = FitConfig.from_flags(parse(["fit", "in.csv", "--config", "c.toml", "--seed", "0", "--output", "out"])[1])
+    settings = config.settings
     assert (settings.seed, settings.batch_size, settings.encoder) == (0, 8, "google-bert/bert-base-uncased")
-    assert (arguments.no_split, arguments.categories) == (True, ["a", "b"])
+    assert (config.no_split, config.categories) == (True, ("a", "b"))
+
+
+def test_one_configuration_file_serves_every_command():
+    Path("c.toml").write_text('threshold = 0.5\ngold = "gold.csv"\nmodel = "old"\nkeep = "id, shop"\nsteps = 3')
+    config = FitConfig.from_flags({"config": "c.toml", "categories": "a,b", "output": "out"})
+    assert (config.keep, config.settings.steps) == (("id", "shop"), 3)
 
 
 def test_inspect_needs_neither_ray_nor_torch():
@@ -101,100 +102,39 @@ def test_dump_shows_every_record(capsys):
     ]
 
 
-def test_a_folder_resumes_only_the_same_job():
-    first = RunFolder("out", {"seed": 0}, "input", overwrite=False)
-    with first.claimed():
-        assert RunFolder("out", {"seed": 1}, "new", overwrite=False).fresh  # Nothing has been done yet.
-        first.save(budgets={"steps": 7})
-        with pytest.raises(PcctError, match="Another job"), RunFolder("out", {}, "new", overwrite=True).claimed():
-            pass
-    again = RunFolder("out", {"seed": 0}, "input", overwrite=False)
-    assert (again.complete, again.record["budgets"]) == (False, {"steps": 7})
-    assert not RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
-    assert RunFolder("out", {"seed": 1}, "input", overwrite=True).fresh
-    for settings, fingerprint, message in [
-        ({"seed": 1}, "input", r"other settings \(seed\)"),
-        ({"seed": 0}, "new", "other input"),
-    ]:
-        with pytest.raises(PcctError, match=message):
-            RunFolder("out", settings, fingerprint, overwrite=False)
-    again.finish()
-    assert RunFolder("out", {"seed": 0}, "input", overwrite=True).fresh
-
-
 def test_a_finished_search_says_where_its_settings_are(capsys):
-    folder = RunFolder("out", {}, "input", overwrite=False)
-    with folder.claimed():
-        folder.finish()
-    assert already_done(folder, "config.toml")
+    print_already_done(FinishedRun(Location.parse("out"), {"settings": {"command": "tune"}}))
     assert capsys.readouterr().out == f"Already done. The settings are in {Path('out/config.toml').resolve()}\n"
 
 
-def test_a_pretrained_model_changed_in_place_is_another_setting(tiny, tiny_lm):
-    request = FitRequest(parse_categories("a,b"), Settings.build(tiny | {"encoder": shutil.copytree(tiny_lm, "own")}))
-    first = RunFolder("own/out", request.identity(), "input", overwrite=False)
-    with first.claimed():
-        first.save(budgets={"steps": 7})
-    Path("own/job.log").write_text("started")
-    assert not RunFolder("own/out", request.identity(), "input", overwrite=False).fresh
-    Path("own/model.safetensors").write_bytes(b"other weights")
-    with pytest.raises(PcctError, match=r"other settings \(model_folders\)"):
-        RunFolder("own/out", request.identity(), "input", overwrite=False)
-
-
-def test_overwriting_is_asked_for_and_spares_the_users_files(capsys):
-    Path("out/labels").mkdir(parents=True)
-    Path("out/labels/old.txt").write_text("old text")
-    Path("out/notes.txt").write_text("mine")
-    assert main(["label", "in.csv", "--categories", "a,b", "--output", "out"]) == 2
-    assert "--overwrite" in capsys.readouterr().err
-    assert main(["label", "out/labels/old.txt", "--categories", "a,b", "--output", "out", "--overwrite"]) == 2
-    assert "which this job reads" in capsys.readouterr().err
-    with RunFolder("out", {}, "input", overwrite=True).claimed():
-        assert sorted(file.name for file in Path("out").iterdir()) == [".lock", "notes.txt", "run.json"]
-
-
 def test_evaluate_matches_sentences_and_whole_records(capsys):
-    folder = RunFolder("out", {"command": "label"}, "input", overwrite=False)
-    Path("out").mkdir()
-    folder.save(counts={"categories": {"food": {}, "staff": {}}}, status="complete")
+    staff = "<b>staff</b>"
     rows = [
-        (0, 1, "Slow staff.", 0.9, ["staff"], ["negative"]),
-        (0, 0, "Good food.", 0.8, ["food"], ["negative"]),
-        (1, 0, "We left.", None, [], []),
-        (2, 0, "Nice waiter.", 0.6, ["food"], ["positive"]),
+        label_row(0, "Good food.", {"food": "negative"}, score=0.8),
+        label_row(0, "Slow staff.", {staff: "negative"}, 1),
+        label_row(2, "We left.", {}),
+        label_row(3, "Nice waiter.", {"food": "positive"}, score=0.6),
     ]
-    columns = ["row", "segment", "text", "confidence", "categories", "sentiments"]
-    Path("out/labels").mkdir()
-    pq.write_table(
-        pa.Table.from_pylist([dict(zip(columns, row, strict=True), source="a") for row in rows]), "out/labels/0.parquet"
-    )
+    labelled(Path("out"), rows)
     Path("gold.csv").write_text(
-        "text,categories,sentiments\nGood food.  Slow staff.,food;staff,positive;negative\n"
-        "We left.,,\nNice waiter.,staff,\nNever seen.,food,\n"
+        f"text,categories,sentiments\nGood food.  Slow staff.,food;{staff},positive;negative\n"
+        f"We left.,,\nNice waiter.,{staff},\nNever seen.,food,\n"
     )
     assert main(["evaluate", "out", "--gold", "gold.csv", "--json"]) == 0
     output, warnings = capsys.readouterr()
     scores = json.loads(output)
-    assert scores.pop("categories")["staff"] == {"gold": 2, "precision": 100, "recall": 50, "f1": 66.7}
+    assert scores.pop("categories")[staff] == {"gold": 2, "precision": 100, "recall": 50, "f1": 66.7}
     assert scores == {
         "texts": 3,
         "accuracy": 50,
         "micro_f1": 66.7,
         "macro_f1": 66.7,
+        "recall": 66.7,
         "none_f1": 100,
         "sentiment_accuracy": 50,
+        "sentiment_macro_f1": 33.3,
     }
     assert "1 of 4 gold texts" in warnings
-
-
-def test_work_in_an_earlier_releases_layout_is_done_again():
-    folder = RunFolder("out", {}, "input", overwrite=False)
-    Path("out/work").mkdir(parents=True)
-    Path("out/work/signals.parquet").write_text("")
-    folder.save(budgets={"steps": 7})
-    with (again := RunFolder("out", {}, "input", overwrite=False)).claimed():
-        assert (again.record["budgets"], Path("out/work").exists()) == ({"steps": 7}, False)
 
 
 def test_text_that_is_not_english_gets_a_warning(reviews, capsys):

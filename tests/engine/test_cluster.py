@@ -8,6 +8,7 @@ import time
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import objectives
 import pyarrow as pa
@@ -29,6 +30,8 @@ from pcct_ray.models.training_config import Schedule
 from pcct_ray.runs.lock import LOCK, locked
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.storage import Location
+
+SECRET = "hunter2hunter2"
 
 
 @pytest.fixture
@@ -133,7 +136,7 @@ def s3(weed, tmp_path_factory):
         "-s3.port.iceberg=0",
     ]
     anonymous = {name: value for name, value in os.environ.items() if not name.startswith("AWS_")}
-    identity = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": "test"}], "actions": ["Admin"]}
+    identity = {"name": "test", "credentials": [{"accessKey": "test", "secretKey": SECRET}], "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [identity, {"name": "anonymous", "actions": ["Admin"]}]}))
 
     def bucket_made():
@@ -146,7 +149,11 @@ def s3(weed, tmp_path_factory):
     server = f'exec "$0" server -dir=. -s3.config=s3.json {" ".join([*ports, *options])} > log 2>&1'
     with started("sh", "-c", server, weed, cwd=folder, env=anonymous) as process:
         wait_for(bucket_made, process)
-        yield lambda path: f"s3://bucket/{path}?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
+        yield (
+            lambda path: (
+                f"s3://test:{SECRET}@bucket/{path}?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
+            )
+        )
 
 
 def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, tmp_path, capsys):
@@ -193,6 +200,11 @@ def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, 
         "run.json",
     }
     assert "Already done" in pcct(*command)
+    assert not any(SECRET.encode() in file.read_bytes() for file in output.files())
+    logs = Path(ray._private.worker._global_node.get_logs_dir_path()).rglob("*.*")
+    assert [file.name for file in logs if file.is_file() and SECRET.encode() in file.read_bytes()] == []
+    assert main(["inspect", s3("absent.csv")]) == main(["inspect", s3("out/model/encoder/config.json/x")]) == 2
+    assert SECRET not in capsys.readouterr().err
     assert main(["export", s3("out"), "--output", str(tmp_path / "out.csv")]) == 0
 
 

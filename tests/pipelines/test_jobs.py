@@ -37,6 +37,7 @@ def check_output(output, texts):
         **{"text": pa.string(), "category": pa.string(), "confidence": pa.float32()},
         **{"categories": pa.list_(pa.string()), "sentiments": pa.list_(pa.string())},
         "scores": pa.struct([(name, pa.float32()) for name in NAMES]),
+        "sentiment_scores": pa.list_(pa.struct([(name, pa.float32()) for name in ("negative", "neutral", "positive")])),
     }
     assert {field.name: field.type for field in table.schema if not field.name.startswith("input_")} == contract
     rows = table.sort_by([("row", "ascending"), ("segment", "ascending")]).to_pylist()
@@ -96,6 +97,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     rows = check_output(output, texts)
     assert all(row["input_category"] == f"{row['row']:03}" for row in rows)
     assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
+    assert all([max(found, key=found.get) for found in row["sentiment_scores"]] == row["sentiments"] for row in rows)
 
     assert (output / "report.html").read_text().count('class="card group"') == len(texts) - 1
 

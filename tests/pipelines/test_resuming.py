@@ -3,10 +3,12 @@
 import json
 import re
 import subprocess
+from contextlib import suppress
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
-from conftest import ROOT
+from conftest import STUDENT
 from processes import BIN, config, pcct, started, wait_for
 
 from pcct_ray.cli.main import main
@@ -25,6 +27,25 @@ def checkpointed(output, name):
 def kill_when(condition, *command):
     with started(BIN / "pcct", *command) as job:
         wait_for(condition, job)
+
+
+def assert_ray_ends_with(driver):
+    """Kill the driver alone. Without help, two of Ray's agents would live for ever."""
+    family = driver.children(recursive=True)
+    driver.kill()
+    driver.wait()
+
+    def living():
+        with suppress(psutil.NoSuchProcess):
+            return [member for member in family if member.is_running() and member.status() != psutil.STATUS_ZOMBIE]
+        return family
+
+    try:
+        wait_for(lambda: not living(), seconds=30)
+    finally:
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
 
 
 def assert_unfinished(output):
@@ -70,10 +91,13 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     assert scored.items() < parts(signals).items()
     assert not (output / "model").exists()
 
-    kill_when(lambda: len(parts(labels)) > 1, *command, "--workers", "2")
+    with started(BIN / "pcct", *command, "--workers", "2") as job:
+        wait_for(lambda: len(parts(labels)) > 1, job)
+        assert_ray_ends_with(job)
     assert resumed_at(output)[-1] > 0
     assert_unfinished(output)
     labelled = parts(labels)
+    (labels / labelled.popitem()[0]).write_bytes(b"")  # As a power cut can leave it.
 
     pcct(*command)
     assert labelled.items() < parts(output / "labels").items()
@@ -123,7 +147,6 @@ def test_a_full_disk_gives_one_line_and_a_folder_that_resumes(reviews, tmp_path)
     if subprocess.run(["sh", "-c", "unshare --map-root-user --mount true"], capture_output=True).returncode:
         pytest.skip("this system gives no private mounts, so no small disk can be made")
     source = write_lines(tmp_path / "in.jsonl", ({"text": f"{reviews[row % 200]} {row}"} for row in range(12_000)))
-    model = ROOT / "tests/released/format-1-student"
     (tmp_path / "disk").mkdir()
     script = """
         mount -t tmpfs -o size=420k tmpfs disk
@@ -132,7 +155,7 @@ def test_a_full_disk_gives_one_line_and_a_folder_that_resumes(reviews, tmp_path)
         mount -o remount,size=20m disk
         "$@" && cp -r disk/out out
     """
-    command = [BIN / "pcct", "label", source, "--no-split", "--model", model, "--output", tmp_path / "disk/out"]
+    command = [BIN / "pcct", "label", source, "--no-split", "--model", STUDENT, "--output", tmp_path / "disk/out"]
     with started("unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *command, cwd=tmp_path) as shell:
         said, _ = shell.communicate(timeout=600)
     first = (tmp_path / "first").read_text()

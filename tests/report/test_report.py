@@ -1,7 +1,5 @@
 """The page, in real Chromium."""
 
-import json
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -9,10 +7,9 @@ from finished import HOSTILE, NAMES, label_row, labelled, preferred
 from playwright.sync_api import sync_playwright
 
 from pcct_ray.analysis.digest import digest_labels
-from pcct_ray.aspects.manifest import COMPLAINTS
 from pcct_ray.cli.main import main
 from pcct_ray.preference.standings import digest_preferences
-from pcct_ray.runs.folder import finished_run
+from pcct_ray.runs.finished import finished_run
 
 FOOD, STAFF, _ = NAMES
 
@@ -44,12 +41,14 @@ def test_the_page_of_labels(show, tmp_path, width):
         label_row(row, f"The soup was lovely and came hot, on visit {row}.", {FOOD: "positive"}) for row in range(6)
     ]
     rows += [
-        label_row(6, "The soup was a little dull, I am sorry to say.", {FOOD: "negative"}, shop=HOSTILE, score=0.99)
+        label_row(
+            6, "The soup was a little dull, I am sorry to say.", {FOOD: "negative"}, shop=HOSTILE, score=0.99, sure=0.6
+        )
     ]
     rows += [label_row(7, "The soup was disgusting and I will never return.", {FOOD: "negative"}, shop=HOSTILE)]
     rows += [label_row(8, HOSTILE + "x" * 5000, {STAFF: "negative"}, shop=None)]
     rows += [label_row(9 + row, f"I hated the delivery on day {row}.", {}) for row in range(7)]
-    folder = labelled(tmp_path, rows, metadata={COMPLAINTS: json.dumps({FOOD: [[6, 0.2], [7, 0.9]]})})
+    folder = labelled(tmp_path, rows)
     assert main(["report", folder, "--group-by", "SHOP"]) == 0
     page = show(tmp_path, width)
     assert page.locator("#overview .chart b").all_inner_texts() == [*NAMES, "no category"]
@@ -64,7 +63,7 @@ def test_the_page_of_labels(show, tmp_path, width):
         page.locator(f"#overview .bar .{kind}").first.bounding_box()["width"] for kind in ("positive", "negative")
     )
     assert praise == pytest.approx(3 * complaint, rel=0.02)
-    assert page.locator(".complaints blockquote").all_inner_texts() == [rows[7]["text"], rows[6]["text"]]
+    assert page.locator("#category-1 .complaints blockquote").all_inner_texts() == [rows[7]["text"], rows[6]["text"]]
     assert page.locator("#category-2 .typical blockquote").inner_text().startswith(HOSTILE)
     assert page.locator("#themes h3").all_inner_texts() == ["delivery in 100% of them"]
     assert [title[:8] for title in page.locator(".group h3").all_inner_texts()] == ["(blank) ", "<script>", "A 13 sen"]
@@ -86,11 +85,12 @@ def test_the_page_of_preferences(show, tmp_path, width):
 
 
 def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):
-    folder, record = finished_run(preferred(tmp_path, [("Go", "C", "a")], ["Go", "C"]), "prefer predict")
+    run = finished_run(preferred(tmp_path, [("Go", "C", "a")], ["Go", "C"]), "prefer predict")
     [part] = (tmp_path / "preferences").iterdir()
     row = pq.read_table(part).to_pylist()[0] | {"text": "Hello. Golang beats ANSI. Bye."}
     pq.write_table(pa.Table.from_pylist([row]), part)
-    standings = digest_preferences(folder, record | {"synonyms": {"Go": ["Golang"], "C": ["ANSI"]}})
+    run.record["synonyms"] = {"Go": ["Golang"], "C": ["ANSI"]}
+    standings = digest_preferences(run)
     assert standings.duels[0][0].sentences.texts == ["Golang beats ANSI."]
 
 
@@ -102,7 +102,7 @@ def test_the_page_stays_small_and_warns_of_confused_categories(tmp_path):
     folder = labelled(tmp_path, rows)
     assert main(["report", folder, "--group-by", "shop"]) == 0
     assert (tmp_path / "report.html").stat().st_size < 200_000
-    [warning] = digest_labels(*finished_run(folder, "label"), None).confusions()
+    [warning] = digest_labels(finished_run(folder, "label"), None).confusions()
     assert warning.startswith(f'"{FOOD}" and "{STAFF}" are often confused: 100%')
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.network import Network, Reading
+from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.pcct.prompts import as_sentence, template_ids
 from pcct_ray.aspects.pcct.targets import ClusterTargets
@@ -46,10 +46,10 @@ class PromptNetwork(Network):
         with float32(self.device):
             return clustering.log_assignment(representations, self.head["centroids"])
 
-    def read(self, windows: Sequence[Row]) -> Reading:
+    def read(self, windows: Sequence[Row]) -> Probabilities:
         """The largest of these probabilities is equation 10's nearest centroid."""
         p = self(windows).exp()
-        return Reading(p, p, None)
+        return Probabilities(p, p, None)
 
     @torch.no_grad()
     def place_centroids(self, settings: Settings) -> None:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.network import Network, Reading
+from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.models.batches import Batch, Row, run_by_length
 from pcct_ray.models.heads import mean_embedding
 from pcct_ray.models.precision import float32
@@ -43,9 +43,11 @@ class StudentNetwork(Network):
         """Logits, by window and category."""
         return run_by_length(self._logits, windows, self.tokens.pad, self.device)
 
-    def read(self, windows: Sequence[Row]) -> Reading:
+    def read(self, windows: Sequence[Row]) -> Probabilities:
         logits = self(windows)
-        return Reading(logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].softmax(-1))
+        return Probabilities(
+            logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].softmax(-1)
+        )
 
     @torch.no_grad()
     def place_centroids(self, windows: Sequence[Row], weights: Tensor) -> None:

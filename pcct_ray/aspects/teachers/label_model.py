@@ -1,4 +1,4 @@
-"""The teacher's cheap half: fusing its signals into soft labels.
+"""The ensemble's label model, which fuses its signals into soft labels.
 
 The weights were chosen on development data from eight domains; docs/method.md says how.
 """
@@ -138,7 +138,7 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
     return _FUSED * log_best + _PRIOR * np.log(prior), np.stack(features, -1)
 
 
-def teach(signals: Signals, known: np.ndarray, settings: Settings) -> SoftLabels:
+def fuse(signals: Signals, known: np.ndarray, settings: Settings) -> SoftLabels:
     """Soft labels for the sample. `known` marks the categories that the user gave, for the rows that are examples."""
     score, features = evidence(signals, known, settings)
     best = softmax(score + features @ _BEST, axis=1)

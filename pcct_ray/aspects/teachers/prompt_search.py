@@ -25,7 +25,7 @@ def search_space(settings: Settings) -> dict[str, list[Any]]:
 
 
 @dataclass(frozen=True)
-class Judge:
+class TrialScorer:
     """Scores the pseudo-labels of a trial, from one shared scoring pass."""
 
     signals: Signals

@@ -1,4 +1,4 @@
-"""The teacher's expensive half: asking its models about a bounded sample."""
+"""The stage in which the ensemble's models read a bounded sample."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _WORD = re.compile(r"[^\W\d_]{2,30}")
 _WORTH_AN_OPINION = -2.0
 
 
-class Teacher:
+class SignalReader:
     """Takes blocks with the columns `text` and `given`, and returns the Signals of `share` of their rows.
 
     `given` holds the categories of a user's example, which is always read. It is null for any other text.

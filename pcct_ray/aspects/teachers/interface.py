@@ -1,0 +1,54 @@
+"""What a teacher is: something that turns a sample of texts into soft labels for the student."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.corpus.labelled import Labelled
+
+LONGEST_TEXT = 250
+"""A longer text reaches a teacher in pieces of at most this many characters."""
+
+Stage = Callable[[pa.Table], pa.Table]
+
+
+class RunStage(Protocol):
+    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int) -> pa.Table:
+        """Apply a stage to a table on the job's workers, and return its results in order.
+
+        Args:
+            name: Names the results, so that a job that resumes finds those that are done.
+            table: The stage's input.
+            build: Makes the stage, once on each worker. This is where models are loaded.
+            rows: The most rows that the stage is given at a time.
+        """
+
+
+@dataclass(frozen=True)
+class Teaching:
+    labels: SoftLabels
+    """For the texts of the pool that the teacher chose to label."""
+    examples: SoftLabels
+    """For each of the user's examples, which supplies the sentiments that the user left out."""
+    subject: str
+    """What the corpus is about, or "" if it has no one subject."""
+
+
+class Teacher(Protocol):
+    """A teacher is made from the categories, in learning order, and the settings."""
+
+    @property
+    def pool_size(self) -> int:
+        """How many of the corpus's texts the teacher wants to choose from."""
+
+    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage) -> Teaching:
+        """Label texts of the pool. This runs on the driver, so all work with models goes through `run`.
+
+        Args:
+            pool: Distinct texts in random order, so that any prefix of them is an even sample.
+            examples: Texts that the user has labelled.
+            run: Runs a stage on the workers.
+        """

@@ -1,0 +1,49 @@
+"""Each command turns its flags into a configuration, calls a pipeline, and shows the result."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from pcct_ray.cli import summary
+from pcct_ray.cli.console import ConsoleProgress
+from pcct_ray.pipelines import config, label, prefer, results, tune
+from pcct_ray.runs.finished import FinishedRun
+
+Flags = dict[str, Any]
+
+_JOBS: dict[str, tuple[type[config.JobConfig], Callable[..., FinishedRun], Callable[[FinishedRun], None]]] = {
+    "fit": (config.FitConfig, label.fit, summary.print_fit),
+    "label": (config.LabelConfig, label.label, summary.print_labels),
+    "prefer train": (config.PreferenceConfig, prefer.train, summary.print_preference_fit),
+    "prefer predict": (config.PredictConfig, prefer.predict, summary.print_preferences),
+    "tune aspects": (config.PromptSearchConfig, tune.search_prompts, summary.print_prompt_search),
+    "tune preference": (config.LayerSearchConfig, tune.search_layers, summary.print_layer_search),
+}
+
+
+def run(command: str, flags: Flags) -> None:
+    if command in _JOBS:
+        kind, pipeline, show = _JOBS[command]
+        finished = pipeline(kind.from_flags(flags), ConsoleProgress())
+        (summary.print_already_done if finished.reused else show)(finished)
+    else:
+        {"report": _report, "evaluate": _evaluate, "export": _export}[command](flags)
+
+
+def _report(flags: Flags) -> None:
+    print(f"The report is {results.report(**flags)}")
+
+
+def _evaluate(flags: Flags) -> None:
+    scores = results.evaluate(flags["folder"], flags["gold"], ConsoleProgress())
+    if flags["json"]:
+        print(json.dumps(scores))
+    else:
+        summary.print_scores(scores)
+
+
+def _export(flags: Flags) -> None:
+    written = results.export(**flags)
+    print(f"Wrote {written.rows:,} rows to {written.file}")
+    if flags["uncertain"]:
+        print('Correct its categories, joined by ";" or empty for none. Then fit again with --examples and that file.')

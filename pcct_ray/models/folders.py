@@ -1,0 +1,80 @@
+"""Models that lie in folders: finding them, describing them and noticing that they changed. This needs no torch."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from pcct_ray.corpus.sources import Source, fingerprint
+from pcct_ray.errors import PcctError
+from pcct_ray.runs.integrity import is_whole
+from pcct_ray.runs.storage import Location
+
+DESCRIPTION = "pcct.json"
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".model")
+
+
+def find_model(name: str) -> Location:
+    """Return the model folder that `name` is, or that it holds if it is a job's output folder."""
+    folder = Location.parse(name)
+    return folder / "model" if (folder / "model" / DESCRIPTION).exists() else folder
+
+
+def write_description(folder: Path, version: int, content: dict[str, Any]) -> None:
+    text = json.dumps({"format_version": version, **content}, indent=2)
+    (folder / DESCRIPTION).write_text(text + "\n", encoding="utf-8")
+
+
+def read_description(folder: Location, newest: int) -> dict[str, Any]:
+    """Return the JSON of a saved model of any kind, without its `format_version`."""
+    if not (folder / DESCRIPTION).exists():
+        raise PcctError(f"{folder} is not a saved model. Give the model folder that a fit wrote, such as out/model.")
+    try:
+        content = dict((folder / DESCRIPTION).read_json())
+        version = content.pop("format_version")
+        newer = version > newest
+    except (ValueError, KeyError, TypeError):
+        raise damaged(folder) from None
+    if newer:
+        raise PcctError(f"The model in {folder} has the newer format {version}. Upgrade pcct-ray to open it.")
+    if not (folder / "encoder/config.json").exists():
+        raise damaged(folder)
+    return content
+
+
+def check_whole(folder: Location) -> None:
+    """Refuse a saved model whose weights were cut short, before any long work starts."""
+    weights = [file for file in folder.files() if file.name.endswith(".safetensors")]
+    if not any(file.parent.name == "encoder" for file in weights) or not all(map(is_whole, weights)):
+        raise damaged(folder)
+
+
+def damaged(folder: Location) -> PcctError:
+    return PcctError(f"The model in {folder} is incomplete or damaged. Copy the whole folder again, or fit again.")
+
+
+def anchored(model: str) -> str:
+    """Return a model's name in a form that means the same from any working folder."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else model
+
+
+def local_models(names: Sequence[str]) -> list[Location]:
+    """Return the folders among these names of pretrained models."""
+    return [Location.parse(anchored(name)) for name in dict.fromkeys(names) if Path(name).is_dir()]
+
+
+def model_fingerprint(model: Location | None) -> str | None:
+    return _fingerprint(model.files()) if model else None
+
+
+def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
+    """Return a digest of each model that is a folder. A log or an output beside the model does not count."""
+    digests = []
+    for folder in local_models(names):
+        files = [file for file in sorted(Path(folder.path).iterdir()) if file.suffix in _MODEL_FILES]
+        digests.append(_fingerprint(map(Location.parse, files)))
+    return digests
+
+
+def _fingerprint(files: Iterable[Location]) -> str:
+    return fingerprint([Source(file, file.name, "") for file in files])

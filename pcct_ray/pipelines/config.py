@@ -1,0 +1,165 @@
+"""What each job is asked to do, as one frozen and validated object. docs/reference.md describes every field."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic.dataclasses import dataclass
+
+from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.corpus.decoding import read_small_text
+from pcct_ray.errors import PcctError
+from pcct_ray.models.training_config import TrainingConfig
+from pcct_ray.preference.settings import MOST_LAYERS, PreferenceSettings
+from pcct_ray.validation import STRICT, CountOrZero, Flag, Precision, Probability, Text, must_be, validated
+
+
+def _items(value: Any) -> Any:
+    """Split a list that was given as one text, as a flag gives it."""
+    return tuple(filter(str.strip, value.split(","))) if isinstance(value, str) else value
+
+
+def _stripped(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for name in names if name.strip())
+
+
+Columns = Annotated[tuple[str, ...], BeforeValidator(_items), AfterValidator(_stripped), must_be("a list of columns")]
+Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
+Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
+Depth = Annotated[int, Field(strict=False, ge=1, le=MOST_LAYERS)]
+Depths = Annotated[tuple[Depth, ...], BeforeValidator(_items), must_be("numbers of layers, such as 6,12,20")]
+
+_CHOICE_OF_CATEGORIES = {"categories", "categories_file", "model"}
+_DERIVED = {"settings", "flags"}
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class InputConfig:
+    """What to read. It is all that `pcct inspect` needs."""
+
+    SETTINGS: ClassVar[type[TrainingConfig] | None] = None
+    DEFAULTS: ClassVar[dict[str, Any]] = {}
+
+    inputs: Annotated[tuple[str, ...], must_be("a list of paths")] = ()
+    text_column: Text | None = None
+    keep: Columns = ()
+    no_split: Flag = False
+    flags: frozenset[str] = frozenset()
+    """The names that were given for this run, and not by a configuration file that many commands may share."""
+
+    @classmethod
+    def from_flags(cls, given: Mapping[str, Any]) -> Self:
+        """Build the configuration from flags or keyword arguments, which win over the file that `config` names."""
+        flags = {name: value for name, value in given.items() if value is not None}
+        file = _read_toml(flags.pop("config")) if "config" in flags else {}
+        own = _options(cls)
+        passed_over = (_ALL_OPTIONS - own) | (_CHOICE_OF_CATEGORIES if flags.keys() & _CHOICE_OF_CATEGORIES else set())
+        merged = cls.DEFAULTS | {name: value for name, value in file.items() if name not in passed_over} | flags
+        values = {name: value for name, value in merged.items() if name in own}
+        if cls.SETTINGS:
+            settings = {name: value for name, value in merged.items() if name not in own}
+            values["settings"] = cls.SETTINGS.build(settings, also_known=tuple(sorted(own)))
+        return validated(cls, values | {"flags": frozenset(flags)})
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class JobConfig(InputConfig):
+    output: Text = ""
+    address: Text | None = None
+    gpus: CountOrZero | None = None
+    overwrite: Flag = False
+    copy_inputs: Flag = False
+    """Whether the inputs lie on the driver's own disk, and must be copied to where the workers can see them."""
+
+    def __post_init__(self) -> None:
+        if not self.output:
+            raise PcctError("Name a folder for the results with --output.")
+
+    def _refuse_with_model(self, *learning_flags: str) -> None:
+        for name in learning_flags:
+            if name in self.flags:
+                raise PcctError(f"--model learns nothing, so --{name.replace('_', '-')} has no use. Leave one out.")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class CategoriesConfig(JobConfig):
+    SETTINGS = Settings
+
+    settings: Settings
+    categories: Names | None = None
+    categories_file: Text | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class FitConfig(CategoriesConfig):
+    examples: Examples | None = None
+    closed: Flag = False
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class LabelConfig(FitConfig):
+    model: Text | None = None
+    threshold: Probability = THRESHOLD
+    precision: Precision = "auto"
+    group_by: Text | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model:
+            self._refuse_with_model("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PromptSearchConfig(CategoriesConfig):
+    gold: Text | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PreferenceConfig(JobConfig):
+    SETTINGS = PreferenceSettings
+
+    settings: PreferenceSettings
+    synonyms: Text | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PredictConfig(PreferenceConfig):
+    model: Text | None = None
+    entities: Text | None = None
+    aspects: Text | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.model:
+            self._refuse_with_model("encoder")
+        elif self.settings.preset == "paper":
+            raise PcctError("The paper's network must be trained first. Run pcct prefer train, and give its --model.")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class LayerSearchConfig(PreferenceConfig):
+    DEFAULTS: ClassVar[dict[str, Any]] = {"preset": "paper"}
+
+    depths: Depths = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.settings.preset != "paper":
+            raise PcctError("Only the paper's network has layers to search. Leave out the preset.")
+
+
+def _options(kind: type[InputConfig]) -> set[str]:
+    return {field.name for field in fields(kind)} - _DERIVED
+
+
+_ALL_OPTIONS = set().union(*map(_options, (LabelConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig)))
+
+
+def _read_toml(name: str) -> dict[str, Any]:
+    try:
+        content = tomllib.loads(read_small_text(name, "configuration file"))
+    except tomllib.TOMLDecodeError as error:
+        raise PcctError(f'{name} is not valid TOML ({error}). Write lines such as encoder = "a/name".') from None
+    return {key.replace("-", "_"): value for key, value in content.items()}

@@ -1,0 +1,80 @@
+"""What every job does before and around its own work."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from pcct_ray.corpus.records import Corpus, open_corpus
+from pcct_ray.corpus.sources import fingerprint
+from pcct_ray.engine.session import check_cluster, ray_session
+from pcct_ray.pipelines.config import InputConfig, JobConfig
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
+
+
+def open_input(config: InputConfig, keep: Sequence[str] | None = None) -> Corpus:
+    """Look at the top of every input file. `keep` stands in for the configuration's own."""
+    output = Location.parse(config.output) if isinstance(config, JobConfig) else None
+    return open_corpus(config.inputs, config.text_column, config.keep if keep is None else keep, output)
+
+
+def open_folder(
+    config: JobConfig,
+    command: str,
+    corpus: Corpus,
+    identity: Mapping[str, Any],
+    *,
+    writes: Sequence[str],
+    models: Sequence[Location],
+) -> RunFolder:
+    """Check the output folder, and change nothing.
+
+    Args:
+        config: The job's configuration.
+        command: The job's name in run.json.
+        corpus: What it reads.
+        identity: All else that decides its result.
+        writes: The names of the results that it will put into the folder.
+        models: The model folders that it reads.
+    """
+    sources = [table.source for table in corpus.tables]
+    reading = {
+        "command": command,
+        "text_columns": list(dict.fromkeys(table.text_column for table in corpus.tables)),
+        "keep": corpus.kept.names,
+        "no_split": config.no_split,
+    }
+    reads = [*(source.location for source in sources), *models]
+    return RunFolder(
+        config.output,
+        {**reading, **identity},
+        fingerprint(sources),
+        overwrite=config.overwrite,
+        writes=writes,
+        reads=reads,
+    )
+
+
+@contextmanager
+def running(config: JobConfig, folder: RunFolder, progress: Progress) -> Iterator[None]:
+    """Hold the folder and a Ray session. If the block ends well, move the results into place."""
+    check_cluster(config.address)
+    with folder.claimed(progress), progress.watching(folder.log):
+        with ray_session(config.address, progress, config.gpus):
+            yield
+        folder.note(progress)
+        folder.finish()
+
+
+def for_workers(corpus: Corpus, config: JobConfig, folder: RunFolder) -> Corpus:
+    """Return the corpus in a place where the workers can read it."""
+    if not config.copy_inputs:
+        return corpus
+    tables = []
+    for table in corpus.tables:
+        copy = folder.work / "input" / table.source.name
+        table.source.location.copy_file(copy)
+        tables.append(replace(table, source=replace(table.source, location=copy)))
+    return replace(corpus, tables=tables)

@@ -1,0 +1,79 @@
+"""The commands that read a finished job's folder. They need neither Ray nor a model."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from pcct_ray.analysis.digest import digest_labels
+from pcct_ray.analysis.records import Row
+from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.errors import PcctError
+from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.report import export as rows
+from pcct_ray.report.page import PAGE, write_labels_report, write_preferences_report
+from pcct_ray.report.sheets import FORMATS, write_sheet
+from pcct_ray.runs.finished import FinishedRun, finished_run
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
+
+
+class Export(NamedTuple):
+    file: Location
+    rows: int
+
+
+def report(folder: str, group_by: str | None = None) -> Location:
+    """Write the page again, and return its place."""
+    run = finished_run(folder, "label", "prefer predict")
+    if run.command == "label":
+        write_labels_report(run, digest_labels(run, group_by or run.record.get("group_by")))
+    elif group_by:
+        raise PcctError("A report of preferences has no groups. Leave out --group-by.")
+    else:
+        write_preferences_report(run, digest_preferences(run))
+    return run.folder / PAGE
+
+
+def evaluate(folder: str, gold: str, progress: Progress) -> dict[str, Any]:
+    """Return the job's scores against a gold file, and the number of `texts` that they rest on."""
+    from pcct_ray.analysis.evaluation import match_gold, scores  # scikit-learn takes a second to import.
+
+    run = finished_run(folder, "label")
+    labelled = read_labelled(gold, list(run.record["counts"]["categories"]))
+    pairs = match_gold(run, labelled)
+    if missing := len(labelled) - len(pairs):
+        progress.warn(f"{missing:,} of {len(labelled):,} gold texts were not in the job's input.")
+    return {"texts": len(pairs), **scores(pairs)}
+
+
+def export(
+    folder: str,
+    *,
+    output: str | None = None,
+    format: str | None = None,
+    by: str | None = None,
+    uncertain: int | None = None,
+    overwrite: bool = False,
+) -> Export:
+    """Write the results as CSV or xlsx. The arguments are the flags of `pcct export`."""
+    run = finished_run(folder, "label", "prefer predict")
+    name, found = _export_rows(run, by, uncertain)
+    target = Location.parse(output) if output else run.folder / f"{name}.{format or 'csv'}"
+    ending = PurePosixPath(target.name).suffix.lower()[1:]
+    if ending not in FORMATS or format not in (None, ending):
+        wanted = f".{format}" if format else ".csv or .xlsx"
+        raise PcctError(f"{target.name} does not end in {wanted}. Give --output a file name that does.")
+    return Export(target, write_sheet(found, target, ending, overwrite=overwrite))
+
+
+def _export_rows(run: FinishedRun, by: str | None, uncertain: int | None) -> tuple[str, Iterator[Row]]:
+    """Return the file's default name, and its rows."""
+    if run.command != "label":
+        if by or uncertain is not None:
+            raise PcctError("Preferences have one row a pair. Leave out --by and --uncertain.")
+        return "preferences", rows.pairs(run)
+    if uncertain is not None:
+        if uncertain < 1:
+            raise PcctError(f"--uncertain cannot be {uncertain}. Give a number of segments, such as 200.")
+        return "uncertain", rows.uncertain(run, uncertain)
+    return ("records", rows.records(run)) if by == "record" else ("segments", rows.segments(run))

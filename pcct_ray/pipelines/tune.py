@@ -1,0 +1,92 @@
+"""The jobs that search for settings."""
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+from pcct_ray.corpus.labelled import digest, read_labelled
+from pcct_ray.errors import redacted
+from pcct_ray.models.training_config import TrainingConfig
+from pcct_ray.pipelines.config import LayerSearchConfig, PromptSearchConfig
+from pcct_ray.pipelines.job import open_folder, open_input, running
+from pcct_ray.pipelines.label import fit_request
+from pcct_ray.pipelines.prefer import check_models, open_training
+from pcct_ray.preference.pair_files import read_training_set
+from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.progress import Progress
+
+SETTINGS_FILE, TRIALS_FILE = "config.toml", "trials.json"
+SEARCHED = ("vocabulary_size", "match", "top_k", "template")
+_MOST_GOLD = 2000
+_DEPTHS = range(6, 31, 2)
+
+
+def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRun:
+    """Run `pcct tune aspects`: score a sample once, and try each N, M, K and template on those scores."""
+    settings = config.settings
+    request = fit_request(config)
+    if settings.preset == "paper":  # The search always uses the ensemble, in which the encoder then fills the mask.
+        request = replace(request, settings=replace(settings, preset="default", prompt_model=settings.encoder))
+    gold = read_labelled(config.gold, [category.name for category in request.categories]) if config.gold else []
+    gold = gold[:: len(gold) // (_MOST_GOLD + 1) + 1]
+    corpus = open_input(config)
+    identity = request.identity() | {"preset": settings.preset, "gold": digest(gold)}
+    models = request.model_folders()
+    folder = open_folder(config, "tune", corpus, identity, writes=[SETTINGS_FILE, TRIALS_FILE], models=models)
+    if earlier := folder.earlier_result():
+        return earlier
+    request.check_models()
+
+    with running(config, folder, progress):
+        from pcct_ray.engine import job, tune
+
+        segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
+        trials = tune.search_aspects(job.texts_of(segments), job.settle(request, folder), gold, folder.work, progress)
+        best = max(trials, key=lambda trial: trial["gold" if gold else "agreement"])
+        _save(folder, progress, trials, best, settings, SEARCHED)
+    return folder.result()
+
+
+def search_layers(config: LayerSearchConfig, progress: Progress) -> FinishedRun:
+    """Run `pcct tune preference`: parse the pairs once, and train MultiSentPref at each depth."""
+    depths = sorted(set(config.depths) or _DEPTHS)
+    corpus, manifest, folder = open_training(config, "tune preference", [SETTINGS_FILE, TRIALS_FILE], depths=depths)
+    if earlier := folder.earlier_result():
+        return earlier
+    data = read_training_set(corpus, manifest)
+    check_models(config.settings)
+
+    with running(config, folder, progress):
+        from pcct_ray.engine import preference, tune_preference
+
+        preference.warn_about_input(corpus, data.unnamed, len(data.pairs), progress)
+        folder.note(progress, pairs=len(data.pairs))
+        preference.check_workers_see_files(manifest, folder)
+        graphs = preference.parse(data.pairs, data.labels, manifest, folder.work, progress)
+        trials = tune_preference.search_layers(graphs, manifest, depths, progress)
+        best = max(trials, key=lambda trial: (trial["epoch"], trial["macro_f1"]))
+        # The search may have been shortened with these, which says nothing of how the model should be trained.
+        full = replace(config.settings, sample=None, steps=None, epochs=config.settings.PAPER["epochs"])
+        _save(folder, progress, trials, best, full, ("layers",))
+    return folder.result()
+
+
+def _save(
+    folder: RunFolder,
+    progress: Progress,
+    trials: list[dict[str, Any]],
+    best: dict[str, Any],
+    settings: TrainingConfig,
+    searched: tuple[str, ...],
+) -> None:
+    """Write every trial, and as TOML the best one with the other settings that the search was given."""
+    defaults = asdict(settings.build({"preset": settings.preset})) | {"preset": "default"}
+    chosen = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
+    chosen |= {name: best[name] for name in searched}
+    lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in chosen.items()]
+    without_secrets = [line for line in lines if redacted(line) == line]
+    (folder.work / TRIALS_FILE).write_json(trials)
+    (folder.work / SETTINGS_FILE).write_text("".join(without_secrets))
+    folder.save(best_trial=best)
+    folder.note(progress, trials=len(trials))
