@@ -77,15 +77,15 @@ def test_the_order_of_names_and_texts_and_their_container_change_nothing(tiny, r
 
 
 def test_the_first_releases_examples_run_unchanged(tiny, reviews, tmp_path, monkeypatch):
-    """Only the pretrained models differ: the tiny ones are added to the fit's settings."""
+    """The fit gets the tiny models, and Ray, which was started in another folder, gets whole paths."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(pcct_ray, "fit", partial(pcct_ray.fit, steps=2, **tiny), raising=False)
     (tmp_path / "sentences").mkdir()
     pq.write_table(pa.table({"text": reviews[:20]}), "sentences/0.parquet")
 
-    sentences = ray.data.read_parquet("sentences/")
+    sentences = ray.data.read_parquet(f"{tmp_path}/sentences/")
     model = pcct_ray.fit(sentences, ["food", "service"], "out", text_column="text", seed=1)
-    pcct_ray.label(sentences, model).write_parquet("labelled/")
+    pcct_ray.label(sentences, model).write_parquet(f"{tmp_path}/labelled/")
     [row] = pcct_ray.load("out/model").predict(["Great food but rude staff."])
 
     assert list(row) == ["category", "confidence", "categories", "sentiments", "scores"]
