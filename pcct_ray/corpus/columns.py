@@ -1,66 +1,91 @@
-"""Which column is meant: by name in any letter case, or by guessing the one that holds the text."""
+"""Finding a column by its name, and a cell by its column."""
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pcct_ray.errors import PcctError, quoted
 
-_TEXT_NAMES = {"text", "review", "comment", "body", "content", "message", "sentence", "feedback", "post"}
-_FEWEST_WORDS_OF_PROSE = 5
+MAX_DEPTH = 12
+HEADER_JOINT = " - "
+"""Stands between the two parts of a name that comes from two header rows."""
 
 
 def find_column(wanted: str, columns: Sequence[str]) -> str | None:
+    """The column of that name, in any letter case."""
     if wanted in columns:
         return wanted
-    return next((column for column in columns if column.strip().casefold() == wanted.strip().casefold()), None)
+    return next((column for column in columns if _folded(column) == _folded(wanted)), None)
+
+
+def match_column(wanted: str, columns: Sequence[str]) -> str | None:
+    """The column of that name, or else the only one that has it as the end of its path or as one of its two headers."""
+    found = find_column(wanted, columns)
+    if found is not None:
+        return found
+    start = _folded(wanted) + HEADER_JOINT
+    ends = ("." + _folded(wanted), HEADER_JOINT + _folded(wanted))
+    matches = [column for column in columns if _folded(column).startswith(start) or _folded(column).endswith(ends)]
+    return matches[0] if len(matches) == 1 else None
 
 
 def require_column(wanted: str, columns: Sequence[str], source: str, remedy: str) -> str:
-    if (found := find_column(wanted, columns)) is None:
+    found = match_column(wanted, columns)
+    if found is None:
         raise PcctError(f"{source} has no column {quoted([wanted])}. Its columns are {quoted(columns)}; {remedy}.")
     return found
 
 
+def text_names(wanted: str, columns: Sequence[str]) -> list[str]:
+    """The names in a --text-column. Commas separate them, except within the name of one of the `columns`."""
+    parts = wanted.split(",")
+    names = []
+    while parts:
+        lengths = range(len(parts), 1, -1)
+        length = next((length for length in lengths if match_column(",".join(parts[:length]), columns)), 1)
+        names.append(",".join(parts[:length]))
+        del parts[:length]
+    return [name for name in names if name.strip()] or [wanted]
+
+
+def match_text_columns(wanted: str, columns: Sequence[str]) -> list[str]:
+    """The columns that a --text-column names, or none unless all of them are there."""
+    found = [match_column(name, columns) for name in text_names(wanted, columns)]
+    return [] if None in found else [name for name in found if name is not None]
+
+
+def require_text_columns(wanted: str, columns: Sequence[str], source: str) -> list[str]:
+    remedy = "choose one with --text-column"
+    return [require_column(name, columns, source, remedy) for name in text_names(wanted, columns)]
+
+
 def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(name for row in rows for name in row))
+    """The columns of the rows, in order. A nested object gives its own name and the dotted path of each field."""
+    names: dict[str, None] = {}
+    for row in rows:
+        names.update((name, None) for name, _ in walk(row))
+    return list(names)
 
 
-def named_like_text(column: str) -> bool:
-    return column.strip().casefold().removesuffix("s") in _TEXT_NAMES
+def walk(row: Mapping[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Each field of a row and of the objects within it, with its dotted path."""
+    for name, value in row.items():
+        yield f"{prefix}{name}", value
+        if isinstance(value, dict) and depth < MAX_DEPTH:
+            yield from walk(value, f"{prefix}{name}.", depth + 1)
 
 
-def is_doubtful(rows: Sequence[Mapping[str, Any]], column: str) -> bool:
-    """Whether a guessed column looks more like names than like text."""
-    return not named_like_text(column) and _mean_words(row.get(column) for row in rows) < _FEWEST_WORDS_OF_PROSE / 2
+def cell(row: Mapping[str, Any], column: str) -> Any:
+    """The value under a name or a dotted path, or None. A field with exactly that name wins."""
+    if column in row:
+        return row[column]
+    for name, value in row.items():
+        if isinstance(value, dict) and column.startswith(f"{name}."):
+            found = cell(value, column[len(name) + 1 :])
+            if found is not None:
+                return found
+    name_in_other_case = find_column(column, list(row))
+    return None if name_in_other_case is None else row[name_in_other_case]
 
 
-def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> str:
-    """The column with far more words than any other; among close rivals, the only one named like text."""
-    columns = column_names(rows)
-    words = {name: _mean_words(row.get(name) for row in rows) for name in columns}
-    words |= dict.fromkeys(filter(None, (find_column(name, columns) for name in besides)), 0.0)
-    most = max(words.values())
-    named = [name for name in columns if named_like_text(name)]
-    rivals = [name for name in columns if words[name] >= most / 3 and (words[name] or name in named)]
-    # Where the column named like text is empty at the top of a file, a column of names must not quietly stand in.
-    if empty := [name for name in named if not words[name] and 0 < most < _FEWEST_WORDS_OF_PROSE]:
-        raise PcctError(
-            f"In {source}, {quoted(empty[:1])} is empty in the first {len(rows):,} rows, and {quoted(rivals)} could be "
-            "the text instead. Choose one with --text-column."
-        )
-    for choice in (rivals, [name for name in rivals if name in named]):
-        if len(choice) == 1:
-            return choice[0]
-    if rivals:
-        raise PcctError(f"In {source}, each of {quoted(rivals)} could be the text. Choose one with --text-column.")
-    raise PcctError(f"No column of {source} holds text. Its columns are {quoted(columns)}; see --text-column.")
-
-
-def _mean_words(values: Iterable[Any]) -> float:
-    counts = [
-        sum(any(map(str.isalpha, word)) for word in re.sub(r"\w+://\S+", "", value[:2000]).split())
-        for value in values
-        if isinstance(value, str) and value.strip()
-    ]
-    return sum(counts) / len(counts) if counts else 0.0
+def _folded(name: str) -> str:
+    return " ".join(name.split()).casefold()

@@ -1,69 +1,70 @@
 """From a file's bytes to its text."""
 
-import codecs
 import io
-from pathlib import PurePosixPath
-from typing import TextIO
+from collections.abc import Iterable, Iterator
 
-import charset_normalizer
-import pyarrow as pa
+import chardet
 
-from pcct_ray.corpus.sources import CODECS
-from pcct_ray.errors import PcctError
+from pcct_ray.corpus.sources import Source
+from pcct_ray.corpus.unpacking import open_bytes, reading, too_large, unpacked_limit
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.storage import Location
 
-_PROBE = 1 << 20
-_BOMS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
+_SMALL = 1 << 20
+# On English text these tie with Windows-1252 or with ASCII, and they are far rarer. --encoding still takes them.
+_ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+_NEVER_GUESSED = ("iso8859-1",)
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def encoding_of(source: Source) -> str:
+    """The encoding that the user named, or else the one that chardet finds at the top of the file."""
+    if source.options.encoding:
+        return source.options.encoding
+    with open_bytes(source) as stream:
+        head = stream.read(chardet.DEFAULT_MAX_BYTES + 1)
+    found = chardet.detect(head, encoding_era=_ERAS, exclude_encodings=_NEVER_GUESSED, compat_names=False)["encoding"]
+    if found is None:
+        raise PcctError(f"{source.name} does not seem to be text. Check its ending, or name its --encoding.")
+    # UTF-8 reads ASCII alike, and also whatever accents come further down.
+    return "utf-8" if found == "ascii" else found
 
 
-# A file that is ASCII or UTF-8 as far as it was probed can still hold a Windows quote or accent further on.
-codecs.register_error("pcct-windows-1252", _as_windows_1252)
+def encoding_warnings(sources: Iterable[Source]) -> list[str]:
+    """Say which files are not Unicode, as their encoding is a guess from the frequencies of their letters."""
+    files: dict[str, list[str]] = {}
+    for source in sources:
+        encoding = source.options.encoding
+        if encoding and not encoding.startswith("utf"):
+            files.setdefault(encoding, []).append(source.name)
+    return [
+        f"The encoding of {quoted(names, 3)} is taken to be {encoding}. If the accents look wrong, give --encoding; "
+        "utf-8 suits a file that has only a few stray bytes."
+        for encoding, names in files.items()
+    ]
 
 
-def open_bytes(file: Location) -> pa.NativeFile:
-    codec = CODECS.get(PurePosixPath(file.name.lower()).suffix)
-    return file.filesystem.open_input_stream(file.path, compression=codec)
-
-
-def open_text(file: Location) -> TextIO:
-    """The file's text, with every kind of line end read as a line feed."""
-    with open_bytes(file) as stream:
-        encoding = _encoding(stream.read(_PROBE), file)
-    return io.TextIOWrapper(open_bytes(file), encoding=encoding, errors="pcct-windows-1252")
+def read_lines(source: Source) -> Iterator[str]:
+    """The file's lines, with every kind of line end read as a line feed, and stray bytes replaced."""
+    encoding = encoding_of(source)
+    limit = unpacked_limit(source)
+    with open_bytes(source) as stream, io.TextIOWrapper(stream, encoding=encoding, errors="replace") as text:
+        line = text.readline(limit + 1).removeprefix("\ufeff")
+        while line:
+            if len(line) >= limit:
+                raise too_large(source)
+            yield line
+            line = text.readline(limit + 1)
 
 
 def read_small_text(name: str, what: str) -> str:
-    file = Location.parse(name)
-    if not file.info.is_file:
+    """The whole text of a list or a configuration file. `what` is its name in messages."""
+    source = Source(Location.parse(name), name, "text")
+    if not source.location.info.is_file:
         raise PcctError(f"The {what} {name} does not exist. Check the path.")
-    with open_text(file) as stream:
-        text = stream.read(_PROBE + 1)
-    if len(text) > _PROBE:
-        raise PcctError(f"The {what} {name} is over 1 MB. Check that it is the right file.")
-    return text
-
-
-def _encoding(head: bytes, file: Location) -> str:
-    for bom, encoding in _BOMS:
-        if head.startswith(bom):
-            return encoding
-    if head.count(0) <= len(head) // 50:
-        as_utf8 = head.decode("utf-8", "ignore")
-        invalid = len(head) - len(as_utf8.encode())
-        accented = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-        # With so few other bytes a detector only guesses among Latin code pages, and Windows-1252 is the common one.
-        if invalid <= max(accented, len(head) // 10):
-            return "utf-8-sig"
-    if guess := charset_normalizer.from_bytes(head).best():
-        return guess.encoding
-    raise PcctError(f"{file.name} is not text in any known encoding. Check its ending, or save it as UTF-8.")
+    text = io.StringIO()
+    with reading(source):
+        for line in read_lines(source):
+            text.write(line)
+            if text.tell() > _SMALL:
+                raise PcctError(f"The {what} {name} is over 1 MB. Check that it is the right file.")
+    return text.getvalue()

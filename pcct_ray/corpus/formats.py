@@ -1,116 +1,90 @@
 """Every format as the same thing: a stream of rows, each a mapping from column name to value."""
 
-import io
-import json
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
 
-from pcct_ray.corpus.decoding import open_bytes, open_text
+from pcct_ray.corpus.cells import count_filled
+from pcct_ray.corpus.columns import match_text_columns
+from pcct_ray.corpus.decoding import encoding_of, read_lines
 from pcct_ray.corpus.delimited import split_rows
-from pcct_ray.corpus.sources import Source, find_files
+from pcct_ray.corpus.headers import find_header, has_header
+from pcct_ray.corpus.listing import Listing, list_files
+from pcct_ray.corpus.nested import json_rows
+from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.rows import Row, Unreadable
+from pcct_ray.corpus.sources import Source
+from pcct_ray.corpus.unpacking import read_bytes, reading
+from pcct_ray.corpus.workbooks import list_sheets, sheet_cells
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.storage import Location
 
 _HEADER_PROBE = 50
-_TRAILING_COMMA = re.compile(r",(?=\s*(?:\},?\s*)?$)")
 _FENCE = re.compile(r"```\w*")
 
 
-@dataclass(frozen=True)
-class Unreadable:
-    """Stands in for a row that could not be parsed, so that it keeps its place."""
-
-    why: str
-
-
-Row = dict[str, Any] | Unreadable
-
-
-def find_sources(inputs: Sequence[str], output: Location | None = None) -> list[Source]:
-    """The files that `inputs` name, with each workbook replaced by its sheets that hold anything."""
-    return [
-        table
-        for file in find_files(inputs, output)
-        for table in (_sheets(file) if file.format == "workbook" else [file])
-    ]
+def find_sources(
+    inputs: Sequence[str],
+    output: Location | None = None,
+    options: ReadOptions | None = None,
+    text_column: str | None = None,
+    keep: Sequence[str] = (),
+) -> Listing:
+    """List the tables that `inputs` name: each sheet of a workbook, and each other file with its encoding settled."""
+    listing = list_files(inputs, output)
+    files, listing.sources = listing.sources, []
+    for file in files:
+        source = replace(file, options=options or ReadOptions(), text_column=text_column, keep=tuple(keep))
+        with reading(source):
+            listing.sources += list_sheets(source, listing) if source.format == "workbook" else [_settled(source)]
+    return listing
 
 
 def read_rows(source: Source) -> Iterator[Row]:
-    readers = {"delimited": _delimited, "json": _json, "parquet": _parquet, "workbook": _sheet, "text": _lines}
-    with _readable(source):
+    readers = {"delimited": _delimited, "json": json_rows, "parquet": _parquet, "workbook": _sheet, "text": _lines}
+    with reading(source):
         yield from readers[source.format](source)
 
 
 def parquet_schema(source: Source) -> pa.Schema:
-    with _readable(source):
+    with reading(source):
         return _parquet_file(source).schema_arrow
 
 
-@contextmanager
-def _readable(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pa.ArrowException, CalamineError) as error:
-        raise PcctError(
-            f"Cannot read {source.name} ({first_line(error)}). Check that it is whole and that its ending is right."
-        ) from None
+def _settled(source: Source) -> Source:
+    if source.format == "parquet":
+        return source
+    source = replace(source, options=replace(source.options, encoding=encoding_of(source)))
+    return replace(source, format="delimited") if source.format == "text" and _is_table(source) else source
+
+
+def _is_table(source: Source) -> bool:
+    """Whether a .txt file has columns, as Excel's "Unicode Text" does, rather than one record a line."""
+    if source.options.header_row:
+        return True
+    separator, rows = split_rows(islice(read_lines(source), _HEADER_PROBE))
+    head = [row for row in rows if count_filled(row)]
+    if source.text_column:
+        titles_and_header = head[:5] if separator == "\t" or source.text_column != "text" else head[:1]
+        if any(match_text_columns(source.text_column, row) for row in titles_and_header):
+            return True
+    if separator == "\t":
+        return source.options.no_header or has_header(head)
+    return source.options.no_header and bool(source.text_column)
 
 
 def _lines(source: Source) -> Iterator[Row]:
-    with open_text(source.location) as stream:
-        yield from ({"text": line.rstrip("\n")} for line in stream)
-
-
-def _json(source: Source) -> Iterator[Row]:
-    with open_text(source.location) as stream:
-        lines = (line for line in stream if line.strip() and not line.lstrip().startswith(("```", "#", "//")))
-        head = list(islice(lines, 2))
-        first = "".join(head[:1]).strip()
-        if first.startswith("[") or first == "{":
-            yield from map(_json_row, _json_values("".join(chain(head, lines)), source))
-            return
-        for line in chain(head, lines):
-            try:
-                yield _json_row(json.loads(_TRAILING_COMMA.sub("", line), strict=False))
-            except (ValueError, RecursionError):
-                yield Unreadable("not valid JSON")
-
-
-def _json_values(text: str, source: Source) -> Iterator[Any]:
-    """The items of an array, or a run of pretty-printed objects."""
-    decoder, text, position = json.JSONDecoder(strict=False), text.strip(), 0
-    while position < len(text):
-        if text[position].isspace():
-            position += 1
-            continue
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except (ValueError, RecursionError) as error:
-            raise PcctError(f"{source.name} is not valid JSON ({error}). Mend it, or save it as JSON Lines.") from None
-        yield from value if isinstance(value, list) else [value]
-
-
-def _json_row(value: Any) -> Row:
-    if isinstance(value, dict):
-        return value
-    return {"text": value} if isinstance(value, str) else Unreadable("not a JSON object")
+    return ({"text": line.rstrip("\n")} for line in read_lines(source))
 
 
 def _parquet_file(source: Source) -> pq.ParquetFile:
-    file = source.location
-    if file.name.lower().endswith((".parquet", ".pq")):
-        return pq.ParquetFile(file.filesystem.open_input_file(file.path))
-    with open_bytes(file) as stream:
-        return pq.ParquetFile(pa.BufferReader(stream.read()))
+    if source.codec or source.member:
+        return pq.ParquetFile(pa.BufferReader(read_bytes(source)))
+    return pq.ParquetFile(source.location.filesystem.open_input_file(source.location.path))
 
 
 def _parquet(source: Source) -> Iterator[Row]:
@@ -128,81 +102,49 @@ def _parquet_row(row: pa.RecordBatch) -> Row:
         return Unreadable(first_line(error)[:60])
 
 
-def _workbook(source: Source) -> CalamineWorkbook:
-    with open_bytes(source.location) as stream:
-        return CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-
-
-def _sheets(file: Source) -> list[Source]:
-    with _readable(file):
-        book = _workbook(file)
-        names = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
-    if not names:
-        raise PcctError(f"{file.name} has only empty sheets. Check that it is the right file.")
-    return [replace(file, name=f"{file.name}#{name}", sheet=name) for name in names]
-
-
 def _sheet(source: Source) -> Iterator[Row]:
-    return _under_header(sheet_cells(source), "")
-
-
-def sheet_cells(source: Source) -> Iterator[list[str]]:
-    assert source.sheet is not None
-    rows = _workbook(source).get_sheet_by_name(source.sheet).iter_rows()
-    return ([_cell_text(cell) for cell in row] for row in rows)
-
-
-def _cell_text(cell: Any) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    return _under_header(sheet_cells(source), source, "")
 
 
 def _delimited(source: Source) -> Iterator[Row]:
-    with open_text(source.location) as stream:
-        separator, rows = split_rows(stream)
-        yield from _under_header((row for row in rows if len(row) != 1 or not _FENCE.fullmatch(row[0])), separator)
+    separator, rows = split_rows(read_lines(source), source.options)
+    return _under_header((row for row in rows if len(row) != 1 or not _FENCE.fullmatch(row[0])), source, separator)
 
 
-def _under_header(rows: Iterator[list[str]], separator: str) -> Iterator[Row]:
-    """Skip title lines and empty rows, and name the cells of the rest."""
-    # A line of just "" is a record with an empty cell in a table of one column, so it is kept for now.
-    rows = (row for row in rows if _filled(row) or (separator and row == [""]))
-    head = list(islice(rows, _HEADER_PROBE))
-    if not any(map(_filled, head)):
+def _under_header(rows: Iterator[list[str]], source: Source, separator: str) -> Iterator[Row]:
+    """Skip the titles, the header and empty rows, and name the cells of the rest."""
+    head = _top_rows(rows, source)
+    if not any(map(count_filled, head)):
         return
-    start = _header_position(head)
-    names = _column_names(head[start])
-    for row in chain(head[start + 1 :], rows):
+    header = find_header(head, source, separator)
+    names = header.names
+    for row in chain(head[header.end :], rows):
+        # A line of just "" is a record with an empty cell in a table of one column.
+        if not count_filled(row) and not (separator and row == [""] and len(names) == 1):
+            continue
         if len(names) == 1:
             yield {names[0]: separator.join(row).rstrip(separator) if len(row) > 1 else row[0]}
-        elif _filled(row[len(names) :]):
+        elif count_filled(row[len(names) :]):
             yield Unreadable("more cells than the header has; quote the text")
-        elif _filled(row):
+        else:
             yield dict(zip(names, chain(row, [""] * len(names)), strict=False))
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _header_position(head: list[list[str]]) -> int:
-    """The first row that is nearly as full as the usual row. Titles above it fill a cell or two."""
-    filled = [_filled(row) for row in head]
-    usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
-    first = next(position for position, count in enumerate(filled) if count)
-    lone_name = len(head[first]) == 1 and len(head[first][0].split()) == 1
-    if lone_name and not any(_looks_like_header(row) for row in head[first + 1 : first + 6]):
-        return first
-    needed = max(min(usual, 2), usual // 2 + 1) if usual > 2 else usual
-    return next(position for position, count in enumerate(filled) if count >= max(needed, 1))
-
-
-def _looks_like_header(row: list[str]) -> bool:
-    return _filled(row) > 1 and all(len(cell.split()) <= 3 and not cell.endswith((".", "!")) for cell in row)
-
-
-def _column_names(header: list[str]) -> list[str]:
-    names: list[str] = []
-    for position, cell in enumerate(header, 1):
-        name = cell.strip() or f"column_{position}"
-        names.append(f"{name}_{position}" if name in names else name)
-    return names
+def _top_rows(rows: Iterator[list[str]], source: Source) -> list[list[str]]:
+    """Take enough rows to find the header in, from the row that --header-row names. A run of empty rows becomes one."""
+    head: list[list[str]] = []
+    number = source.options.header_row
+    if number:
+        head += [row for position, row in zip(range(1, number + 1), rows, strict=False) if position == number]
+        if not any(map(count_filled, head)) and not source.sheet:
+            raise PcctError(f"Row {number} of {source.name} is empty. Correct --header-row, which counts from 1.")
+        if not any(map(count_filled, head)):
+            return []
+    filled = 0
+    for row in rows:
+        if count_filled(row) or row == [""] or (head and count_filled(head[-1])):
+            head.append(row)
+        filled += bool(count_filled(row))
+        if filled == _HEADER_PROBE:
+            break
+    return head

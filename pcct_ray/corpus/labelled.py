@@ -7,10 +7,20 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from pcct_ray.corpus.categories import canonical
-from pcct_ray.corpus.columns import column_names, find_column, require_column
-from pcct_ray.corpus.formats import Unreadable, find_sources, read_rows
+from pcct_ray.corpus.cells import as_text, joined_text
+from pcct_ray.corpus.columns import (
+    cell,
+    column_names,
+    find_column,
+    match_text_columns,
+    require_column,
+    require_text_columns,
+)
+from pcct_ray.corpus.formats import find_sources, read_rows
 from pcct_ray.corpus.formulas import restored
-from pcct_ray.corpus.records import as_text, cell
+from pcct_ray.corpus.guessing import guess_text_column
+from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.rows import PROBE_ROWS, Unreadable
 from pcct_ray.errors import PcctError, quoted
 
 SENTIMENTS = ("negative", "neutral", "positive")
@@ -24,34 +34,57 @@ class Labelled:
     """One for each category, or empty where the file gives none."""
 
 
-def read_labelled(name: str, known: Sequence[str]) -> list[Labelled]:
+@dataclass(frozen=True)
+class LabelColumns:
+    """The columns of a labelled file, where the user named them.
+
+    Args:
+        label: The column of categories.
+        text: The text's column.
+        text_is_inputs: Whether `text` was named for the job's input, so that this file may well call it otherwise.
+    """
+
+    label: str | None = None
+    text: str | None = None
+    text_is_inputs: bool = False
+
+
+def read_labelled(
+    name: str, known: Sequence[str], columns: LabelColumns | None = None, options: ReadOptions | None = None
+) -> list[Labelled]:
+    """Read a gold or examples file, whose categories must be among those `known`."""
+    columns = columns or LabelColumns()
     found = []
-    for source in find_sources([name]):
+    for source in find_sources([name], None, options, columns.text, [columns.label or ""]).sources:
         rows = []
         for position, row in enumerate(read_rows(source)):
             if isinstance(row, Unreadable):
                 raise PcctError(f"Row {position} of {source.name} cannot be read ({row.why}). Mend or remove it.")
             rows.append(row)
-        found += parse_labelled(rows, known, source.name)
+        found += parse_labelled(rows, known, source.name, columns)
     if not found:
         raise PcctError(f"{name} has no labelled text. It needs the columns text and categories, and at least one row.")
     return found
 
 
-def parse_labelled(rows: Iterable[Mapping[str, Any]], known: Sequence[str], source: str) -> list[Labelled]:
+def parse_labelled(
+    rows: Iterable[Mapping[str, Any]], known: Sequence[str], source: str, columns: LabelColumns | None = None
+) -> list[Labelled]:
     """Rows with their categories spelt as in `known`. Rows without text are passed over."""
+    columns = columns or LabelColumns()
     rows = list(rows)
-    if not (columns := column_names(rows)):
+    present = column_names(rows)
+    if not present:
         return []
-    remedy = "it needs the columns text and categories"
-    require_column("text", columns, source, remedy)
-    category_column = _first_of(["categories", "labels", "category", "label"], columns)
-    category_column = require_column(category_column or "categories", columns, source, remedy)
-    sentiment_column = _first_of(["sentiments", "sentiment"], columns) or "sentiments"
+    category_column = columns.label or _first_of(["categories", "labels", "category", "label"], present)
+    remedy = "name the one with the categories with --label-column"
+    category_column = require_column(category_column or "categories", present, source, remedy)
+    sentiment_column = _first_of(["sentiments", "sentiment"], present) or "sentiments"
+    text_columns = _text_columns(rows[:PROBE_ROWS], present, columns, source, [category_column, sentiment_column])
     spelling = {canonical(name): name for name in known}
     found = []
-    for position, row in enumerate(map(dict, rows)):
-        text = restored(as_text(cell(row, "text")) or "").strip()
+    for position, row in enumerate(rows):
+        text = restored(joined_text([cell(row, column) for column in text_columns]) or "").strip()
         if not text:
             continue
         names = _items(cell(row, category_column))
@@ -72,6 +105,18 @@ def digest(rows: Sequence[Labelled]) -> str | None:
     return hashlib.sha256(json.dumps(list(map(astuple, rows))).encode()).hexdigest() if rows else None
 
 
+def _text_columns(
+    head: Sequence[Mapping[str, Any]], present: list[str], columns: LabelColumns, source: str, besides: list[str]
+) -> list[str]:
+    if columns.text and not columns.text_is_inputs:
+        return require_text_columns(columns.text, present, source)
+    own = find_column("text", present)
+    if own:
+        return [own]
+    as_in_the_input = match_text_columns(columns.text, present) if columns.text else []
+    return as_in_the_input or [guess_text_column(head, source, besides).column]
+
+
 def _first_of(names: list[str], columns: list[str]) -> str | None:
     return next((found for name in names if (found := find_column(name, columns))), None)
 
@@ -80,7 +125,7 @@ def _items(value: Any) -> list[str]:
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:
             value = json.loads(value)
-        except ValueError:
+        except (ValueError, RecursionError):
             value = [item.strip(" '\"") for item in value.strip("[] ").split(",")]
     items = value if isinstance(value, list | tuple) else restored(as_text(value) or "").split(";")
     return [text for item in items if (text := (as_text(item) or "").strip())]

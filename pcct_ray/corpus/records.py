@@ -1,29 +1,27 @@
 """Records: the text and the kept columns of each row of each source."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.corpus.columns import (
-    column_names,
-    find_column,
-    guess_text_column,
-    is_doubtful,
-    named_like_text,
-    require_column,
-)
-from pcct_ray.corpus.formats import Unreadable, find_sources, parquet_schema, read_rows
+from pcct_ray.corpus.cells import as_text as as_text
+from pcct_ray.corpus.cells import joined_text
+from pcct_ray.corpus.columns import cell, column_names, match_column, require_text_columns
+from pcct_ray.corpus.decoding import encoding_warnings
+from pcct_ray.corpus.formats import find_sources, read_rows
+from pcct_ray.corpus.guessing import guess_text_column
+from pcct_ray.corpus.heads import read_heads
+from pcct_ray.corpus.kept import kept_field, kept_values
+from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.rows import Unreadable
 from pcct_ray.corpus.sources import Source
-from pcct_ray.errors import PcctError, quoted
+from pcct_ray.errors import PcctError
 from pcct_ray.runs.storage import Location
 
 MAX_CHARACTERS = 1_000_000
-PROBE_ROWS = 500
-_MOST_WARNINGS = 5
+_MOST_DOUBTS = 5
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
@@ -51,22 +49,40 @@ class Table:
 
     source: Source
     columns: list[str]
-    text_column: str
+    text_columns: list[str]
+
+    @property
+    def text_column(self) -> str:
+        """The text's columns, as --text-column would name them."""
+        return ",".join(self.text_columns)
 
     def records(self, kept: pa.Schema | None = None) -> Iterator[Record]:
+        """Read every row, with the columns that `kept` names, in its types."""
+        fields = [(match_column(field.name, self.columns) or field.name, field) for field in kept or ()]
+        partitions = self.source.partitions
         for position, row in enumerate(read_rows(self.source)):
             if isinstance(row, Unreadable):
-                yield Record(self.source.name, position, None, fault=row.why)
+                yield Record(self.source.name, position, None, kept_values(partitions, fields), row.why)
+                continue
+            values = kept_values(partitions | row if partitions else row, fields)
+            texts = [cell(row, column) for column in self.text_columns]
+            if any(isinstance(text, list | dict) for text in texts):
+                yield Record(self.source.name, position, None, values, "the text is a list or an object")
             else:
-                yield to_record(self.source.name, position, row, self.text_column, kept)
+                yield Record(self.source.name, position, joined_text(texts), values)
 
 
 @dataclass(frozen=True)
 class Corpus:
     tables: list[Table]
     kept: pa.Schema
-    """The kept columns, under the names that they have in the input."""
+    """The kept columns, under the names that the user gave."""
     warnings: list[str]
+
+    @property
+    def text_columns(self) -> list[str]:
+        """Each distinct choice of text column among the tables."""
+        return list(dict.fromkeys(table.text_column for table in self.tables))
 
 
 def open_corpus(
@@ -75,38 +91,42 @@ def open_corpus(
     keep: Sequence[str] = (),
     output: Location | None = None,
     besides: Sequence[str] = (),
+    options: ReadOptions | None = None,
 ) -> Corpus:
     """Look at the top of every source, so that a wrong path or column stops the job before it starts.
 
-    The columns named in `besides` are never guessed to be the text.
+    Args:
+        inputs: Files, folders, globs or URIs.
+        text_column: A name or a dotted path, or several joined by commas. It is guessed if there is none.
+        keep: The columns to carry into the results.
+        output: The job's own folder, which is never its input.
+        besides: Columns that are never guessed to be the text.
+        options: The encoding and the header's place, where the user gave them.
     """
-    tables, warnings = [], []
-    for _, sources in groupby(find_sources(inputs, output), lambda source: source.location.path):
-        heads = {source.name: (source, rows) for source in sources if (rows := _head(source))}
-        if skipped := _side_sheets({name: rows for name, (_, rows) in heads.items()}, text_column, besides):
-            warnings.append(f"{quoted(skipped)} lacks the text column of the other sheets, and is not read.")
-        for source, rows in (head for name, head in heads.items() if name not in skipped):
-            tables.append(Table(source, column_names(rows), column := _text_column(source, rows, text_column, besides)))
-            if text_column is None and is_doubtful(rows, column) and len(warnings) < _MOST_WARNINGS:
-                warnings.append(
-                    f"In {source.name}, {quoted([column])} is taken for the text, but it holds only a word or two. "
-                    "Check that the file has the text, and name it with --text-column."
-                )
+    options = options or ReadOptions()
+    listing = find_sources(inputs, output, options, text_column, keep)
+    tables: list[Table] = []
+    doubts: dict[str, str] = {}
+    for source, rows in read_heads(listing, text_column, besides):
+        columns = list(dict.fromkeys([*column_names(rows), *source.partitions]))
+        if source.format == "text":
+            text_columns = ["text"]
+        elif text_column is not None:
+            text_columns = require_text_columns(text_column, columns, source.name)
+        else:
+            guess = guess_text_column(rows, source.name, besides)
+            text_columns = [guess.column]
+            if guess.warning:
+                doubts.setdefault(guess.column, guess.warning)
+        tables.append(Table(source, columns, text_columns))
     if not tables:
-        raise PcctError(f"There are no records in {', '.join(inputs)}. A table needs a header and at least one row.")
-    kept = {field.name: field for field in (_kept_field(name, tables) for name in keep)}
+        advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
+        raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
+    kept = {name: kept_field(name, {table.source: table.columns for table in tables}) for name in keep}
+    warnings = [*listing.warnings(), *list(doubts.values())[:_MOST_DOUBTS]]
+    if not options.encoding:
+        warnings += encoding_warnings(table.source for table in tables)
     return Corpus(tables, pa.schema(kept.values()), warnings)
-
-
-def to_record(source: str, position: int, row: dict[str, Any], text_column: str, kept: pa.Schema | None) -> Record:
-    value = cell(row, text_column)
-    if isinstance(value, list | dict):
-        return Record(source, position, None, fault="the text is a list or an object")
-    values = {
-        column.name: as_text(cell(row, column.name)) if column.type == pa.string() else cell(row, column.name)
-        for column in kept or ()
-    }
-    return Record(source, position, as_text(value), values)
 
 
 def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
@@ -125,59 +145,3 @@ def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
             "reason": pa.array(reasons, pa.string()),
         }
     )
-
-
-def cell(row: dict[str, Any], column: str) -> Any:
-    found = column if column in row else find_column(column, list(row))
-    return None if found is None else row[found]
-
-
-def as_text(value: Any) -> str | None:
-    if value is None or value != value:  # NaN is how pandas writes a missing value.
-        return None
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
-    # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
-def _head(source: Source) -> list[dict[str, Any]]:
-    head = list(islice(read_rows(source), PROBE_ROWS))
-    rows = [row for row in head if isinstance(row, dict) and row]
-    if head and not rows:
-        why = head[0].why if isinstance(head[0], Unreadable) else "no fields"
-        raise PcctError(f"No record at the top of {source.name} can be read ({why}). Check its format and ending.")
-    return rows
-
-
-def _side_sheets(sheets: dict[str, list[dict[str, Any]]], wanted: str | None, besides: Sequence[str]) -> list[str]:
-    """The sheets of a workbook that hold notes or totals: those without the text column of its largest."""
-    if len(sheets) < 2:
-        return []
-    largest = max(sheets, key=lambda name: sum(len(str(value)) for row in sheets[name] for value in row.values()))
-    column = wanted or guess_text_column(sheets[largest], largest, besides)
-    lacking = [
-        name
-        for name, rows in sheets.items()
-        if not find_column(column, column_names(rows)) and (wanted or not any(map(named_like_text, column_names(rows))))
-    ]
-    return lacking if len(lacking) < len(sheets) else []
-
-
-def _text_column(source: Source, rows: list[dict[str, Any]], wanted: str | None, besides: Sequence[str]) -> str:
-    if source.format == "text":
-        return "text"
-    if wanted is None:
-        return guess_text_column(rows, source.name, besides)
-    return require_column(wanted, column_names(rows), source.name, "choose one with --text-column")
-
-
-def _kept_field(wanted: str, tables: list[Table]) -> pa.Field:
-    """A column keeps its type where every source is Parquet and they agree on it. Otherwise it is text."""
-    names = [require_column(wanted, table.columns, table.source.name, "correct --keep") for table in tables]
-    types = {
-        parquet_schema(table.source).field(name).type if table.source.format == "parquet" else pa.string()
-        for table, name in zip(tables, names, strict=True)
-    }
-    return pa.field(wanted, types.pop() if len(types) == 1 else pa.string())

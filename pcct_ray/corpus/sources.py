@@ -1,14 +1,15 @@
-"""From the paths, folders, globs and URIs that a user names to a list of files."""
+"""A table to read, and where its bytes are."""
 
-import glob
+from __future__ import annotations
+
 import hashlib
 import posixpath
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from urllib.parse import unquote
 
-from pcct_ray.errors import PcctError
+from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.runs.storage import Location
 
 FORMATS = {
@@ -19,37 +20,70 @@ FORMATS = {
     **dict.fromkeys([".txt", ".text"], "text"),
 }
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_KINDS = "CSV, TSV, JSON Lines, JSON, Parquet, xlsx or txt"
 _HASHED_WHOLE = 1 << 30
+_HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
-    """One table: a file, or one sheet of a workbook."""
+    """One table: a file, a member of a zip archive, or a sheet of a workbook.
+
+    Sources are compared by identity, so that an open archive or workbook can be cached for as long as its source is
+    in use, and never outlives a change to the file.
+    """
 
     location: Location
     name: str
     format: str
     sheet: str | None = None
+    member: str | None = None
+    container: Source | None = None
+    """The workbook that holds this sheet, or else the archive that holds this member."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    text_column: str | None = None
+    """The text column as the user named it, which also shows where the header or the nested records are."""
+    keep: tuple[str, ...] = ()
+    """The other columns that the user named."""
+
+    @property
+    def file_name(self) -> str:
+        return posixpath.basename(self.member) if self.member else self.location.name
+
+    @property
+    def codec(self) -> str | None:
+        return CODECS.get(PurePosixPath(self.file_name.lower()).suffix)
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """The columns that Hive, Spark and pyarrow store as folders named `column=value`."""
+        folders = self.location.path.split("/")[:-1] + (self.member or "").split("/")[:-1]
+        found: dict[str, str | None] = {}
+        for folder in folders:
+            name, equals, value = folder.partition("=")
+            if name and equals:
+                found[unquote(name)] = None if value == _HIVE_NULL else unquote(value)
+        return found
 
 
-def find_files(inputs: Sequence[str], output: Location | None = None) -> list[Source]:
-    """Each file once, named by its path below the inputs' common folder. A job's own `output` is not its input."""
-    files = {posixpath.normpath(file.path): file for name in inputs for file in _expand(name, output)}
-    folders = [posixpath.dirname(path).lstrip("/") for path in files]
-    common = posixpath.commonpath(folders)
-    return [
-        Source(file, path.lstrip("/").removeprefix(common).lstrip("/"), _known_format(file))
-        for path, file in sorted(files.items())
-    ]
+def format_of(file_name: str) -> str | None:
+    """The format that a file's ending stands for, whether or not the file is compressed."""
+    name = PurePosixPath(file_name.lower())
+    if name.suffix == ".zip":
+        return "zip"
+    return FORMATS.get((name.with_suffix("") if name.suffix in CODECS else name).suffix)
 
 
 def fingerprint(sources: Sequence[Source]) -> str:
     """A digest of the files' names and bytes. For a file over 1 GiB, its size and time stand for its bytes."""
     digest = hashlib.sha256()
+    archives: set[str] = set()
     for source in sources:
         info = source.location.info
         digest.update(f"{source.name}\0{info.size}\0".encode())
+        if info.path in archives:
+            continue
+        if source.member:
+            archives.add(info.path)
         if info.size > _HASHED_WHOLE:
             digest.update(str(info.mtime_ns).encode())
             continue
@@ -57,44 +91,3 @@ def fingerprint(sources: Sequence[Source]) -> str:
             while chunk := stream.read(1 << 20):
                 digest.update(chunk)
     return digest.hexdigest()
-
-
-def _expand(name: str, output: Location | None) -> list[Location]:
-    location = Location.parse(name)
-    if location.is_folder():
-        files = [file for file in location.files() if _format(file) and not _hidden(file, location)]
-        if output and not output.contains(location):
-            files = [file for file in files if not output.contains(file)]
-        if not files:
-            raise PcctError(f"The folder {name} holds no {_KINDS} file. Name a folder that does, or a file.")
-        return files
-    if location.exists():
-        return [location]
-    if matches := _glob(location):
-        return matches
-    raise PcctError(f"{name} does not exist. Check the path; it was looked for at {location}.")
-
-
-def _glob(pattern: Location) -> list[Location]:
-    if not pattern.scheme:
-        paths = glob.glob(pattern.path, recursive=True)  # noqa: PTH207  Path.glob takes no absolute pattern
-        return [file for path in paths if (file := pattern.at(path)).info.is_file]
-    fixed, *wild = re.split(r"[*?\[]", pattern.path, maxsplit=1)
-    candidates = pattern.at(posixpath.dirname(fixed)).files() if wild else []
-    return [file for file in candidates if PurePosixPath(file.path).match(pattern.path)]
-
-
-def _hidden(file: Location, folder: Location) -> bool:
-    parts = posixpath.relpath(file.path, folder.path).split("/")
-    return any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
-
-
-def _format(file: Location) -> str | None:
-    name = PurePosixPath(file.name.lower())
-    return FORMATS.get((name.with_suffix("") if name.suffix in CODECS else name).suffix)
-
-
-def _known_format(file: Location) -> str:
-    if found := _format(file):
-        return found
-    raise PcctError(f"Cannot tell the format of {file.name} from its name. Save it as {_KINDS}, with that ending.")

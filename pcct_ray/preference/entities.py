@@ -1,18 +1,20 @@
 """Reading files of entities and their synonyms."""
 
 import csv
-import json
 import re
 
 from pcct_ray.corpus.decoding import read_small_text
-from pcct_ray.corpus.lists import read_list
+from pcct_ray.corpus.lists import is_workbook, parse_json, read_list
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.preference.mentions import merged, spelling_key
 
 MAX_ENTITIES = 2000
 MAX_NAMES = 20_000
 MAX_NAME = 200
-_ENTITY_HEADERS = ("entity", "entities", "name", "names")
+_ENTITY_HEADERS = (
+    *("entity", "entities", "name", "names", "brand", "brands", "product", "products"),
+    *("company", "companies", "competitor", "competitors"),
+)
 
 
 def read_synonyms(name: str, what: str) -> dict[str, list[str]]:
@@ -41,20 +43,15 @@ def read_entities(name: str) -> dict[str, list[str]]:
 
 
 def _entries(name: str, what: str) -> list[tuple[str, list[str]]]:
-    if (
-        not name.lower().endswith((".xlsx", ".xls", ".ods"))
-        and (text := read_small_text(name, what).strip())[:1] == "{"
-    ):
-        try:
-            content = json.loads(text)
-        except ValueError as error:
-            raise PcctError(f'{name} is not valid JSON ({error}). Write {{"name": ["synonym"]}}.') from None
-        entries = [(key, _split(value) if isinstance(value, str) else value or []) for key, value in content.items()]
-        for key, synonyms in entries:
-            if not isinstance(synonyms, list) or not all(isinstance(synonym, str) for synonym in synonyms):
-                raise PcctError(f'In {name}, the synonyms of {quoted([key])} must be a list, such as ["one", "two"].')
-        return entries
-    return [(entity, _split(rest)) for entity, rest in read_list(name, what, _ENTITY_HEADERS)]
+    text = "" if is_workbook(name) else read_small_text(name, what).strip()
+    if not text.startswith("{"):
+        return [(entity, _split(rest)) for entity, rest in read_list(name, what, _ENTITY_HEADERS, hashtags=True)]
+    content = parse_json(text, name, 'Write {"name": ["synonym"]}.')
+    entries = [(key, _split(value) if isinstance(value, str) else value or []) for key, value in content.items()]
+    for key, synonyms in entries:
+        if not isinstance(synonyms, list) or not all(isinstance(synonym, str) for synonym in synonyms):
+            raise PcctError(f'In {name}, the synonyms of {quoted([key])} must be a list, such as ["one", "two"].')
+    return entries
 
 
 def _split(synonyms: str) -> list[str]:

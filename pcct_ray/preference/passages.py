@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 
-from pcct_ray.corpus.segments import sentence_spans
+from pcct_ray.corpus.sentences import sentence_spans
 from pcct_ray.corpus.text import pieces
 from pcct_ray.preference.mentions import Gazetteer, Mention
 from pcct_ray.preference.pairs import Pair

@@ -221,7 +221,7 @@ def test_a_sheet_of_notes_is_left_out_with_a_warning(tmp_path):
     book.save(tmp_path / "in.xlsx")
     corpus = open_corpus([str(tmp_path / "in.xlsx")])
     assert [table.source.name for table in corpus.tables] == ["in.xlsx#A", "in.xlsx#B"]
-    assert [warning[:21] for warning in corpus.warnings] == ['"in.xlsx#About" lacks']
+    assert corpus.warnings == ['Skipped "in.xlsx#About": a sheet needs the text column of the others.']
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcct_ray.corpus.records import Record, record_table
-from pcct_ray.corpus.segments import segment_table, sentence_spans
+from pcct_ray.corpus.segments import segment_table
+from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text import readable
 
 
 @pytest.mark.parametrize(
@@ -22,8 +24,40 @@ def test_sentences(text, sentences):
     assert [text[start:end] for start, end in sentence_spans(text)] == sentences
 
 
+@pytest.mark.parametrize(
+    ("joint", "sentences"),
+    [
+        ("\n", ["1. The bed was hard.", "2. No lift", "10) Thin walls"]),
+        ("\r\n", ["Three things:", "a) the bed", "b) the lift"]),
+        (" ", ["Two faults:", "1. The bed was hard.", "2. The lift broke."]),
+        (" ", ["1) hard bed", "2) no lift"]),
+        ("\n", ["hard bed", "no lift", "kind staff"]),
+        (" ", ["Lovely pool 😍😍", "The bar was shut 👎🏽", "We left early."]),
+        ("", ["Lovely pool❤️", "The bar was shut"]),
+        (" ", ["Lovely pool! 🏊‍♀️", "the bar was shut. :(", "We left."]),
+        (" ", ["✅ Warm pool", "✅ Kind staff"]),
+        (" ", ["No hot water :( but fine.", "The bar was shut.", "The pool was warm :)", "We stayed."]),
+        (" ", ['The 32" screen was dim.', "The bed was fine.", 'The 10" tablet froze.']),
+        (" ", ['The 32" screen was "dim".', 'He said "room 12" twice.', "It was 6' wide.", "The door was 2' wide."]),
+        (" ", ["It took < 5 minutes.", "The bed was fine.", "The bill was > 90 euros."]),
+        (" ", ["It took approx. 5 minutes.", "We ❤️ Lisbon and the 🍕 I had.", "The Lumo™ Lamp broke."]),
+        (" ", ["I gave it 1.", "My son gave it 2.", "Never again."]),
+    ],
+)
+def test_lists_faces_and_marks(joint, sentences):
+    text = joint.join(sentences)
+    assert [text[start:end] for start, end in sentence_spans(text)] == sentences
+
+
+def test_the_items_of_an_html_list_are_sentences():
+    text = '<h3>Faults</h3><OL class="x">\n <li>hard bed</li>\n <li><b>no lift</b></li></OL><div>&nbsp;</div>'
+    assert [readable(text[start:end]) for start, end in sentence_spans(text)] == ["Faults", "hard bed", "no lift"]
+
+
 @given(
-    st.text(st.sampled_from([*"ab A.!?\"'()\n\r\t😀é。1"]) | st.characters(exclude_categories=["Cs"])).filter(str.strip)
+    st.text(st.sampled_from([*":2ab A.!?\"'()\n\r\t😀é。1"]) | st.characters(exclude_categories=["Cs"])).filter(
+        str.strip
+    )
 )
 def test_sentences_are_in_order_and_lose_only_spaces(text):
     spans = sentence_spans(text)

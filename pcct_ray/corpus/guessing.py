@@ -1,0 +1,199 @@
+"""Guessing which column holds the text, from the names and the first rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pcct_ray.corpus.cells import count_words
+from pcct_ray.corpus.columns import column_names, find_column, walk
+from pcct_ray.corpus.roles import Role, is_plain_text_name, names_another_writer, names_reviews, role_of
+from pcct_ray.errors import PcctError, quoted
+
+_WORDS_OF_PROSE = 5
+_WORDS_OF_A_NAME = 2.5
+_WORDS_OF_A_CODE = 1.5
+_CLEAR_LEAD = 3
+
+
+@dataclass(frozen=True)
+class Column:
+    """What the first rows show of one column."""
+
+    name: str
+    texts: tuple[str, ...]
+    total_words: float
+    nested: bool
+    empty: bool
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.name)
+
+    @property
+    def words(self) -> float:
+        """The mean length of the cells that hold text."""
+        return self.total_words / len(self.texts) if self.texts else 0.0
+
+    @property
+    def repeats(self) -> bool:
+        return 2 * len(set(self.texts)) <= len(self.texts)
+
+    @property
+    def is_writers(self) -> bool:
+        return not names_another_writer(self.name)
+
+    @property
+    def is_prose(self) -> bool:
+        return self.words >= _WORDS_OF_PROSE
+
+    @property
+    def is_named_text(self) -> bool:
+        """Whether it is named like text, and holds more than codes or a few fixed answers."""
+        return self.role is Role.TEXT and self.words >= (_WORDS_OF_A_NAME if self.repeats else _WORDS_OF_A_CODE)
+
+    @property
+    def may_be_text(self) -> bool:
+        """Whether it holds more than a name does, and is not named as something else."""
+        return self.is_named_text or (self.words >= _WORDS_OF_A_NAME and self.role not in (Role.PERSON, Role.DETAIL))
+
+
+@dataclass(frozen=True)
+class Guess:
+    column: str
+    warning: str | None
+
+
+def profile_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+    texts: dict[str, list[str]] = {}
+    filled: set[str] = set()
+    top_level: set[str] = set()
+    for row in rows:
+        top_level.update(row)
+        for name, value in walk(row):
+            found = texts.setdefault(name, [])
+            if isinstance(value, str) and value.strip():
+                found.append(value)
+            if value is not None and (not isinstance(value, str) or value.strip()):
+                filled.add(name)
+    return [
+        Column(name, tuple(found), sum(map(count_words, found)), name not in top_level, name not in filled)
+        for name, found in texts.items()
+    ]
+
+
+def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> Guess:
+    """Choose the text column, or raise an error that lists the candidates.
+
+    Args:
+        rows: The first rows of the table.
+        source: The table's name, for messages.
+        besides: Columns that are known not to be the text.
+    """
+    names = column_names(rows)
+    excluded = {find_column(name, names) for name in besides}
+    columns = [column for column in profile_columns(rows) if column.name not in excluded]
+    candidates = _candidates(columns)
+    if not candidates:
+        raise PcctError(f"No column of {source} holds text. Its columns are {quoted(names)}; see --text-column.")
+    rivals = _rivals(candidates)
+    empty = _empty_text_columns(columns, rivals)
+    if empty:
+        raise PcctError(
+            f"In {source}, {quoted(empty[:1])} is empty in the first {len(rows):,} rows, and {_listed(rivals)} could "
+            "be the text instead. Choose one with --text-column."
+        )
+    if len(rivals) > 1:
+        raise PcctError(
+            f"In {source}, each of {_listed(rivals)} could be the text. "
+            "Choose one with --text-column, or name several, joined by commas."
+        )
+    return Guess(rivals[0].name, _warning(rivals[0], candidates, source))
+
+
+def _warning(best: Column, candidates: list[Column], source: str) -> str | None:
+    """What to say if the choice looks like names, or leaves out more of the writer's words."""
+    taken = f"In {source}, {quoted([best.name])} is taken for the text"
+    if best.role is Role.PERSON or (best.role is not Role.TEXT and best.words < _WORDS_OF_A_NAME):
+        return (
+            f"{taken}, but it holds only a word or two, or names. "
+            "Check that the file has the text, and name it with --text-column."
+        )
+    prose = [column for column in candidates if column.is_prose and not column.repeats and column is not best]
+    others = [column for column in prose if column.role in (Role.TEXT, Role.UNKNOWN)]
+    if others:
+        return f"{taken}, and not {_listed(others)}. To read several, join their names by commas in --text-column."
+    return None
+
+
+def _candidates(columns: list[Column]) -> list[Column]:
+    """The columns with words in them, less those that a better column shows to be someone else's."""
+    by_texts: dict[tuple[str, ...], Column] = {}
+    for column in sorted(columns, key=_name_rank):
+        if column.words:
+            by_texts.setdefault(column.texts, column)  # A copy of a column is no rival to it.
+    found = [column for column in columns if by_texts.get(column.texts) is column]
+    named = [column for column in found if column.role is Role.TEXT]
+    if any(column.is_named_text or names_reviews(column.name) for column in named):
+        found = [column for column in found if column.role not in (Role.REPLY, Role.PERSON)]
+    if any(column.is_named_text and names_reviews(column.name) for column in named):
+        found = [column for column in found if column.role not in (Role.DESCRIPTION, Role.DETAIL)]
+    if any(column.is_named_text and not column.repeats for column in named):
+        found = [column for column in found if column.role is Role.TEXT or not column.repeats]
+    if any(column.may_be_text and column.is_writers for column in found):
+        found = [column for column in found if column.is_writers]
+    found = _narrowed(found, lambda column: column.role is not Role.PERSON or not _has_rival(column, found))
+    nested_words = max((column.total_words for column in found if column.nested), default=0)
+    for column in found:
+        if not column.nested and (column.is_named_text or (column.may_be_text and column.total_words >= nested_words)):
+            return [column for column in found if not column.nested]
+    return found
+
+
+def _name_rank(column: Column) -> tuple[bool, bool, bool]:
+    return column.nested, not is_plain_text_name(column.name), column.role is not Role.TEXT
+
+
+def _has_rival(person: Column, columns: list[Column]) -> bool:
+    return any(column is not person and column.may_be_text for column in columns)
+
+
+def _rivals(candidates: list[Column]) -> list[Column]:
+    """The longest column and those that could as well be the text, narrowed by their names."""
+    longest = max(candidates, key=lambda column: column.words)
+    close = [column for column in candidates if column.words * _CLEAR_LEAD >= longest.words]
+    close = _narrowed(close, lambda column: column.role is Role.TEXT)
+    close = _narrowed(close, lambda column: is_plain_text_name(column.name))
+    if len(close) > 1 or close[0].role is Role.TEXT:
+        return close
+    return [column for column in candidates if column is longest or _challenges(column, longest)]
+
+
+def _challenges(column: Column, longest: Column) -> bool:
+    """Whether a much shorter column could still be the text, where the longest has nothing but length to show."""
+    if column.is_named_text:
+        return True
+    if not column.may_be_text or column.repeats:
+        return False
+    is_second_hand = longest.repeats or longest.role is Role.REPLY
+    return (is_second_hand and column.role is Role.UNKNOWN) or column.total_words >= longest.total_words
+
+
+def _empty_text_columns(columns: list[Column], rivals: list[Column]) -> list[str]:
+    """The columns named like text that are empty so far, if names or replies would quietly stand in for them."""
+    if any(column.is_named_text for column in rivals):
+        return []
+    empty = [column.name for column in columns if column.empty and column.role is Role.TEXT]
+    if all(column.role in (Role.REPLY, Role.PERSON) or not column.is_writers for column in rivals):
+        return empty
+    if any(column.is_prose for column in rivals):
+        return [name for name in empty if "review" in name.lower()]
+    return [name for name in empty if is_plain_text_name(name) or "review" in name.lower()]
+
+
+def _narrowed(columns: list[Column], test: Callable[[Column], bool]) -> list[Column]:
+    """The columns that pass the test, or all of them if none does."""
+    return list(filter(test, columns)) or columns
+
+
+def _listed(columns: list[Column]) -> str:
+    return quoted(column.name for column in columns)

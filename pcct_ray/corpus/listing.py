@@ -1,0 +1,139 @@
+"""From the paths, folders, globs, archives and URIs that a user names to a list of files."""
+
+import glob
+import posixpath
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import wcmatch.glob
+
+from pcct_ray.corpus.sources import Source, format_of
+from pcct_ray.corpus.unpacking import archive_members, reading
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.runs.storage import Location
+
+_KINDS = "CSV, TSV, JSON Lines, JSON, Parquet, xlsx or txt"
+_MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+_DOCUMENTATION = re.compile(r"(read[ _-]?me|licen[cs]e|changelog|copying|citation)(\W.*|_.*)?\.te?xt", re.IGNORECASE)
+
+
+@dataclass
+class Listing:
+    """The sources that will be read, and those that will not."""
+
+    sources: list[Source] = field(default_factory=list)
+    named: set[str] = field(default_factory=set)
+    """The paths of the files that the user named or matched, as against those found in a folder."""
+    skipped: dict[str, list[str]] = field(default_factory=dict)
+    """Names, under the reason why they were skipped."""
+
+    def skip(self, name: str, reason: str) -> None:
+        self.skipped.setdefault(reason, []).append(name)
+
+    def was_named(self, source: Source) -> bool:
+        return source.member is None and source.location.path in self.named
+
+    def warnings(self) -> list[str]:
+        return [f"Skipped {quoted(names, 10)}: {reason}." for reason, names in self.skipped.items()]
+
+
+def list_files(inputs: Sequence[str], output: Location | None = None) -> Listing:
+    """Find each file once, and name it by its path below the inputs' common folder.
+
+    A job's own `output` is not its input. A zip archive gives its members, as a folder gives its files.
+    """
+    listing = Listing()
+    files: dict[str, Location] = {}
+    for name in inputs:
+        for file in _expand(name, output, listing):
+            files[posixpath.normpath(file.path)] = file
+    common = posixpath.commonpath([posixpath.dirname(path).lstrip("/") for path in files])
+    for path, file in sorted(files.items()):
+        source = Source(file, path.lstrip("/").removeprefix(common).lstrip("/"), _known_format(file))
+        listing.sources += _members(source, listing) if source.format == "zip" else [source]
+    has_data = not all(_DOCUMENTATION.fullmatch(source.file_name) for source in listing.sources)
+    found, listing.sources = listing.sources, []
+    for source in found:
+        if has_data and _DOCUMENTATION.fullmatch(source.file_name) and not listing.was_named(source):
+            listing.skip(source.name, "a file of such a name is read only if you name it as an input")
+        else:
+            listing.sources.append(source)
+    return listing
+
+
+def _expand(name: str, output: Location | None, listing: Listing) -> list[Location]:
+    if not str(name).strip():
+        raise PcctError("The name of an input is empty. Name a file or a folder; the current folder is named by a dot.")
+    location = Location.parse(name)
+    if location.is_folder():
+        return _folder_files(name, location, output, listing)
+    files = [location] if location.exists() else matching_files(location)
+    if not files:
+        raise PcctError(f"{name} does not exist. Check the path; it was looked for at {location}.")
+    listing.named.update(file.path for file in files)
+    return files
+
+
+def _folder_files(name: str, folder: Location, output: Location | None, listing: Listing) -> list[Location]:
+    files = folder.files()
+    if output and not output.contains(folder):
+        files = [file for file in files if not output.contains(file)]
+    by_name = {posixpath.relpath(file.path, folder.path): file for file in files}
+    names = _with_known_endings(list(by_name), listing)
+    if not names:
+        raise PcctError(f"The folder {name} holds no {_KINDS} file. Name a folder that does, or a file.")
+    loose = [name for name in names if format_of(name) != "zip"]
+    if all(_DOCUMENTATION.fullmatch(posixpath.basename(name)) for name in loose):
+        return [by_name[name] for name in names]
+    # An archive beside loose files is often the download that they came from, and would double every record.
+    for archive in sorted(set(names) - set(loose)):
+        listing.skip(archive, "an archive beside other files is read only if you name it as an input")
+    return [by_name[name] for name in loose]
+
+
+def _members(archive: Source, listing: Listing) -> list[Source]:
+    with reading(archive):
+        names = _with_known_endings(archive_members(archive), listing, f"{archive.name}/")
+    members = []
+    for name in names:
+        kind = format_of(name) or ""
+        member = replace(archive, name=f"{archive.name}/{name}", format=kind, member=name, container=archive)
+        if kind == "zip":
+            listing.skip(member.name, "an archive inside an archive must be unpacked first")
+        else:
+            members.append(member)
+    if not members:
+        raise PcctError(f"The archive {archive.name} holds no {_KINDS} file. Unpack it, and check the endings.")
+    return members
+
+
+def _with_known_endings(paths: list[str], listing: Listing, prefix: str = "") -> list[str]:
+    """The paths that can be read. Hidden files and the markers that tools leave are not worth a warning."""
+    known = []
+    for path in paths:
+        if any(part.startswith((".", "~$", "__MACOSX")) and part not in (".", "..") for part in path.split("/")):
+            continue
+        if format_of(path):
+            known.append(path)
+        elif not posixpath.basename(path).startswith(_MARKERS):
+            listing.skip(prefix + path, f"only {_KINDS} files are read")
+    return known
+
+
+def matching_files(pattern: Location) -> list[Location]:
+    """The files that a glob matches. `**` stands for any number of folders, in a URI as in a path."""
+    if not pattern.scheme:
+        paths = glob.glob(pattern.path, recursive=True)  # noqa: PTH207  Path.glob takes no absolute pattern
+        return [file for file in map(pattern.at, paths) if file.info.is_file]
+    fixed, *wild = re.split(r"[*?\[]", pattern.path, maxsplit=1)
+    candidates = pattern.at(posixpath.dirname(fixed)).files() if wild else []
+    matcher = wcmatch.glob.compile(pattern.path, flags=wcmatch.glob.GLOBSTAR | wcmatch.glob.FORCEUNIX)
+    return [file for file in candidates if matcher.match(file.path)]
+
+
+def _known_format(file: Location) -> str:
+    found = format_of(file.name)
+    if found is None:
+        raise PcctError(f"Cannot tell the format of {file.name} from its name. Save it as {_KINDS}, with that ending.")
+    return found

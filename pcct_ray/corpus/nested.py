@@ -1,0 +1,234 @@
+"""Finding the records in JSON: at its top, under a key, or in one of the layouts that pandas writes."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from pcct_ray.corpus.cells import count_words
+from pcct_ray.corpus.columns import MAX_DEPTH, cell, column_names, match_text_columns, walk
+from pcct_ray.corpus.guessing import Column, profile_columns
+from pcct_ray.corpus.json_values import read_values
+from pcct_ray.corpus.roles import Role, role_of
+from pcct_ray.corpus.rows import PROBE_ROWS, Row, Unreadable
+from pcct_ray.corpus.sources import Source
+from pcct_ray.errors import PcctError, quoted
+
+Object = dict[str, Any]
+Path = tuple[str, ...]
+Levels = dict[Path, list[Object]]
+"""The first few objects under each path that leads to a list of them. The empty path is the top of the file."""
+
+
+def json_rows(source: Source) -> Iterator[Row]:
+    """The records of a JSON file. Those under a key get the fields around them that the user asked for."""
+    values = read_values(source)
+    head = list(islice(values, PROBE_ROWS))
+    is_document = len(head) == 1 and isinstance(head[0], dict)
+    if is_document:
+        head = [_with_tables_as_lists(head[0], source.text_column)]
+        if isinstance(head[0], list):
+            head, is_document = head[0], False
+    objects = [value for value in head[:PROBE_ROWS] if isinstance(value, dict)]
+    paths = _record_paths(objects, source, is_document and ".json." in f"{source.file_name.lower()}.")
+    for value in chain(head, values):
+        if not paths or not isinstance(value, dict) or all(cell(value, path[0]) is None for path in paths):
+            yield _row(value)
+            continue
+        for path in paths:
+            yield from _rows_under(value, path, _asked_for(source), ".".join(path))
+
+
+def _row(value: Any) -> Row:
+    if isinstance(value, dict | Unreadable):
+        return value
+    return {"text": value} if isinstance(value, str) else Unreadable("not a JSON object")
+
+
+def _asked_for(source: Source) -> list[str]:
+    return [name.strip() for name in (*(source.text_column or "").split(","), *source.keep) if name.strip()]
+
+
+def _rows_under(value: Object, path: Path, asked_for: list[str], prefix: str) -> Iterator[Row]:
+    """The records at the end of a path, whose steps are the dotted names of lists."""
+    found = cell(value, path[0])
+    # A feed that was converted from XML gives a lone entry without a list around it.
+    items = found if isinstance(found, list) else [] if found is None else [found]
+    for item in items:
+        is_inner = len(path) > 1 and isinstance(item, dict)
+        for row in _rows_under(item, path[1:], asked_for, prefix) if is_inner else [_row(item)]:
+            yield _with_outer_fields(row, value, asked_for, prefix) if isinstance(row, dict) else row
+
+
+def _with_outer_fields(row: Object, outer: Object, asked_for: list[str], prefix: str) -> Object:
+    """Add what was asked for by its whole path, or belongs to the object that holds the record."""
+    added = {}
+    for name in asked_for:
+        if name.lower().startswith(f"{prefix.lower()}."):
+            own = name[len(prefix) + 1 :]
+            if own in row or cell(row, own) is not None:
+                added[name] = cell(row, own)
+        elif name not in row and cell(row, name) is None and cell(outer, name) is not None:
+            added[name] = cell(outer, name)
+    return row | added
+
+
+def _record_paths(objects: list[Object], source: Source, is_document: bool) -> list[Path]:
+    """The paths to the lists that hold the records, or none if the objects are the records themselves."""
+    levels: Levels = {}
+    _collect_levels(objects, (), levels)
+    if len(levels) == 1:
+        return []
+    if source.text_column:
+        paths = _levels_with(source.text_column, levels, is_document)
+        if paths:
+            return [path for path in paths if path]
+    path = _level_with_text(levels, source.name, is_document)
+    return [path] if path else []
+
+
+def _collect_levels(objects: list[Object], path: Path, levels: Levels) -> None:
+    levels[path] = objects
+    lists: dict[str, list[Object]] = {}
+    for name, value in chain.from_iterable(map(walk, objects)):
+        if isinstance(value, list):
+            found = lists.setdefault(name, [])
+            found += [item for item in value[: PROBE_ROWS - len(found)] if isinstance(item, dict)]
+    for name, found in lists.items():
+        if found and len(path) < MAX_DEPTH:
+            _collect_levels(found, (*path, name), levels)
+
+
+def _levels_with(wanted: str, levels: Levels, is_document: bool) -> list[Path]:
+    """The outermost levels where the named columns hold something other than a list."""
+    paths = []
+    for path, objects in levels.items():
+        names = [column.name for column in profile_columns(objects) if column.texts or column.empty]
+        whole_paths = [".".join([*path, name]) for name in names]
+        lowered = {name.lower() for name in names + whole_paths}
+        if match_text_columns(wanted, names) or all(part.strip().lower() in lowered for part in wanted.split(",")):
+            paths.append(path)
+    paths = [path for path in paths if not _holds_replies(path)] or paths
+    if is_document and any(path and not _holds_replies(path) for path in paths):
+        paths = [path for path in paths if path]  # The `message` of an API's page is not its one record.
+    return [path for path in paths if len(path) == min(map(len, paths))]
+
+
+def _level_with_text(levels: Levels, source: str, is_document: bool) -> Path:
+    """Go down from the top for as long as the text is further in."""
+    texts = {path: _best_text(objects) for path, objects in levels.items()}
+    path: Path = ()
+    while True:
+        below = {
+            other: text
+            for other, text in texts.items()
+            if text and len(other) > len(path) and other[: len(path)] == path
+        }
+        inner = [
+            other
+            for other, text in below.items()
+            if _outweighs(other, text, texts[path], is_page=is_document and not path)
+        ]
+        inner = [other for other in inner if _is_named(other, below[other])] or inner
+        inner = [other for other in inner if _names_reviews(other)] or inner
+        inner = [other for other in inner if len(other) == min(map(len, inner))]
+        if not inner:
+            return path
+        if len(inner) > 1:
+            names = [".".join([*other, below[other].name]) for other in inner]
+            raise PcctError(f"In {source}, each of {quoted(names)} could be the text. Choose one with --text-column.")
+        [path] = inner
+
+
+def _best_text(objects: list[Object]) -> Column | None:
+    columns = [column for column in profile_columns(objects) if column.may_be_text]
+    return max(columns, key=lambda column: (column.is_named_text, column.total_words), default=None)
+
+
+def _outweighs(path: Path, inner: Column, outer: Column | None, *, is_page: bool) -> bool:
+    """Whether the text in a list is the one that is meant, rather than that of the objects that hold the list."""
+    if outer is None:
+        return True
+    if _holds_replies(path):
+        return False
+    if _names_reviews(path):
+        return True
+    if is_page:
+        return inner.total_words > outer.total_words or (inner.is_named_text and not outer.is_named_text)
+    # Every page of an API repeats the same status message.
+    return inner.is_named_text and not inner.repeats and outer.repeats
+
+
+def _is_named(path: Path, text: Column) -> bool:
+    return not _holds_replies(path) and (text.is_named_text or role_of(path[-1]) is Role.TEXT)
+
+
+def _names_reviews(path: Path) -> bool:
+    return "review" in path[-1].lower() and role_of(path[-1].rpartition(".")[2]) is not Role.PERSON
+
+
+def _holds_replies(path: Path) -> bool:
+    return bool(path) and role_of(path[-1]) is Role.REPLY and "repl" in path[-1].lower()
+
+
+def _with_tables_as_lists(value: Any, wanted: str | None, depth: int = 0) -> Any:
+    """Rewrite the tables in a document, whatever their layout, as lists of objects."""
+    if not isinstance(value, dict) or depth > MAX_DEPTH:
+        return value
+    table = _as_table(value, wanted)
+    if table is not None:
+        return table
+    rewritten = {name: _with_tables_as_lists(item, wanted, depth + 1) for name, item in value.items()}
+    for name, item in value.items():
+        is_texts = isinstance(item, list) and all(isinstance(text, str) for text in item)
+        if is_texts and (role_of(name) is Role.TEXT or name == wanted):
+            rewritten[name] = [{name if name == wanted else "text": text} for text in item]
+    return rewritten
+
+
+def _as_table(value: Object, wanted: str | None) -> list[Any] | None:
+    """The rows of an object that is a table in one of pandas' layouts, or keyed by its records' identifiers."""
+    items = list(value.values())
+    names, data = value.get("columns"), value.get("data")
+    if isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
+        return [dict(zip(map(str, names), row, strict=False)) for row in data]
+    if not items:
+        return None
+    if all(isinstance(item, list) and _is_flat(item) for item in items) and len(set(map(len, items))) == 1:
+        return [dict(zip(value, row, strict=True)) for row in zip(*items, strict=True)]
+    if all(map(str.isdigit, value)) and all(isinstance(item, str | None) for item in items):
+        return [{"index": key, "text": text} for key, text in value.items()]
+    if not all(isinstance(item, dict) and item for item in items):
+        return None
+    if all(item.keys() == items[0].keys() for item in items) and _keys_are_columns(value, wanted):
+        return [{"index": key} | {name: column[key] for name, column in value.items()} for key in items[0]]
+    is_keyed = len(items) > 1 or any(map(str.isdigit, "".join(value)))
+    shared = set(items[0]).intersection(*items)
+    if is_keyed and shared and not any(role_of(key) is Role.TEXT and key.isalpha() for key in value):
+        return [{"index": key} | item for key, item in value.items()]
+    return None
+
+
+def _is_flat(items: list[Any]) -> bool:
+    return not any(isinstance(item, dict | list) for item in items)
+
+
+def _keys_are_columns(table: dict[str, Object], wanted: str | None) -> bool:
+    """Whether an object of objects is `{column: {row: value}}`, rather than `{row: {column: value}}`."""
+    outer, inner = list(table), list(next(iter(table.values())))
+    if all(map(str.isdigit, inner)):
+        return True
+    if all(map(str.isdigit, outer)) or _names_text(column_names(islice(table.values(), 1)), wanted):
+        return False
+    return len(inner) > 1 and (_names_text(outer, wanted) or len(inner) > len(outer) > 1 or _is_one_column(table))
+
+
+def _is_one_column(table: dict[str, Object]) -> bool:
+    """Whether the only key holds nothing but texts, which is a column under an index of names or dates."""
+    [first, *others] = table.values()
+    return not others and all(isinstance(text, str) and count_words(text) > 2 for text in first.values())
+
+
+def _names_text(names: list[str], wanted: str | None) -> bool:
+    if wanted and match_text_columns(wanted, names):
+        return True
+    return any(role_of(name) is Role.TEXT and not any(map(str.isdigit, name)) for name in names)

@@ -1,0 +1,38 @@
+"""What a user can say about how to read the input."""
+
+import io
+from dataclasses import dataclass
+
+from pcct_ray.errors import PcctError, quoted
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The flags that settle what would otherwise be guessed.
+
+    Args:
+        encoding: The name of the files' encoding.
+        header_row: The row that holds the column names, counted from 1 as a spreadsheet does.
+        no_header: Whether the first row is a record. The columns are then `column_1`, `column_2` and so on.
+    """
+
+    encoding: str | None = None
+    header_row: int | None = None
+    no_header: bool = False
+
+    def __post_init__(self) -> None:
+        if self.header_row is not None and self.no_header:
+            raise PcctError("--header-row and --no-header contradict each other. Leave one out.")
+        if self.header_row is not None and self.header_row < 1:
+            raise PcctError(f"--header-row cannot be {self.header_row}. Rows are counted from 1, as in a spreadsheet.")
+        if self.encoding is not None:
+            _check_encoding(self.encoding)
+
+
+def _check_encoding(name: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding=name, errors="replace").read()
+    except (LookupError, ValueError):
+        raise PcctError(
+            f"{quoted([name])} is not a known encoding. Give --encoding a name such as utf-8, cp1252 or gb18030."
+        ) from None

@@ -1,0 +1,153 @@
+"""Splitting a text into sentences: sentencex, and the boundaries of informal writing that it does not know."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import regex
+import sentencex
+
+from pcct_ray.corpus.cells import vocabulary
+from pcct_ray.corpus.text import readable
+
+Span = tuple[int, int]
+
+_BREAK = re.compile(
+    r"\r\n|[\n\r\u2028\u2029]|</?(?:br|p|li|ul|ol|div|h[1-6]|tr|blockquote)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE
+)
+_FULL_LINE = 50
+_SHORT_LINE = 20
+_UNFINISHED = vocabulary(
+    "a an the my our your their his its i we they he she and or but because that which who if than of to for with "
+    "from at by in on as is are was were be been has have had will would not very really too so just"
+)
+_EMOTICON = r"(?<![\d(])[:;=]['-]?[()]++|(?<!\w):-?[DP](?!\w)|(?<!\w)<3++(?!\w)"
+_EMOJI = r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}][\p{Emoji_Modifier}\u200d\ufe0f]*+"
+_FACES = regex.compile(rf"(?:{_EMOJI}|{_EMOTICON})(?: ?(?:{_EMOJI}|{_EMOTICON}))*+")
+_NEXT_CHARACTER = re.compile(r"\s*(.?)")
+_LINE_MARK = re.compile(r"\s*(?:\d{1,2}|[a-z])[.)](?!\d|\w\.)")
+_INLINE_NUMBER = re.compile(r"(?<!\S)\(?(\d{1,2})[.)](?=\s+[^\W\d])")
+# sentencex never splits between a pair of these, and ends a sentence after these abbreviations.
+_FALSE_MARKS = re.compile(
+    r"(?<=\d)(?:''|'(?!\w))|(?<!\w)'(?=\d)|<(?![a-zA-Z/<])|(?<=[\s=-])>|(?<=\s)--(?=\s)"
+    r"|\b(?i:approx|appt|incl|excl|esp|avg)\.(?= [a-z\d$£€])"
+)
+_MASK = "~"
+
+
+def sentence_spans(text: str) -> list[Span]:
+    """Offsets of the sentences, in order. Text that is not blank has at least one."""
+    spans: list[Span] = []
+    for start, end in _blocks(text):
+        # Only the starts are found, so no character can fall between two sentences.
+        cuts = [start + cut for cut in _sentence_starts(text[start:end])]
+        for left, right in pairwise([start, *cuts, end]):
+            left, right = trimmed(text, left, right)
+            if left == right:
+                continue
+            if spans and not _has_words(text[left:right]):
+                spans[-1] = (spans[-1][0], right)  # A smiley or "4/5" belongs to the sentence before it.
+            else:
+                spans.append((left, right))
+    if len(spans) > 1 and not readable(text[slice(*spans[0])]):
+        spans[:2] = [(spans[0][0], spans[1][1])]  # An opening tag belongs to the sentence after it.
+    return spans or [trimmed(text, 0, len(text))]
+
+
+def trimmed(text: str, start: int, end: int) -> Span:
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
+
+
+def _has_words(piece: str) -> bool:
+    if "<" in piece or "&" in piece or ":" in piece:
+        piece = _FACES.sub("", readable(piece))
+    return any(map(str.isalpha, piece))
+
+
+def _blocks(text: str) -> Iterator[Span]:
+    """The lines, paragraphs and list items of a text, without the breaks and tags between them."""
+    block_start = line_start = 0
+    for match, following in pairwise([*_BREAK.finditer(text), None]):
+        assert match is not None
+        line = text[line_start : match.start()]
+        next_line = text[match.end() : following.start() if following else len(text)]
+        line_start = match.end()
+        if match[0].startswith("<") or not _is_wrapped(line, next_line):
+            yield block_start, match.start()
+            block_start = match.end()
+    yield block_start, len(text)
+
+
+def _is_wrapped(line: str, next_line: str) -> bool:
+    """Whether a line break is inside a sentence, as against between the short lines of a list in lower case."""
+    words = line.split()
+    if not words or not "a" <= next_line[:1] <= "z" or _LINE_MARK.match(next_line):
+        return False
+    if len(line) >= _FULL_LINE or words[-1].endswith(",") or words[-1].lower() in _UNFINISHED:
+        return True
+    continues = next_line.split()[0] in ("and", "or", "but", "of", "to", "with", "is", "are", "was", "were")
+    return continues or (len(line) >= _SHORT_LINE and any(mark in next_line for mark in ".!?"))
+
+
+def _sentence_starts(block: str) -> list[int]:
+    """Where each sentence of a block starts, but for the first."""
+    faces = [match.span() for match in _FACES.finditer(block)]
+    numbers = _list_numbers(block)
+    masked = _masked(block, [*faces, *numbers])
+    starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", masked)[1:]}
+    starts.update(start for start, _ in numbers)
+    # Faces that open a block, and do not close it, are its bullets. Otherwise they end what they follow.
+    are_bullets = bool(faces) and not block[: faces[0][0]].strip() and bool(block[faces[-1][1] :].strip())
+    for start, end in faces:
+        is_bullet = are_bullets and block[start:end] == block[slice(*faces[0])] and block[end : end + 1] == " "
+        if start in starts and not is_bullet:
+            starts.remove(start)
+            starts.add(end)
+        elif _ends_sentence(block, start, end):
+            starts.add(start if is_bullet else end)
+    return sorted(start for start in starts if start)
+
+
+def _ends_sentence(block: str, start: int, end: int) -> bool:
+    """Whether a face stands between two sentences, unlike the heart in "we ❤️ Paris"."""
+    before = block[max(start - _FULL_LINE, 0) : start].split()
+    following = _NEXT_CHARACTER.match(block, end)
+    if not before or following is None:
+        return False
+    if before[-1].endswith(("!", "?", ".")) and not before[-1].endswith(".."):
+        return True
+    return following[1].isupper() and before[-1].lower() not in _UNFINISHED and not before[-1].endswith(",")
+
+
+def _list_numbers(block: str) -> list[Span]:
+    """The mark at the start of a list's item, and those of a list within a line, which count up from 1."""
+    run: list[Span] = []
+    for match in _INLINE_NUMBER.finditer(block):
+        before = block[max(match.start() - 3, 0) : match.start()].strip()
+        can_open = match[0].endswith(")") or not before or before[-1] in ":.!?,;-"
+        if int(match[1]) == len(run) + 1 and (run or can_open):
+            run.append(match.span())
+    mark = _LINE_MARK.match(block)
+    first = [trimmed(block, *mark.span())] if mark else []
+    return first + run if len(run) > 1 else first
+
+
+def _masked(block: str, spans: list[Span]) -> str:
+    """The block, at the same length, without the marks that sentencex would take for quotes, brackets or full stops."""
+    characters = list(block)
+    for start, end in [*spans, *(match.span() for match in _FALSE_MARKS.finditer(block)), *_inch_marks(block)]:
+        characters[start:end] = _MASK * (end - start)
+    return "".join(characters)
+
+
+def _inch_marks(block: str) -> Iterator[Span]:
+    """The double quotes that follow a number and close no quotation."""
+    is_open = False
+    for match in re.finditer('["“”]', block):
+        follows_number = block[match.start() - 1 : match.start()].isnumeric()
+        if follows_number and not is_open:
+            yield match.span()
+        else:
+            is_open = not is_open
