@@ -16,7 +16,7 @@ from pcct_ray.corpus.headers import find_header, has_header
 from pcct_ray.corpus.listing import Listing, list_files
 from pcct_ray.corpus.nested import json_rows
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.corpus.rows import Row, Unreadable
+from pcct_ray.corpus.rows import PROBE_ROWS, Row, Unreadable
 from pcct_ray.corpus.sources import Source
 from pcct_ray.corpus.unpacking import read_bytes, reading
 from pcct_ray.corpus.workbooks import list_sheets, sheet_cells
@@ -145,6 +145,6 @@ def _top_rows(rows: Iterator[list[str]], source: Source) -> list[list[str]]:
         if count_filled(row) or row == [""] or (head and count_filled(head[-1])):
             head.append(row)
         filled += bool(count_filled(row))
-        if filled == _HEADER_PROBE:
+        if filled == _HEADER_PROBE or (filled and len(head) > PROBE_ROWS):
             break
     return head

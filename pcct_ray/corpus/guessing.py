@@ -118,6 +118,10 @@ def _warning(best: Column, candidates: list[Column], source: str) -> str | None:
             f"{taken}, but it holds only a word or two, or names. "
             "Check that the file has the text, and name it with --text-column."
         )
+    if not best.is_writers:
+        return (
+            f"{taken}, though it seems to hold replies or descriptions. If that is meant, name it with --text-column."
+        )
     prose = [column for column in candidates if column.is_prose and not column.repeats and column is not best]
     others = [column for column in prose if column.role in (Role.TEXT, Role.UNKNOWN)]
     if others:

@@ -64,7 +64,9 @@ def column_order(header: Cells, rows: list[Cells]) -> list[int]:
     if not named:
         return columns
     first = next((column for column in named if "name" in name_words(titles[column])), named[0])
-    return [first, *(column for column in columns if column != first and titles[column].casefold() != "code")]
+    others = [column for column in columns if column != first and titles[column].casefold() != "code"]
+    remarks = [column for column in others if column not in titled or not titles[column]]
+    return [first, *(remarks if set(others) - set(titled) else others)]
 
 
 def _is_title(row: Cells, header: Cells) -> bool:

@@ -19,14 +19,14 @@ _FULL_LINE = 50
 _SHORT_LINE = 20
 _UNFINISHED = vocabulary(
     "a an the my our your their his its i we they he she and or but because that which who if than of to for with "
-    "from at by in on as is are was were be been has have had will would not very really too so just"
+    "from at by in on as is are was were be been has have had will would not very really too so just please"
 )
 _EMOTICON = r"(?<![\d(])[:;=]['-]?[()]++|(?<!\w):-?[DP](?!\w)|(?<!\w)<3++(?!\w)"
 _EMOJI = r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}][\p{Emoji_Modifier}\u200d\ufe0f]*+"
 _FACES = regex.compile(rf"(?:{_EMOJI}|{_EMOTICON})(?: ?(?:{_EMOJI}|{_EMOTICON}))*+")
 _NEXT_CHARACTER = re.compile(r"\s*(.?)")
-_LINE_MARK = re.compile(r"\s*(?:\d{1,2}|[a-z])[.)](?!\d|\w\.)")
-_INLINE_NUMBER = re.compile(r"(?<!\S)\(?(\d{1,2})[.)](?=\s+[^\W\d])")
+_LINE_MARK = re.compile(r"\s*(?:\d{1,2}|[a-z])(?:\.?\)|\.(?!\d|\w\.))")
+_INLINE_NUMBER = re.compile(r"(?<!\S)\(?(\d{1,2})(?:\.?\)|\.)(?=\s+[^\W\d])")
 # sentencex never splits between a pair of these, and ends a sentence after these abbreviations.
 _FALSE_MARKS = re.compile(
     r"(?<=\d)(?:''|'(?!\w))|(?<!\w)'(?=\d)|<(?![a-zA-Z/<])|(?<=[\s=-])>|(?<=\s)--(?=\s)"
@@ -93,6 +93,8 @@ def _is_wrapped(line: str, next_line: str) -> bool:
 
 def _sentence_starts(block: str) -> list[int]:
     """Where each sentence of a block starts, but for the first."""
+    if not block.strip():
+        return []
     faces = [match.span() for match in _FACES.finditer(block)]
     numbers = _list_numbers(block)
     masked = _masked(block, [*faces, *numbers])
@@ -126,7 +128,7 @@ def _list_numbers(block: str) -> list[Span]:
     run: list[Span] = []
     for match in _INLINE_NUMBER.finditer(block):
         before = block[max(match.start() - 3, 0) : match.start()].strip()
-        can_open = match[0].endswith(")") or not before or before[-1] in ":.!?,;-"
+        can_open = not before or before[-1] in ":.!?,;-"
         if int(match[1]) == len(run) + 1 and (run or can_open):
             run.append(match.span())
     mark = _LINE_MARK.match(block)

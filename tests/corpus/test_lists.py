@@ -38,6 +38,7 @@ def entries(tmp_path, name, content):
         ("c.csv", "Description,Category Name\nsleep,bed\nthe desk,check-in", DESCRIBED),
         ("c.csv", "#,Label,Notes\n1,bed,sleep\n2,check-in,the desk", DESCRIBED),
         ("c.csv", "Code,Label,Definition\nB,bed,sleep\nC,check-in,the desk", DESCRIBED),
+        ("c.csv", "Topic,Owner,Definition\nbed,rooms,sleep\ncheck-in,desk,the desk", DESCRIBED),
         ("c.csv", "topic_id,topic\nT1,bed\nT2,check-in", BARE),
         ("c.csv", "id,label\n7,bed\n9,check-in", BARE),
         ("c.csv", ",name\n0,bed\n1,check-in", BARE),

@@ -41,6 +41,7 @@ def test_sentences(text, sentences):
         (" ", ['The 32" screen was "dim".', 'He said "room 12" twice.', "It was 6' wide.", "The door was 2' wide."]),
         (" ", ["It took < 5 minutes.", "The bed was fine.", "The bill was > 90 euros."]),
         (" ", ["It took approx. 5 minutes.", "We ❤️ Lisbon and the 🍕 I had.", "The Lumo™ Lamp broke."]),
+        (" ", ["The old bar (floor 1) was shut.", "The new one (floor 2) was full."]),
         (" ", ["I gave it 1.", "My son gave it 2.", "Never again."]),
     ],
 )

@@ -74,6 +74,10 @@ def test_prose_that_is_left_out_is_named(tmp_path):
     assert '"liked" is taken for the text, and not "disliked"' in warning
 
 
+def test_a_table_of_nothing_but_replies_gets_a_warning(tmp_path):
+    assert "replies" in opened(table(tmp_path, {"stars": [5] * 6, "owner_reply": LONG})).warnings[0]
+
+
 def test_several_columns_are_joined_by_a_line_break(tmp_path):
     path = table(tmp_path, {"Pros": ["Quiet", "", ""], "Cons": ["Dear", "Small", " "], "id": [1, 2, 3]})
     found = records(path, "cons, pros")
