@@ -13,7 +13,7 @@ _VALUE = re.compile(
     | \w+://\S+
     | [^\s@]+@[^\s@]+\.\w+
     | true | false
-    | (?=(?:\D*\d){3})[a-z\d_-]+                         # An identifier, which has more digits than "Q12" has.
+    | (?!q)(?=(?:\D*\d){3})[a-z\d_-]+                    # An identifier, unlike "V12" or a question such as "Q101".
     """,
     re.VERBOSE | re.IGNORECASE,
 )

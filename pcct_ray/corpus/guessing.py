@@ -6,7 +6,7 @@ from typing import Any
 
 from pcct_ray.corpus.cells import count_words
 from pcct_ray.corpus.columns import column_names, find_column, walk
-from pcct_ray.corpus.roles import Role, is_plain_text_name, names_another_writer, names_reviews, role_of
+from pcct_ray.corpus.roles import Role, is_plain_text_name, names_another_writer, names_product, names_reviews, role_of
 from pcct_ray.errors import PcctError, quoted
 
 _WORDS_OF_PROSE = 5
@@ -37,6 +37,10 @@ class Column:
     @property
     def repeats(self) -> bool:
         return 2 * len(set(self.texts)) <= len(self.texts)
+
+    @property
+    def is_plainly_named(self) -> bool:
+        return is_plain_text_name(self.name.rpartition(".")[2] if self.nested else self.name)
 
     @property
     def is_writers(self) -> bool:
@@ -107,10 +111,10 @@ def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: S
             f"In {source}, each of {_listed(rivals)} could be the text. "
             "Choose one with --text-column, or name several, joined by commas."
         )
-    return Guess(rivals[0].name, _warning(rivals[0], candidates, source))
+    return Guess(rivals[0].name, _warning(rivals[0], columns, source))
 
 
-def _warning(best: Column, candidates: list[Column], source: str) -> str | None:
+def _warning(best: Column, columns: list[Column], source: str) -> str | None:
     """What to say if the choice looks like names, or leaves out more of the writer's words."""
     taken = f"In {source}, {quoted([best.name])} is taken for the text"
     if best.role is Role.PERSON or (best.role is not Role.TEXT and best.words < _WORDS_OF_A_NAME):
@@ -122,39 +126,57 @@ def _warning(best: Column, candidates: list[Column], source: str) -> str | None:
         return (
             f"{taken}, though it seems to hold replies or descriptions. If that is meant, name it with --text-column."
         )
-    prose = [column for column in candidates if column.is_prose and not column.repeats and column is not best]
-    others = [column for column in prose if column.role in (Role.TEXT, Role.UNKNOWN)]
+    beside = [column for column in columns if column.nested == best.nested and column.texts != best.texts]
+    prose = [column for column in beside if column.is_prose and column.may_be_text and not column.repeats]
+    others = [column for column in prose if column.is_writers]
     if others:
         return f"{taken}, and not {_listed(others)}. To read several, join their names by commas in --text-column."
     return None
 
 
 def _candidates(columns: list[Column]) -> list[Column]:
-    """The columns with words in them, less those that a better column shows to be someone else's."""
-    by_texts: dict[tuple[str, ...], Column] = {}
-    for column in sorted(columns, key=_name_rank):
-        if column.words:
-            by_texts.setdefault(column.texts, column)  # A copy of a column is no rival to it.
-    found = [column for column in columns if by_texts.get(column.texts) is column]
-    named = [column for column in found if column.role is Role.TEXT]
-    if any(column.is_named_text or names_reviews(column.name) for column in named):
-        found = [column for column in found if column.role not in (Role.REPLY, Role.PERSON)]
-    if any(column.is_named_text and names_reviews(column.name) for column in named):
-        found = [column for column in found if column.role not in (Role.DESCRIPTION, Role.DETAIL)]
-    if any(column.is_named_text and not column.repeats for column in named):
+    """The columns with words in them, less those that a better column shows to be something else."""
+    found = _without_copies([column for column in columns if column.words])
+    named = [column for column in found if column.is_named_text]
+    has_reviews = any(names_reviews(column.name) for column in named)
+    if named or any(names_reviews(column.name) for column in found):
+        found = _without(found, Role.REPLY, Role.PERSON)
+    if has_reviews:
+        found = _without(found, Role.DESCRIPTION, Role.DETAIL)
+    if named and any(names_product(column.name) and not column.nested for column in columns):
+        found = _without(found, Role.DESCRIPTION)
+    if any(not column.repeats for column in named):
         found = [column for column in found if column.role is Role.TEXT or not column.repeats]
-    if any(column.may_be_text and column.is_writers for column in found):
+    if named or any(column.is_writers and column.is_prose and column.may_be_text for column in found):
         found = [column for column in found if column.is_writers]
     found = _narrowed(found, lambda column: column.role is not Role.PERSON or not _has_rival(column, found))
-    nested_words = max((column.total_words for column in found if column.nested), default=0)
-    for column in found:
-        if not column.nested and (column.is_named_text or (column.may_be_text and column.total_words >= nested_words)):
-            return [column for column in found if not column.nested]
-    return found
+    return _outermost(found)
+
+
+def _without(columns: list[Column], *roles: Role) -> list[Column]:
+    return [column for column in columns if column.role not in roles]
+
+
+def _without_copies(columns: list[Column]) -> list[Column]:
+    """Of columns with the same texts, only the best named, as a copy is no rival."""
+    by_texts: dict[tuple[str, ...], Column] = {}
+    for column in sorted(columns, key=_name_rank):
+        by_texts.setdefault(column.texts, column)
+    return [column for column in columns if by_texts[column.texts] is column]
 
 
 def _name_rank(column: Column) -> tuple[bool, bool, bool]:
-    return column.nested, not is_plain_text_name(column.name), column.role is not Role.TEXT
+    return column.nested, not column.is_plainly_named, column.role is not Role.TEXT
+
+
+def _outermost(columns: list[Column]) -> list[Column]:
+    """The record's own fields if its text is among them, as what is nested may be a quotation or a rating's note."""
+    own = [column for column in columns if not column.nested]
+    nested_words = max((column.total_words for column in columns if column.nested), default=0)
+    has_text = any(
+        column.is_named_text or (column.may_be_text and column.total_words >= nested_words) for column in own
+    )
+    return own if has_text else columns
 
 
 def _has_rival(person: Column, columns: list[Column]) -> bool:
@@ -166,9 +188,11 @@ def _rivals(candidates: list[Column]) -> list[Column]:
     longest = max(candidates, key=lambda column: column.words)
     close = [column for column in candidates if column.words * _CLEAR_LEAD >= longest.words]
     close = _narrowed(close, lambda column: column.role is Role.TEXT)
-    close = _narrowed(close, lambda column: is_plain_text_name(column.name))
-    if len(close) > 1 or close[0].role is Role.TEXT:
+    close = _narrowed(close, lambda column: column.is_plainly_named)
+    if len(close) > 1 or close[0].is_plainly_named or names_reviews(close[0].name):
         return close
+    if close[0].role is Role.TEXT:
+        return close + [column for column in candidates if column.is_named_text and names_reviews(column.name)]
     return [column for column in candidates if column is longest or _challenges(column, longest)]
 
 
@@ -178,8 +202,8 @@ def _challenges(column: Column, longest: Column) -> bool:
         return True
     if not column.may_be_text or column.repeats:
         return False
-    is_second_hand = longest.repeats or longest.role is Role.REPLY
-    return (is_second_hand and column.role is Role.UNKNOWN) or column.total_words >= longest.total_words
+    is_second_hand = longest.repeats or not longest.is_writers
+    return is_second_hand or column.total_words >= longest.total_words
 
 
 def _empty_text_columns(columns: list[Column], rivals: list[Column]) -> list[str]:

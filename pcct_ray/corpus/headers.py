@@ -1,5 +1,6 @@
 """Finding the header of a table, among its titles, its survey rows and its records."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -14,6 +15,7 @@ Cells = list[str]
 
 _MOST_TITLE_ROWS = 30
 _MOST_WORDS_OF_A_NAME = 3
+_PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")
 _SURVEY_MONKEY_MARKS = ("Response", "Open-Ended Response")
 _QUALTRICS_MARK = '{"ImportId":'
 
@@ -137,9 +139,9 @@ def _is_record(row: Cells, body: list[Cells]) -> bool:
         return False
     over_values = [_cell(row, column) for column in _value_columns(body) if _cell(row, column)]
     if over_values:
-        is_year = [len(cell) == 4 and cell.startswith(("19", "20")) for cell in over_values]
-        return all(map(is_value, over_values)) and (not all(is_year) or any(map(is_sentence, row)))
-    if any(role_of(cell) is Role.TEXT for cell in short):
+        are_periods = all(map(_PERIOD.fullmatch, over_values))
+        return all(map(is_value, over_values)) and (not are_periods or any(map(is_sentence, row)))
+    if any(role_of(cell) is Role.TEXT or (cell.isalpha() and role_of(cell) is not Role.UNKNOWN) for cell in short):
         return False
     return any(_is_like_column(cell, _column(body, column)) for column, cell in enumerate(row) if row not in body)
 

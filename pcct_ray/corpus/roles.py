@@ -1,6 +1,7 @@
 """What the name of a column says about its contents."""
 
 import re
+from collections.abc import Set
 from enum import Enum
 from functools import lru_cache
 
@@ -27,9 +28,14 @@ _REPLY = vocabulary(
     "reply replies replied response answer antwort réponse respuesta resposta risposta odpowiedź cevap ответ "
     "回复 回覆 返信 답변"
 )
-_RESPONDER = vocabulary("owner developer dev management manager host merchant admin agent support parent quoted")
-_RESPONDENT = vocabulary("open free survey customer guest user student participant")
-_DESCRIBED = vocabulary("product item listing app hotel business restaurant place property video book movie course")
+_RESPONDER = vocabulary(
+    "owner developer dev management manager host merchant seller vendor admin agent support staff company business "
+    "parent quoted"
+)
+_DESCRIBED = vocabulary(
+    "product item listing app hotel business restaurant place property video channel book movie course"
+)
+_QUESTION = vocabulary("question prompt")
 _DESCRIPTION = vocabulary(
     "description desc about specification spec feature synopsis overview plot blurb info amenities "
     "beschreibung descripción descrição descrizione 描述 简介"
@@ -43,38 +49,52 @@ _DETAIL = vocabulary(
     "status category sentiment source titel titre título 标题 时间 日期 タイトル 제목"
 )
 _ROLES = [(Role.TEXT, _TEXT), (Role.DESCRIPTION, _DESCRIPTION), (Role.PERSON, _PERSON), (Role.DETAIL, _DETAIL)]
-_UNSPACED_WORDS = [
-    word
-    for word in _TEXT | _REPLY | _DESCRIPTION | _PERSON | _DETAIL
-    if min(word) >= "\u3040"  # Kana, Han, Hangul.
-]
-_UNSPACED_WORD = re.compile("|".join(sorted(_UNSPACED_WORDS)))
+_KNOWN = _TEXT | _REPLY | _RESPONDER | _DESCRIBED | _DESCRIPTION | _PERSON | _DETAIL
+_FIRST_KANA = "\u3040"  # Han and Hangul come after it.
+_UNSPACED_WORD = re.compile("|".join(sorted(word for word in _KNOWN if min(word) >= _FIRST_KANA)))
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"[^\W\d_]+")
 _LONGEST_NAME = 200
-_MOST_SPACES = 4
+_MOST_WORDS = 5
+_SHORTEST_PART = 4
 
 
 def name_words(name: str) -> list[str]:
     """The words of a name, in lower case, however they are joined. A question or a sentence has none that count."""
-    if len(name) > _LONGEST_NAME or "?" in name or len(name.split()) > _MOST_SPACES + 1:
+    if len(name) > _LONGEST_NAME or "?" in name or len(name.split()) > _MOST_WORDS:
         return []
     spaced = _UNSPACED_WORD.sub(r" \g<0> ", _CAMEL_CASE.sub(" ", name))
-    return _WORD.findall(spaced.lower())
+    words = []
+    for word in _WORD.findall(spaced.lower()):
+        words += _parts(word)
+    return words
+
+
+def _parts(word: str) -> list[str]:
+    """Two known words that were run together, as in `replytext`, or else the word itself."""
+    for cut in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1):
+        if word[:cut] in _KNOWN and _is_in(word[cut:], _KNOWN):
+            return [word[:cut], word[cut:]]
+    return [word]
 
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
     """The role of the last known word, so that `user_review` is text and `review_author` is a person."""
     words = name_words(name)
-    if any(_is_in(word, _REPLY) for word in words):
+    is_note = _has(words, _NOTES | {"text", "note", "remark"}) and not _has(words, {"review", "feedback"})
+    if _has(words, _REPLY) or (is_note and _has(words, _RESPONDER)):
         return Role.REPLY
+    if _has(words, _QUESTION) and words[-1] == "text":
+        return Role.DETAIL
+    if _has(words[-1:], {"description", "detail"}) and _has(words[-2:-1], _TEXT):
+        return Role.TEXT
+    if _has(words[-1:], {"detail"}) and names_product(name):
+        return Role.DESCRIPTION
     for word in reversed(words):
-        role = next((role for role, known in _ROLES if _is_in(word, known)), None)
-        if role is Role.TEXT and not _RESPONDER.isdisjoint(words):
-            return Role.REPLY
-        if role:
-            return role
+        for role, known in _ROLES:
+            if _is_in(word, known):
+                return role
     return Role.UNKNOWN
 
 
@@ -85,19 +105,26 @@ def is_plain_text_name(name: str) -> bool:
 
 def names_reviews(name: str) -> bool:
     """Whether a name can only mean opinions. A `comment` or a `message` may be a note beside the real text."""
-    return role_of(name) is Role.TEXT and any(_is_in(word, _TEXT - _NOTES) for word in name_words(name))
+    return role_of(name) is Role.TEXT and _has(name_words(name), _TEXT - _NOTES)
+
+
+def names_product(name: str) -> bool:
+    return _has(name_words(name), _DESCRIBED)
 
 
 def names_another_writer(name: str) -> bool:
-    """Whether a name says whose words these are, as `owner_response` and `product_description` do.
+    """Whether a name says whose words these are, as `reply`, `owner_response` and `product_description` do.
 
     A bare `response` may be a survey's text, and a bare `description` may be a ticket's.
     """
-    words = name_words(name)
     if role_of(name) is Role.REPLY:
-        return len(words) > 1 and _RESPONDENT.isdisjoint(words)
-    return role_of(name) is Role.DESCRIPTION and not _DESCRIBED.isdisjoint(words)
+        return names_product(name) or _has(name_words(name), _RESPONDER | {"reply", "replies"})
+    return role_of(name) in (Role.DESCRIPTION, Role.DETAIL) and names_product(name)
 
 
-def _is_in(word: str, known: frozenset[str]) -> bool:
+def _has(words: list[str], known: Set[str]) -> bool:
+    return any(_is_in(word, known) for word in words)
+
+
+def _is_in(word: str, known: Set[str]) -> bool:
     return word in known or word.removesuffix("s") in known

@@ -23,6 +23,8 @@ TABLES = {
     "numbered columns without an index": [[0, 1], *body(4, None)],
     "title over an index": [["Guests of May"], ["", "review"], *body(0, None)],
     "years as columns": [["stay", 2023, 2024], *body(None, 4, 5)],
+    "months as columns": [["stay", "2024-01", "2024-02"], *body(None, 4, 5)],
+    "numbered questions": [["Q101", "Q102"], *body(4, None)],
     "facts": [["Survey", "Spring"], ["Responses", 6], ["id", "site", "stay"], *body(0, "north", None)],
     "padded facts": [["Type", "Reviews", ""], ["Count", 6, ""], [], ["id", "site", "stay"], *body(0, "n", None)],
     "facts over two columns": [["Survey", "Spring"], ["By", "Desk"], [], ["id", "stay"], *body(0, None)],
