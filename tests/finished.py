@@ -27,6 +27,7 @@ def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parq
     (folder / "rejected").mkdir()
     pq.write_table(pa.Table.from_pylist(rows), folder / kind / part)
     rejected = pa.Table.from_pylist([{"source": "in.csv", "row": 1, "reason": "blank"}], REJECTED)
+    rejected = rejected.append_column("input_shop", pa.array(["B"]))
     pq.write_table(rejected, folder / "rejected" / part)
     record = {"format_version": 1, "status": "complete", "settings": settings, "budgets": {}, "warnings": [HOSTILE]}
     record |= {"counts": {"records": len(rows) + 1, "rejected": {"blank": 1}, **counts}, "seconds": {"label": 12.3}}

@@ -80,3 +80,10 @@ def test_a_released_folder_is_known_as_its_own_jobs_result(command, monkeypatch,
     monkeypatch.chdir(RELEASED_RUNS)
     assert main(command.split()) == 0
     assert capsys.readouterr().out.startswith("Already done.")
+
+
+def test_a_released_folder_is_not_the_result_of_reading_its_input_another_way(monkeypatch, capsys):
+    monkeypatch.chdir(RELEASED_RUNS)
+    command = "label reviews.csv --model ../released/format-1-student --group-by restaurant --output labels"
+    assert main([*command.split(), "--encoding", "cp1250"]) == 2
+    assert "other settings (encoding)" in capsys.readouterr().err

@@ -100,4 +100,5 @@ def _record_row(record: LabelledRecord, names: Sequence[str]) -> Row:
 
 
 def _rejected_row(row: Row, blank: Row) -> Row:
-    return blank | {"source": row["source"], "row": row["row"], "rejected": row["reason"]}
+    kept = {name: value for name, value in row.items() if name in blank}
+    return blank | kept | {"rejected": row["reason"]}

@@ -6,6 +6,8 @@ from typing import Any
 
 from pcct_ray.cli import summary
 from pcct_ray.cli.console import ConsoleProgress
+from pcct_ray.corpus.labelled import LabelColumns
+from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.pipelines import config, label, prefer, results, tune
 from pcct_ray.runs.finished import FinishedRun
 
@@ -35,7 +37,9 @@ def _report(flags: Flags) -> None:
 
 
 def _evaluate(flags: Flags) -> None:
-    scores = results.evaluate(flags["folder"], flags["gold"], ConsoleProgress())
+    columns = LabelColumns(flags["label_column"], flags["text_column"])
+    options = ReadOptions(flags["encoding"], flags["header_row"], bool(flags["no_header"]))
+    scores = results.evaluate(flags["folder"], flags["gold"], columns, options, ConsoleProgress())
     if flags["json"]:
         print(json.dumps(scores))
     else:

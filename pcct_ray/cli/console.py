@@ -44,6 +44,9 @@ class ConsoleProgress(Progress):
             print(line, file=self.stream, flush=True)
             yield
 
+    def tell(self, message: str) -> None:
+        print(printable(message), file=self.stream, flush=True)
+
     def show_warning(self, message: str) -> None:
         print(f"warning: {printable(message)}", file=self.stream, flush=True)
 

@@ -7,18 +7,21 @@ from typing import Any
 
 from pcct_ray.cli.terminal import printable
 from pcct_ray.corpus.language import count_languages, language_warning
+from pcct_ray.corpus.lists import read_categories
 from pcct_ray.corpus.records import Table
-from pcct_ray.corpus.segments import sentence_spans
+from pcct_ray.corpus.sentences import sentence_spans
 from pcct_ray.errors import quoted
-from pcct_ray.pipelines.config import InputConfig
+from pcct_ray.pipelines.config import InspectConfig
 from pcct_ray.pipelines.job import open_input
 
 _MOST_SOURCES = 20
+_MOST_COLUMNS = 60
 _MOST_RECORDS = 20_000
 
 
 def run(flags: dict[str, Any]) -> None:
-    config = InputConfig.from_flags(flags)
+    config = InspectConfig.from_flags(flags)
+    categories = read_categories(config.categories_file) if config.categories_file else []
     corpus = open_input(config)
     tables = corpus.tables
     for warning in corpus.warnings:
@@ -32,6 +35,8 @@ def run(flags: dict[str, Any]) -> None:
         _describe(table, _MOST_RECORDS // len(shown), split=not config.no_split)
     if len(tables) > len(shown):
         print(f"and {len(tables) - len(shown):,} more")
+    if categories:
+        print(f"categories: {printable(', '.join(category.name for category in categories))}")
 
 
 def _describe(table: Table, most: int, *, split: bool) -> None:
@@ -40,8 +45,8 @@ def _describe(table: Table, most: int, *, split: bool) -> None:
     texts = [record.text for record in records if record.text and not record.rejection]
     segments = [text[start:end] for text in texts for start, end in sentence_spans(text)] if split else texts
     print(printable(table.source.name))
-    print(f"  columns      {printable(quoted(table.columns))}")
-    print(f"  text column  {printable(quoted([table.text_column]))}")
+    print(f"  columns      {printable(quoted(table.columns, _MOST_COLUMNS))}")
+    print(f"  text column  {printable(quoted(table.text_columns))}")
     counts = f"{len(records):,} records, {len(segments):,} segments, {len(records) - len(texts):,} rejected"
     print(f"  {'the first' if more else 'in all':<12} {counts}")
     for segment in segments[:3]:

@@ -26,6 +26,7 @@ def parse(argv: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     inspect = commands.add_parser("inspect", help="show what would be read")
     _reading(inspect)
     _segmenting(inspect)
+    inspect.add_argument("--categories-file", metavar="FILE", help="show its names as they are read")
     inspect.add_argument("--dump", action="store_true", help="print every record as a JSON line")
     fit = commands.add_parser("fit", help="learn a model")
     label = commands.add_parser("label", help="learn a model, or take a saved one, and label everything")
@@ -52,6 +53,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
     for command in (fit, label, tune):
         _job(command)
         _segmenting(command)
+        _labelled(command)
         given = command.add_mutually_exclusive_group()
         given.add_argument("--categories", metavar="A,B,...", help="the category names")
         given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
@@ -95,6 +97,8 @@ def _results(evaluate: Command, report: Command, export: Command) -> None:
     for command in (evaluate, report, export):
         command.add_argument("folder", metavar="OUTPUT_DIR")
     evaluate.add_argument("--gold", metavar="FILE", required=True, help="the columns text and categories")
+    _layout(evaluate)
+    _labelled(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     report.add_argument("--group-by", metavar="C", help="a column that the job kept")
     export.add_argument("--output", metavar="FILE", help="a .csv or .xlsx file; by default, one in OUTPUT_DIR")
@@ -107,8 +111,20 @@ def _results(evaluate: Command, report: Command, export: Command) -> None:
 
 def _reading(command: Command) -> None:
     command.add_argument("inputs", nargs="+", metavar="INPUT", help="a file, folder, glob or URI")
-    command.add_argument("--text-column", metavar="C", help="the text; guessed where there is one clear choice")
+    _layout(command)
     command.add_argument("--config", metavar="FILE", help="TOML holding any setting; flags win")
+
+
+def _layout(command: Command) -> None:
+    command.add_argument("--text-column", metavar="C,...", help="the text; guessed where there is one clear choice")
+    command.add_argument("--encoding", metavar="E", help="such as cp1250; guessed otherwise")
+    header = command.add_mutually_exclusive_group()
+    header.add_argument("--header-row", type=int, metavar="N", help="the row with the column names, counted from 1")
+    header.add_argument("--no-header", action="store_true", default=None, help="name the columns column_1, column_2...")
+
+
+def _labelled(command: Command) -> None:
+    command.add_argument("--label-column", metavar="C", help="the categories in the gold or examples file")
 
 
 def _keeping(command: Command) -> None:

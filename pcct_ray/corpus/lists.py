@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from pcct_ray.corpus.categories import Category, checked_categories
 from pcct_ray.corpus.cells import count_filled
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.delimited import split_rows
@@ -17,6 +18,7 @@ from pcct_ray.errors import PcctError
 
 Entry = tuple[str, str]
 
+_CATEGORY_HEADERS = ("categories", "category", "name", "names")
 _LIST_MARK = re.compile(
     r"\s*(?:[-*+\u2013\u2014]\s+(?:\[[ xX]\]\s+)?|[•◦▪●‣·]\s*"  # A bullet, perhaps with a check box.
     r"|\d{1,4}(?:\.\d{1,3})*[.)](?!\d)\s*|\(\w{1,3}\)\s+|[a-z][.)]\s+|[A-Z]\)\s+|\d{1,4}\s+-\s+|\d{1,4}[:\t]\s*(?=\D))"
@@ -26,6 +28,10 @@ _HASHTAG = re.compile(r"\s*#\w+\s*(?:[:,;\t]|$)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _DASH = re.compile(r"\s(?:-{1,2}|\u2013|=)\s|\u2014")
 _WRAPPED = re.compile(r"(\*\*|__|[`\"'])(.+)\1")
+
+
+def read_categories(name: str) -> list[Category]:
+    return checked_categories(read_list(name, "categories file", _CATEGORY_HEADERS))
 
 
 def read_list(name: str, what: str, headers: Collection[str], *, hashtags: bool = False) -> list[Entry]:

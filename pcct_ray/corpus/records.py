@@ -17,11 +17,13 @@ from pcct_ray.corpus.kept import kept_field, kept_values
 from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.corpus.rows import Unreadable
 from pcct_ray.corpus.sources import Source
-from pcct_ray.errors import PcctError
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 MAX_CHARACTERS = 1_000_000
 _MOST_DOUBTS = 5
+_MOST_CHOICES_TOLD = 20
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
@@ -83,6 +85,18 @@ class Corpus:
     def text_columns(self) -> list[str]:
         """Each distinct choice of text column among the tables."""
         return list(dict.fromkeys(table.text_column for table in self.tables))
+
+    def announce(self, progress: Progress) -> None:
+        """Say which column holds the text, and give the warnings."""
+        sources: dict[str, list[str]] = {}
+        for table in self.tables:
+            noun = "columns" if len(table.text_columns) > 1 else "column"
+            what = "each line" if table.source.format == "text" else f"the {noun} {quoted(table.text_columns)}"
+            sources.setdefault(what, []).append(table.source.name)
+        for what, names in list(sources.items())[:_MOST_CHOICES_TOLD]:
+            progress.tell(f"The text is {what} of {quoted(names, 3)}.")
+        for warning in self.warnings:
+            progress.warn(warning)
 
 
 def open_corpus(

@@ -18,6 +18,7 @@ FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], "workbook"),
     **dict.fromkeys([".txt", ".text"], "text"),
+    ".zip": "zip",
 }
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _HASHED_WHOLE = 1 << 30
@@ -68,8 +69,6 @@ class Source:
 def format_of(file_name: str) -> str | None:
     """The format that a file's ending stands for, whether or not the file is compressed."""
     name = PurePosixPath(file_name.lower())
-    if name.suffix == ".zip":
-        return "zip"
     return FORMATS.get((name.with_suffix("") if name.suffix in CODECS else name).suffix)
 
 

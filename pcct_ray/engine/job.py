@@ -29,8 +29,7 @@ def read(
     corpus: Corpus, split: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, heavy: bool
 ) -> CorpusParts:
     """`heavy` says that a large model will read the parts, so that they should be small."""
-    for warning in corpus.warnings:
-        progress.warn(warning)
+    corpus.announce(progress)
     check_shared(folder.location, [*(table.source.location for table in corpus.tables), *models])
     found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work)
     if lost := {reason: count for reason, count in found.rejections.items() if reason not in ("blank", "no pair")}:

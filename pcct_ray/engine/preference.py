@@ -68,8 +68,7 @@ def read_pairs(
 
 def warn_about_input(corpus: Corpus, unnamed: int, pairs: int, progress: Progress) -> None:
     """Give the warnings of `read_pairs` for a training set, which the driver reads."""
-    for warning in corpus.warnings:
-        progress.warn(warning)
+    corpus.announce(progress)
     _warn_if_unnamed(unnamed, pairs, progress)
 
 

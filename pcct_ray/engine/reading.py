@@ -46,9 +46,10 @@ def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -
         sampled = set(names[:: -(-len(names) // _PARTS_SAMPLED_FOR_LANGUAGE)])
         results = run_tasks(partial(_split, split, work), [(name, name in sampled) for name in names])
         counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))
-        if not rejections:
-            write_part(work / "rejected" / "empty.parquet", REJECTED.empty_table())
         filled = [name for name, (found, _) in zip(names, results, strict=True) if found["rows"]]
+        if not rejections:
+            no_rows = read_part(work / "rows" / filled[0]).schema.append(REJECTED.field("reason")).empty_table()
+            write_part(work / "rejected" / "empty.parquet", _rejected_columns(no_rows))
         summary.write_json({"parts": filled, "counts": counts, "rejections": rejections})
     (work / "records").remove()
     saved = summary.read_json()
@@ -56,11 +57,12 @@ def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -
 
 
 def _groups(tables: list[Table]) -> Iterator[list[Table]]:
-    """Small files share a task, and so share parts."""
+    """Small files share a task, and so share parts. The sheets or members of one file share its size."""
+    sharing = Counter(table.source.location.path for table in tables)
     group, size = [], 0
     for table in tables:
         group.append(table)
-        size += table.source.location.info.size
+        size += table.source.location.info.size // sharing[table.source.location.path]
         if size >= _BYTES_A_TASK or len(group) == _FILES_A_TASK:
             yield group
             group, size = [], 0
@@ -96,7 +98,12 @@ def _split(split: Split, work: Location, part: tuple[str, bool]) -> tuple[Counte
     if len(rows):
         write_part(work / "rows" / name, rows.drop_columns("reason"))
     if len(rejected):
-        write_part(work / "rejected" / name, rejected.select(REJECTED.names))
+        write_part(work / "rejected" / name, _rejected_columns(rejected))
     counts: dict[str, Any] = {"records": len(records), "rows": len(rows), **own}
     languages = count_languages(records["text"].to_pylist()) if sampled else {}
     return Counter(counts | languages), Counter(rejected["reason"].to_pylist())
+
+
+def _rejected_columns(table: pa.Table) -> pa.Table:
+    """A rejected record keeps its kept columns, as a rating counts whether or not there is a text beside it."""
+    return table.select([*REJECTED.names, *(name for name in table.column_names if name.startswith("input_"))])

@@ -10,10 +10,12 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.corpus.decoding import read_small_text
+from pcct_ray.corpus.labelled import LabelColumns
+from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
 from pcct_ray.models.training_config import TrainingConfig
 from pcct_ray.preference.settings import MOST_LAYERS, PreferenceSettings
-from pcct_ray.validation import STRICT, CountOrZero, Flag, Precision, Probability, Text, must_be, validated
+from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Precision, Probability, Text, must_be, validated
 
 
 def _items(value: Any) -> Any:
@@ -25,6 +27,13 @@ def _stripped(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name.strip())
 
 
+def _joined(value: Any) -> Any:
+    """Join a list of names as the flag would give it."""
+    is_names = isinstance(value, tuple) and all(isinstance(name, str) for name in value)
+    return ",".join(value) if is_names else value
+
+
+TextColumns = Annotated[str, BeforeValidator(_joined), must_be("a column, or several")]
 Columns = Annotated[tuple[str, ...], BeforeValidator(_items), AfterValidator(_stripped), must_be("a list of columns")]
 Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
@@ -32,22 +41,31 @@ Depth = Annotated[int, Field(strict=False, ge=1, le=MOST_LAYERS)]
 Depths = Annotated[tuple[Depth, ...], BeforeValidator(_items), must_be("numbers of layers, such as 6,12,20")]
 
 _CHOICE_OF_CATEGORIES = {"categories", "categories_file", "model"}
+_CHOICE_OF_HEADER = {"header_row", "no_header"}
+_MAX_NESTING = 20
 _DERIVED = {"settings", "flags"}
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class InputConfig:
-    """What to read. It is all that `pcct inspect` needs."""
+    """What to read, and how."""
 
     SETTINGS: ClassVar[type[TrainingConfig] | None] = None
     DEFAULTS: ClassVar[dict[str, Any]] = {}
 
     inputs: Annotated[tuple[str, ...], must_be("a list of paths")] = ()
-    text_column: Text | None = None
+    text_column: TextColumns | None = None
     keep: Columns = ()
+    encoding: Text | None = None
+    header_row: Count | None = None
+    no_header: Flag = False
     no_split: Flag = False
     flags: frozenset[str] = frozenset()
     """The names that were given for this run, and not by a configuration file that many commands may share."""
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.encoding, self.header_row, self.no_header)
 
     @classmethod
     def from_flags(cls, given: Mapping[str, Any]) -> Self:
@@ -56,12 +74,18 @@ class InputConfig:
         file = _read_toml(flags.pop("config")) if "config" in flags else {}
         own = _options(cls)
         passed_over = (_ALL_OPTIONS - own) | (_CHOICE_OF_CATEGORIES if flags.keys() & _CHOICE_OF_CATEGORIES else set())
+        passed_over |= _CHOICE_OF_HEADER if flags.keys() & _CHOICE_OF_HEADER else set()
         merged = cls.DEFAULTS | {name: value for name, value in file.items() if name not in passed_over} | flags
         values = {name: value for name, value in merged.items() if name in own}
         if cls.SETTINGS:
             settings = {name: value for name, value in merged.items() if name not in own}
             values["settings"] = cls.SETTINGS.build(settings, also_known=tuple(sorted(own)))
         return validated(cls, values | {"flags": frozenset(flags)})
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class InspectConfig(InputConfig):
+    categories_file: Text | None = None
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -90,6 +114,12 @@ class CategoriesConfig(JobConfig):
     settings: Settings
     categories: Names | None = None
     categories_file: Text | None = None
+    label_column: Text | None = None
+
+    @property
+    def label_columns(self) -> LabelColumns:
+        """The columns of the examples or the gold."""
+        return LabelColumns(self.label_column, self.text_column, text_is_inputs=True)
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -160,6 +190,17 @@ _ALL_OPTIONS = set().union(*map(_options, (LabelConfig, PromptSearchConfig, Pred
 def _read_toml(name: str) -> dict[str, Any]:
     try:
         content = tomllib.loads(read_small_text(name, "configuration file"))
+        too_deep = _nesting(content) > _MAX_NESTING
     except tomllib.TOMLDecodeError as error:
         raise PcctError(f'{name} is not valid TOML ({error}). Write lines such as encoder = "a/name".') from None
+    except RecursionError:
+        too_deep = True
+    if too_deep:
+        raise PcctError(f'{name} is nested too deeply to be a configuration. Write lines such as encoder = "a/name".')
     return {key.replace("-", "_"): value for key, value in content.items()}
+
+
+def _nesting(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_nesting, value.values() if isinstance(value, dict) else value), default=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from pcct_ray.corpus.records import Corpus, open_corpus
@@ -17,7 +17,8 @@ from pcct_ray.runs.storage import Location
 def open_input(config: InputConfig, keep: Sequence[str] | None = None) -> Corpus:
     """Look at the top of every input file. `keep` stands in for the configuration's own."""
     output = Location.parse(config.output) if isinstance(config, JobConfig) else None
-    return open_corpus(config.inputs, config.text_column, config.keep if keep is None else keep, output)
+    keep = config.keep if keep is None else keep
+    return open_corpus(config.inputs, config.text_column, keep, output, options=config.read_options)
 
 
 def open_folder(
@@ -42,7 +43,8 @@ def open_folder(
     sources = [table.source for table in corpus.tables]
     reading = {
         "command": command,
-        "text_columns": list(dict.fromkeys(table.text_column for table in corpus.tables)),
+        "text_columns": corpus.text_columns,
+        **asdict(config.read_options),
         "keep": corpus.kept.names,
         "no_split": config.no_split,
     }

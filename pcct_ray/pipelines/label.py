@@ -5,10 +5,10 @@ from typing import Any
 from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.corpus.categories import Category, canonical, checked_categories, parse_categories
+from pcct_ray.corpus.categories import Category, canonical, parse_categories
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import Labelled, parse_labelled, read_labelled
-from pcct_ray.corpus.lists import read_list
+from pcct_ray.corpus.lists import read_categories
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig
@@ -20,7 +20,6 @@ from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import FILE
 from pcct_ray.runs.storage import Location
 
-_CATEGORY_HEADERS = ("categories", "category", "name", "names")
 _KEYWORDS_SHOWN = 12
 
 
@@ -103,7 +102,7 @@ def fit_request(config: CategoriesConfig) -> FitRequest:
 
 def _categories(config: CategoriesConfig) -> list[Category] | None:
     if config.categories_file:
-        return checked_categories(read_list(config.categories_file, "categories file", _CATEGORY_HEADERS))
+        return read_categories(config.categories_file)
     return None if config.categories is None else parse_categories(config.categories)
 
 
@@ -111,8 +110,8 @@ def _examples(config: FitConfig, names: list[str]) -> list[Labelled]:
     if not config.examples:
         return []
     if isinstance(config.examples, str):
-        return read_labelled(config.examples, names)
-    return parse_labelled(config.examples, names, "the examples")
+        return read_labelled(config.examples, names, config.label_columns)
+    return parse_labelled(config.examples, names, "the examples", config.label_columns)
 
 
 def _saved_model(config: LabelConfig) -> Location:

@@ -110,7 +110,8 @@ def check_models(settings: PreferenceSettings, *, pretrained: bool = True) -> No
 
 def _open_pairs(config: PreferenceConfig, *, labelled: bool) -> Corpus:
     keep = [] if labelled else config.keep
-    return open_pairs(config.inputs, config.text_column, keep, Location.parse(config.output), labelled=labelled)
+    output = Location.parse(config.output)
+    return open_pairs(config.inputs, config.text_column, keep, output, config.read_options, labelled=labelled)
 
 
 def _saved_manifest(model: Location, config: PredictConfig) -> PreferenceManifest:

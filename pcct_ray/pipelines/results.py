@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.analysis.records import Row
-from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.corpus.labelled import LabelColumns, read_labelled
+from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import export as rows
@@ -34,12 +35,12 @@ def report(folder: str, group_by: str | None = None) -> Location:
     return run.folder / PAGE
 
 
-def evaluate(folder: str, gold: str, progress: Progress) -> dict[str, Any]:
+def evaluate(folder: str, gold: str, columns: LabelColumns, options: ReadOptions, progress: Progress) -> dict[str, Any]:
     """Return the job's scores against a gold file, and the number of `texts` that they rest on."""
     from pcct_ray.analysis.evaluation import match_gold, scores  # scikit-learn takes a second to import.
 
     run = finished_run(folder, "label")
-    labelled = read_labelled(gold, list(run.record["counts"]["categories"]))
+    labelled = read_labelled(gold, list(run.record["counts"]["categories"]), columns, options)
     pairs = match_gold(run, labelled)
     if missing := len(labelled) - len(pairs):
         progress.warn(f"{missing:,} of {len(labelled):,} gold texts were not in the job's input.")

@@ -28,7 +28,8 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
     request = fit_request(config)
     if settings.preset == "paper":  # The search always uses the ensemble, in which the encoder then fills the mask.
         request = replace(request, settings=replace(settings, preset="default", prompt_model=settings.encoder))
-    gold = read_labelled(config.gold, [category.name for category in request.categories]) if config.gold else []
+    names = [category.name for category in request.categories]
+    gold = read_labelled(config.gold, names, config.label_columns) if config.gold else []
     gold = gold[:: len(gold) // (_MOST_GOLD + 1) + 1]
     corpus = open_input(config)
     identity = request.identity() | {"preset": settings.preset, "gold": digest(gold)}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.corpus.columns import find_column
+from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.corpus.records import REJECTED, Corpus, open_corpus
 from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError, quoted
@@ -35,11 +36,17 @@ class TrainingSet:
 
 
 def open_pairs(
-    inputs: Sequence[str], text_column: str | None, keep: Sequence[str], output: Location, *, labelled: bool
+    inputs: Sequence[str],
+    text_column: str | None,
+    keep: Sequence[str],
+    output: Location,
+    options: ReadOptions,
+    *,
+    labelled: bool,
 ) -> Corpus:
     """Pair files, with their own columns kept as text ahead of the user's."""
     needed = ["a", "b", "label"] if labelled else ["a", "b"]
-    corpus = open_corpus(inputs, text_column, keep, output, besides=needed)
+    corpus = open_corpus(inputs, text_column, keep, output, besides=needed, options=options)
     for table in corpus.tables:
         if missing := [name for name in needed if find_column(name, table.columns) is None]:
             raise PcctError(

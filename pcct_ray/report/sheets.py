@@ -57,7 +57,7 @@ def _csv(lines: Iterator[Line], path: Path, mark: bool) -> int:
     count = 0
     with path.open("w", encoding="utf-8-sig" if mark else "utf-8", newline="") as file:
         csv.writer(file).writerow([defused(str(name)) for name in next(lines)])
-        # Unquoted, a text would give new cells to a spreadsheet that splits at ";".
+        # Quoted, a text stays one cell in a spreadsheet that splits at both "," and ";".
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         for line in lines:
             writer.writerow([defused(cell) if isinstance(cell, str) else cell for cell in line])

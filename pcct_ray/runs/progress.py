@@ -65,5 +65,9 @@ class Progress:
         logger.info(description)
         yield
 
+    def tell(self, message: str) -> None:
+        """Say something that is neither a stage nor a warning."""
+        logger.info(message)
+
     def show_warning(self, message: str) -> None:
         logger.warning(message)

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 WORK_LAYOUT = 3
 
 RunRecord = dict[str, Any]
+_GUESSED_BEFORE = {"encoding": None, "header_row": None, "no_header": False}
 
 
 def new_record(settings: dict[str, Any], fingerprint: str | None) -> RunRecord:
@@ -49,8 +50,9 @@ def read_record(folder: Location) -> RunRecord | None:
 
 def difference(earlier: RunRecord, new: RunRecord) -> str | None:
     """Describe the earlier run by how it differs from the new one, or return None if they are the same job."""
-    # A setting that the earlier release lacked cannot have differed.
-    changed = [name for name, value in new["settings"].items() if earlier["settings"].get(name, value) != value]
+    # A setting that the earlier release lacked cannot have differed, unless it overrules a guess that the release made.
+    settings = _GUESSED_BEFORE | earlier["settings"]
+    changed = [name for name, value in new["settings"].items() if settings.get(name, value) != value]
     if changed:
         return f"a run with other settings ({', '.join(changed[:5])})"
     if new["input_fingerprint"] is None:

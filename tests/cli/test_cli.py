@@ -25,6 +25,8 @@ def files(tmp_path, monkeypatch):
     Path("range.toml").write_text("match = 160")
     Path("type.toml").write_text('steps = "many"')
     Path("mask.toml").write_text('template = "no mask"')
+    Path("lists.toml").write_text("keep = " + "[" * 5000 + "]" * 5000)
+    Path("keys.toml").write_text("seed" + ".a" * 100 + " = 1")
     Path("empty.csv").write_text("")
 
 
@@ -49,7 +51,13 @@ def files(tmp_path, monkeypatch):
         ("in.csv --categories a,b --config in.csv", "not valid TOML"),
         ("in.csv --categories a,b --threshold 2", "from 0 to 1"),
         ("in.csv --categories a,b --sample x", "--sample"),
-        ("in.csv --categories a,b --examples in.csv", "needs the columns text and categories"),
+        ("in.csv --categories a,b --examples in.csv", "with --label-column"),
+        ("in.csv --categories a,b --examples in.csv --label-column id", 'unknown category "1"'),
+        ("in.csv --categories a,b --encoding polish", "not a known encoding"),
+        ("in.csv --categories a,b --header-row 0", "at least 1"),
+        ("in.csv --categories a,b --header-row 2 --no-header", "not allowed with"),
+        ("in.csv --categories a,b --config lists.toml", "nested too deeply"),
+        ("in.csv --categories a,b --config keys.toml", "nested too deeply"),
         ("in.csv --categories a,b --group-by shop", 'no column "shop"'),
         ("in.csv --model .", "is not a saved model"),
         ("in.csv --model . --preset paper", "--preset has no use"),
@@ -88,7 +96,7 @@ def test_one_configuration_file_serves_every_command():
 
 def test_inspect_needs_neither_ray_nor_torch():
     code = "import sys; from pcct_ray.cli.main import main; main(['inspect', 'in.csv'])\n"
-    code += "print({'ray', 'torch'} & {*sys.modules})"
+    code += "print({'ray', 'torch', 'pandas'} & {*sys.modules})"
     output = subprocess.check_output([sys.executable, "-c", code], text=True)
     assert "2 records, 2 segments, 1 rejected" in output
     assert output.endswith("set()\n")
@@ -100,6 +108,22 @@ def test_dump_shows_every_record(capsys):
         {"source": "in.csv", "row": 0, "text": "Good food. Slow staff."},
         {"source": "in.csv", "row": 1, "text": ""},
     ]
+
+
+def test_inspect_reads_as_the_flags_and_the_configuration_say(capsys):
+    Path("bare.csv").write_bytes("Łóżko,Za twarde\n".encode("cp1250"))
+    Path("c.toml").write_text('header_row = 3\nencoding = "cp1250"\ntext_column = ["column_2", "column_1"]')
+    Path("names.txt").write_text("1. bed - sleep\n2. staff")
+    assert main(["inspect", "bare.csv", "--config", "c.toml", "--no-header", "--categories-file", "names.txt"]) == 0
+    assert capsys.readouterr().out.splitlines()[-3:] == ["  > Za twarde", "  > Łóżko", "categories: bed, staff"]
+
+
+def test_evaluate_takes_the_golds_own_columns(capsys):
+    labelled(Path("out"), [label_row(0, "Good food.", {"food": "positive"})])
+    Path("gold.csv").write_text("food,Good food.\n")
+    flags = ["--no-header", "--label-column", "column_1", "--text-column", "column_2", "--json"]
+    assert main(["evaluate", "out", "--gold", "gold.csv", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["accuracy"] == 100
 
 
 def test_a_finished_search_says_where_its_settings_are(capsys):

@@ -2,6 +2,7 @@ import pytest
 from saved_files import REVIEWS, as_csv, opened, records, save, texts
 
 from pcct_ray.errors import PcctError
+from pcct_ray.runs.progress import Progress
 
 SHORT = ["so good", "Bad wifi", "clean room, kind staff", "meh", "Too noisy.", "love it"]
 LONG = [f"Dear guest {n}, " + "we are grateful that you took the time to tell us about this. " * 4 for n in range(6)]
@@ -84,6 +85,14 @@ def test_prose_that_is_left_out_is_named(tmp_path):
 
 def test_a_table_of_nothing_but_replies_gets_a_warning(tmp_path):
     assert "replies" in opened(table(tmp_path, {"stars": [5] * 6, "owner_reply": LONG})).warnings[0]
+
+
+def test_a_job_says_which_column_it_took(tmp_path, caplog):
+    table(tmp_path, {"content": SHORT, "replyContent": LONG})
+    save(tmp_path / "more.txt", REVIEWS[0])
+    with caplog.at_level("INFO", "pcct_ray"):
+        opened(tmp_path).announce(Progress())
+    assert caplog.messages == ['The text is the column "content" of "in.csv".', 'The text is each line of "more.txt".']
 
 
 def test_several_columns_are_joined_by_a_line_break(tmp_path):

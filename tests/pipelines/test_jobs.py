@@ -44,7 +44,9 @@ def check_output(output, texts):
     assert len({(row["row"], row["segment"]) for row in rows}) == len(rows)
     assert {row["row"] for row in rows} == set(range(len(texts))) - {40}
     assert all(texts[row["row"]][row["start"] : row["end"]] == row["text"] for row in rows)
-    assert pq.read_table(output / "rejected").to_pylist() == [{"source": "in.csv", "row": 40, "reason": "blank"}]
+    kept = {"input_category": "040"} if "input_category" in table.column_names else {}
+    rejected = pq.read_table(output / "rejected").to_pylist()
+    assert rejected == [{"source": "in.csv", "row": 40, "reason": "blank", **kept}]
     record = json.loads((output / "run.json").read_text())
     assert (record["status"], record["counts"]["records"]) == ("complete", len(texts))
     return rows

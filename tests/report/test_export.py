@@ -27,7 +27,12 @@ def read_csv(file):
 def test_the_first_releases_unordered_parts_come_out_in_input_order(tmp_path):
     assert main(["export", labelled(tmp_path, ROWS[::-1], part="3_ab12.parquet")]) == 0
     rows = read_csv(tmp_path / "segments.csv")
-    assert [row["text"] for row in rows] == ["Good soup.", "Cold rice, rude man.", '\'=HYPERLINK("x")', ROWS[3]["text"]]
+    assert [row["text"] for row in rows] == [
+        "Good soup.",
+        "Cold rice, rude man.",
+        '\'=HYPERLINK("x")',
+        "<r><t>é;'=1+1</t></r>",
+    ]
     assert [row["input_shop"] for row in rows] == ["007", "007", "'@A1", "-5"]
     assert (rows[1]["categories"], rows[1]["sentiments"], rows[1]["score_food"]) == (
         f"{STAFF}; food",
@@ -43,7 +48,7 @@ def test_a_row_a_record_in_a_workbook_with_no_formula(tmp_path):
     found = {column[0].value: [cell.value for cell in column[1:]] for column in zip(*cells, strict=True)}
     assert found["row"] == [0, 1, 2, 3]
     assert found["text"] == ["Good soup. Cold rice, rude man.", None, ROWS[2]["text"], ROWS[3]["text"]]
-    assert found["input_shop"] == ["007", None, "@A1", "-5"]
+    assert found["input_shop"] == ["007", "B", "@A1", "-5"]
     assert found["sentiment_food"] == ["mixed", None, "neutral", None]
     assert found["rejected"] == [None, "blank", None, None]
 
@@ -71,7 +76,21 @@ def test_preferences(tmp_path):
     assert (row["a"], row["label"], row["p_b"]) == ("'=Go", "b", "0.8")
 
 
-@given(st.text("'=+-@\t\r a1", max_size=5))
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_no_cell_is_a_formula_whichever_separator_opens_the_file(tmp_path, separator):
+    texts = ["a;=1+1", 'a;"=1+1', "a; @SUM(1)", "a\n=1+1", "a\r-1+A1", "a\t+A1", 'a",=1+1', "a;"]
+    assert (
+        main(["export", labelled(tmp_path, [label_row(n, text, {}, shop=text) for n, text in enumerate(texts)])]) == 0
+    )
+    with (tmp_path / "segments.csv").open(encoding="utf-8-sig", newline="") as stream:
+        cells = [cell for row in csv.reader(stream, delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(("=", "+", "-", "@"))]
+    assert [row.text for row in read_labelled(str(tmp_path / "segments.csv"), NAMES)] == [
+        text.replace("\r", "\n") for text in texts
+    ]
+
+
+@given(st.text("'=+-@\t\r\n;\" a1", max_size=6))
 def test_no_text_stays_a_formula_and_every_text_comes_back(text):
     assert restored(defused(text)) == text
     assert not defused(text).lstrip(" ").startswith(("=", "@", "\t", "\r", "+a", "-a"))
