@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from pcct_ray.cli.terminal import printable
-from pcct_ray.corpus.language import count_languages, language_warning
+from pcct_ray.corpus.language import count_languages, is_plainly_english, language_warning
 from pcct_ray.corpus.lists import read_categories
 from pcct_ray.corpus.records import Table
 from pcct_ray.corpus.sentences import sentence_spans
@@ -51,5 +51,6 @@ def _describe(table: Table, most: int, *, split: bool) -> None:
     print(f"  {'the first' if more else 'in all':<12} {counts}")
     for segment in segments[:3]:
         print(f"  > {printable(segment[:100])}")
-    if warning := language_warning(count_languages(texts)):
+    warning = None if is_plainly_english(texts) else language_warning(count_languages(texts))
+    if warning:
         print(f"warning: {warning}", file=sys.stderr)

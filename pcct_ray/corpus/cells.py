@@ -19,6 +19,7 @@ _VALUE = re.compile(
 )
 _LONGEST_VALUE = 200
 _URL = re.compile(r"\b\w{1,10}://\S+")
+_WORD = re.compile(r"[^\W\d_]\S*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _CHARACTERS_A_WORD = 2
 _LONGEST_COUNTED = 2000
@@ -59,7 +60,7 @@ def count_words(text: str) -> float:
     unspaced = 0
     if not text.isascii():
         text, unspaced = _UNSPACED.subn(" ", text)
-    return sum(any(map(str.isalpha, word)) for word in text.split()) + unspaced / _CHARACTERS_A_WORD
+    return len(_WORD.findall(text)) + unspaced / _CHARACTERS_A_WORD
 
 
 def is_sentence(cell: str) -> bool:
@@ -68,4 +69,4 @@ def is_sentence(cell: str) -> bool:
 
 
 def count_filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return len([cell for cell in cells if cell.strip()])

@@ -120,11 +120,11 @@ def _under_header(rows: Iterator[list[str]], source: Source, separator: str) -> 
     names = header.names
     for row in chain(head[header.end :], rows):
         # A line of just "" is a record with an empty cell in a table of one column.
-        if not count_filled(row) and not (separator and row == [""] and len(names) == 1):
+        if not "".join(row).strip() and not (separator and row == [""] and len(names) == 1):
             continue
         if len(names) == 1:
             yield {names[0]: separator.join(row).rstrip(separator) if len(row) > 1 else row[0]}
-        elif count_filled(row[len(names) :]):
+        elif len(row) > len(names) and count_filled(row[len(names) :]):
             yield Unreadable("more cells than the header has; quote the text")
         else:
             yield dict(zip(names, chain(row, [""] * len(names)), strict=False))

@@ -12,9 +12,7 @@ from pcct_ray.corpus.text import readable
 
 Span = tuple[int, int]
 
-_BREAK = re.compile(
-    r"\r\n|[\n\r\u2028\u2029]|</?(?:br|p|li|ul|ol|div|h[1-6]|tr|blockquote)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE
-)
+_BREAK = re.compile(r"\r\n?|\n|\u2028|\u2029|</?(?i:br|p|li|ul|ol|div|h[1-6]|tr|blockquote)(?:\s[^<>]{0,500})?/?>")
 _FULL_LINE = 50
 _SHORT_LINE = 20
 _UNFINISHED = vocabulary(
@@ -24,14 +22,22 @@ _UNFINISHED = vocabulary(
 _EMOTICON = r"(?<![\d(])[:;=]['-]?[()]++|(?<!\w):-?[DP](?!\w)|(?<!\w)<3++(?!\w)"
 _EMOJI = r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}][\p{Emoji_Modifier}\u200d\ufe0f]*+"
 _FACES = regex.compile(rf"(?:{_EMOJI}|{_EMOTICON})(?: ?(?:{_EMOJI}|{_EMOTICON}))*+")
+# Most text has no face, list number or false mark, and this says so in one quick pass.
+_INFORMAL = re.compile(
+    r"[\d:;=<>'\-\u203c-\U0001faff]"
+    r"(?:(?<=1)[.)]|(?<=\d)['\"”]|(?<=')\d|(?<=-)-|(?<=[:;=])['\-()DP]|(?<=[<>\u203c-\U0001faff]))"
+)
 _NEXT_CHARACTER = re.compile(r"\s*(.?)")
 _LINE_MARK = re.compile(r"\s*(?:\d{1,2}|[a-z])(?:\.?\)|\.(?!\d|\w\.))")
 _INLINE_NUMBER = re.compile(r"(?<!\S)\(?(\d{1,2})(?:\.?\)|\.)(?=\s+[^\W\d])")
-# sentencex never splits between a pair of these, and ends a sentence after these abbreviations.
+# sentencex never splits between a pair of these. Each starts with its own character, which makes the search quick.
 _FALSE_MARKS = re.compile(
-    r"(?<=\d)(?:''|'(?!\w))|(?<!\w)'(?=\d)|<(?![a-zA-Z/<])|(?<=[\s=-])>|(?<=\s)--(?=\s)"
-    r"|\b(?i:approx|appt|incl|excl|esp|avg)\.(?= [a-z\d$£€])"
+    r"['<>-](?:(?<=\d')'?(?!\w)|(?<=')(?<!\w')(?=\d)|(?<=<)(?![a-zA-Z/<])|(?<=[\s=-]>)|(?<=\s-)-(?=\s))"
 )
+# It ends a sentence after these abbreviations, even where a number or a small letter follows.
+_ABBREVIATED = "|".join(rf"(?<=\b{word}\.)" for word in ("approx", "appt", "incl", "excl", "esp", "avg"))
+_FALSE_STOPS = re.compile(rf"\.(?= [a-z\d$£€])(?i:{_ABBREVIATED})")
+_QUOTE = re.compile('["“”]')
 _MASK = "~"
 
 
@@ -49,7 +55,7 @@ def sentence_spans(text: str) -> list[Span]:
                 spans[-1] = (spans[-1][0], right)  # A smiley or "4/5" belongs to the sentence before it.
             else:
                 spans.append((left, right))
-    if len(spans) > 1 and not readable(text[slice(*spans[0])]):
+    if len(spans) > 1 and text[spans[0][0]] in "<&" and not readable(text[slice(*spans[0])]):
         spans[:2] = [(spans[0][0], spans[1][1])]  # An opening tag belongs to the sentence after it.
     return spans or [trimmed(text, 0, len(text))]
 
@@ -61,8 +67,9 @@ def trimmed(text: str, start: int, end: int) -> Span:
 
 
 def _has_words(piece: str) -> bool:
-    if "<" in piece or "&" in piece or ":" in piece:
-        piece = _FACES.sub("", readable(piece))
+    if piece[0].isalpha():
+        return True
+    piece = _FACES.sub("", readable(piece))
     return any(map(str.isalpha, piece))
 
 
@@ -75,16 +82,17 @@ def _blocks(text: str) -> Iterator[Span]:
         next_line = text[match.end() : following.start() if following else len(text)]
         line_start = match.end()
         if match[0].startswith("<") or not _is_wrapped(line, next_line):
-            yield block_start, match.start()
+            if block_start < match.start():
+                yield block_start, match.start()
             block_start = match.end()
     yield block_start, len(text)
 
 
 def _is_wrapped(line: str, next_line: str) -> bool:
     """Whether a line break is inside a sentence, as against between the short lines of a list in lower case."""
-    words = line.split()
-    if not words or not "a" <= next_line[:1] <= "z" or _LINE_MARK.match(next_line):
+    if not "a" <= next_line[:1] <= "z" or not line.strip() or _LINE_MARK.match(next_line):
         return False
+    words = line.split()
     if len(line) >= _FULL_LINE or words[-1].endswith(",") or words[-1].lower() in _UNFINISHED:
         return True
     continues = next_line.split()[0] in ("and", "or", "but", "of", "to", "with", "is", "are", "was", "were")
@@ -93,12 +101,12 @@ def _is_wrapped(line: str, next_line: str) -> bool:
 
 def _sentence_starts(block: str) -> list[int]:
     """Where each sentence of a block starts, but for the first."""
-    if not block.strip():
-        return []
+    if not _INFORMAL.search(block) and not _FALSE_STOPS.search(block) and not _LINE_MARK.match(block):
+        return _formal_starts(block)
     faces = [match.span() for match in _FACES.finditer(block)]
     numbers = _list_numbers(block)
     masked = _masked(block, [*faces, *numbers])
-    starts = {found["start_index"] for found in sentencex.get_sentence_boundaries("en", masked)[1:]}
+    starts = set(_formal_starts(masked))
     starts.update(start for start, _ in numbers)
     # Faces that open a block, and do not close it, are its bullets. Otherwise they end what they follow.
     are_bullets = bool(faces) and not block[: faces[0][0]].strip() and bool(block[faces[-1][1] :].strip())
@@ -110,6 +118,10 @@ def _sentence_starts(block: str) -> list[int]:
         elif _ends_sentence(block, start, end):
             starts.add(start if is_bullet else end)
     return sorted(start for start in starts if start)
+
+
+def _formal_starts(block: str) -> list[int]:
+    return [found["start_index"] for found in sentencex.get_sentence_boundaries("en", block)[1:]]
 
 
 def _ends_sentence(block: str, start: int, end: int) -> bool:
@@ -138,8 +150,12 @@ def _list_numbers(block: str) -> list[Span]:
 
 def _masked(block: str, spans: list[Span]) -> str:
     """The block, at the same length, without the marks that sentencex would take for quotes, brackets or full stops."""
+    marks = [*_FALSE_MARKS.finditer(block), *_FALSE_STOPS.finditer(block)]
+    spans = [*spans, *(match.span() for match in marks), *_inch_marks(block)]
+    if not spans:
+        return block
     characters = list(block)
-    for start, end in [*spans, *(match.span() for match in _FALSE_MARKS.finditer(block)), *_inch_marks(block)]:
+    for start, end in spans:
         characters[start:end] = _MASK * (end - start)
     return "".join(characters)
 
@@ -147,8 +163,8 @@ def _masked(block: str, spans: list[Span]) -> str:
 def _inch_marks(block: str) -> Iterator[Span]:
     """The double quotes that follow a number and close no quotation."""
     is_open = False
-    for match in re.finditer('["“”]', block):
-        follows_number = block[match.start() - 1 : match.start()].isnumeric()
+    for match in _QUOTE.finditer(block):
+        follows_number = block[match.start() - 1 : match.start()].isdecimal()
         if follows_number and not is_open:
             yield match.span()
         else:
