@@ -103,6 +103,11 @@ def is_plain_text_name(name: str) -> bool:
     return _is_in(name.strip().lower(), _TEXT)
 
 
+def is_text_title(name: str) -> bool:
+    """Whether a cell names the text in known words alone, as `Review Text` does and "no comment" does not."""
+    return role_of(name) is Role.TEXT and all(_is_in(word, _KNOWN) for word in name_words(name))
+
+
 def names_reviews(name: str) -> bool:
     """Whether a name can only mean opinions. A `comment` or a `message` may be a note beside the real text."""
     return role_of(name) is Role.TEXT and _has(name_words(name), _TEXT - _NOTES)

@@ -96,6 +96,10 @@ def test_the_commas_of_one_unquoted_column_are_punctuation(tmp_path, header):
         [["stars", "stay"], ["", "Fine"], *body(4, None)],
         [["stars", "stay"], [4, "Fine"], [], ["none", "ok"], *body(4, None)],
         [["stars", "day", "stay"], ["n/a", "unknown", "Fine"], *body(4, "2025-01-02", None)],
+        [["name", "stay"], ["Ann", "no comment"], *body("Bo", None)],
+        [["stars", "stay"], [], ["none", "ok"], [], [4, REVIEWS[0]], [], [5, REVIEWS[1]]],
+        [["name", "stay"], ["", "Response"], *body("Bo", None)],
+        [["What did you think?"], ["comment"], *body(None)],
         [["kind", "stay"], ["comment", "Fine"], *body("praise", None)],
     ],
 )
