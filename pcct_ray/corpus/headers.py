@@ -105,7 +105,9 @@ def _are_facts(rows: list[Cells], end_in_gap: bool) -> bool:
         return end_in_gap and len(rows) > 1
     if end_in_gap or len(rows) == 1:
         return end_in_gap or count_filled(rows[0]) <= 2
-    return len(rows) <= _MOST_FACTS_WITHOUT_GAP and max(map(count_filled, rows)) == 2
+    fullest = max(map(count_filled, rows))
+    are_pairs = fullest == 2 or (fullest == 1 and all(":" in "".join(row) for row in rows[1:]))
+    return are_pairs and len(rows) <= _MOST_FACTS_WITHOUT_GAP
 
 
 def _is_one_column(rows: list[Cells], separator: str) -> bool:

@@ -32,6 +32,7 @@ TABLES = {
     "many facts": [*[[f"Filter {n}", "all"] for n in "abcdefghij"], [], ["id", "n", "stay"], *body(0, 3, None)],
     "wide facts": [["From", "May", "to", "June"], [], ["id", "n", "review"], *body(0, 3, None)],
     "title over one column": [["Guests of May"], ["Review"], *body(None)],
+    "facts over one column": [["Guests of May"], ["Source: the desk"], ["Review"], *body(None)],
     "question": [[QUESTION], *body(None)],
     "request": [["Tell us about your stay with us"], *body(None)],
     "sentence as a name": [["id", "Please describe your stay."], *body(0, None)],

@@ -92,7 +92,8 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     assert job.returncode == 0, progress
     assert addresses and addresses <= {"127.0.0.1", "::1"}
     assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
-    assert [line.split()[0] for line in progress.splitlines() if not line.startswith("warning:")] == [
+    assert 'The text is the column "text" of "in.csv".' in progress.splitlines()
+    assert [line.split()[0] for line in progress.splitlines() if not line.startswith(("warning:", "The text"))] == [
         *("Starting", "Reading", "The", "Training", "Labelling")
     ]
     assert str(output / "labels") in said
