@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pcct_ray.analysis.records import record_rows, tables_in_order
 from pcct_ray.errors import PcctError
+from pcct_ray.pipelines.findings import summary_sheet
 from pcct_ray.pipelines.prefer import RANKING
 from pcct_ray.report.page import PAGE
 from pcct_ray.runs.finished import FinishedRun
@@ -40,6 +41,16 @@ class Results:
         """
         self._require("label")
         return pd.DataFrame(list(record_rows(self._run)))
+
+    def summary(self, name: str) -> pd.DataFrame:
+        """Return one of the tables of findings.
+
+        Args:
+            name: `categories`, or, where the job had the column for it, `groups`, `trends` or `drivers`.
+        """
+        self._require("label")
+        sheet = summary_sheet(self._run, name)
+        return pd.DataFrame(list(sheet.rows), columns=list(sheet.columns or ()))
 
     def preferences(self) -> pd.DataFrame:
         """Return a row for each pair, in the input's order."""

@@ -1,4 +1,4 @@
-"""What the page says about labels/."""
+"""What the segments say of each category: their counts, the best to quote, and the categories that are confused."""
 
 import json
 from collections import Counter, defaultdict
@@ -9,33 +9,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.analysis.quotes import BestQuotes
-from pcct_ray.corpus.columns import find_column
+from pcct_ray.analysis.quotes import TELLING, BestQuotes
+from pcct_ray.analysis.records import category_names
 from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.corpus.records import as_text
-from pcct_ray.errors import PcctError, quoted
+from pcct_ray.errors import quoted
 from pcct_ray.runs.finished import FinishedRun
 
 _SENTENCES = 5
 _SAMPLE = 20_000
-_MOST_GROUPS = 20_000
-# A sentence outside these lengths is shown only for want of others: "Good food" tells a reader little.
-_TELLING = (35, 220)
 _CONTENDS, _CONFUSED = 0.35, 0.4
 
 
 class Digest:
     """Counts and example sentences, gathered a part at a time."""
 
-    def __init__(self, names: list[str], group_column: str | None, sample_every: int) -> None:
-        self.names, self.group_column, self.sample_every = names, group_column, sample_every
+    def __init__(self, names: list[str], sample_every: int) -> None:
+        self.names, self.sample_every = names, sample_every
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
         self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES))
         self.complaints = {name: BestQuotes(_SENTENCES) for name in names}
-        self.group_sizes: Counter[str] = Counter()
-        self.groups: dict[str, dict[str, Counter[str]]] = {}
         self.sample: list[tuple[str, bool]] = []
         """Texts drawn evenly, each with whether it has a category."""
         self._together = np.zeros((len(names), len(names)))
@@ -44,8 +38,6 @@ class Digest:
         found = _flattened(table)
         for row in found.group_by(["name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
             _count(self.categories[row["name"]], row)
-        if self.group_column:
-            self._add_groups(table[self.group_column], found)
         self._add_sentences(table, found)
         sampled = table.select(["text", "category"]).take(
             np.arange(-self.segments % self.sample_every, len(table), self.sample_every)
@@ -79,20 +71,9 @@ class Digest:
                 "fit both. Merge them, or describe how they differ."
             )
 
-    def _add_groups(self, column: pa.ChunkedArray, found: pa.Table) -> None:
-        values = [(as_text(value) or "").strip() for value in column.to_pylist()]
-        self.group_sizes.update(values)
-        grouped = found.append_column("group", pa.array(values, pa.string()).take(found["row"]))
-        for row in grouped.group_by(["group", "name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
-            _count(self.groups.setdefault(row["group"], {}).setdefault(row["name"], Counter()), row)
-        if len(self.group_sizes) > _MOST_GROUPS:
-            # So many can only be ids. The largest are kept, and memory stays bounded.
-            self.group_sizes = Counter(dict(self.group_sizes.most_common(_MOST_GROUPS // 2)))
-            self.groups = {group: tallies for group, tallies in self.groups.items() if group in self.group_sizes}
-
     def _add_sentences(self, table: pa.Table, found: pa.Table) -> None:
         texts, lengths = table["text"], pc.utf8_length(table["text"]).to_numpy()
-        awkward = (lengths < _TELLING[0]) | (lengths > _TELLING[1])
+        awkward = (lengths < TELLING[0]) | (lengths > TELLING[1])
         mixed = pc.list_value_length(table["categories"]).to_numpy() > 1
         merit = table["confidence"].fill_null(0).to_numpy() - 0.3 * (awkward | mixed)
         firsts = found.filter(np.diff(found["row"].to_numpy(), prepend=-1) > 0)
@@ -112,7 +93,7 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
             yield from ((name, row, sharpness) for row, sharpness in rows)
         return
     rows, scores = found["row"].to_numpy(), score_matrix(table)
-    if "sentiment_scores" in table.column_names:
+    if "sentiment_scores" in table.column_names and not table["sentiment_scores"].null_count:
         negative = pc.struct_field(pc.list_flatten(table["sentiment_scores"]), "negative").to_numpy()
     else:
         negative = pc.equal(found["feeling"], "negative").to_numpy().astype(float)
@@ -123,19 +104,10 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
             yield field.name, int(rows[against[index]]), float(sharpness[index])
 
 
-def digest_labels(run: FinishedRun, group_by: str | None) -> Digest:
-    kept = run.record["settings"]["keep"]
-    if group_by and (column := find_column(group_by, kept)) is None:
-        others = f"Choose among {quoted(kept)}, or label" if kept else "Label"
-        raise PcctError(f"The job kept no column {quoted([group_by])}. {others} again with --model and --group-by.")
-    digest = None
+def digest_labels(run: FinishedRun) -> Digest:
+    digest = Digest(category_names(run), run.record["counts"]["segments"] // _SAMPLE + 1)
     for table in run.parts("labels").tables():
-        names = [field.name for field in table["scores"].type]
-        digest = digest or Digest(
-            names, f"input_{column}" if group_by else None, run.record["counts"]["segments"] // _SAMPLE + 1
-        )
         digest.add(table)
-    assert digest is not None  # A job with no segments never finishes.
     return digest
 
 

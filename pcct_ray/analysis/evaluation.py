@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support, recall_score
 
+from pcct_ray.analysis.gold import text_key
 from pcct_ray.analysis.records import LabelledRecord, labelled_records
 from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
-from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.finished import FinishedRun
 
@@ -20,23 +20,23 @@ _COLUMNS = ["source", "row", "segment", "text", "confidence", "categories", "sen
 
 def match_gold(run: FinishedRun, gold: Sequence[Labelled]) -> list[tuple[Labelled, Prediction]]:
     """Pair each gold text with the segment that has that text, or else with the record whose segments spell it."""
-    wanted = {_key(row.text) for row in gold}
+    wanted = {text_key(row.text) for row in gold}
     segments: dict[str, LabelledRecord] = {}
     records: dict[str, LabelledRecord] = {}
     for record in labelled_records(run, _COLUMNS):
-        keys = [_key(segment["text"]) for segment in record.segments]
+        keys = [text_key(segment["text"]) for segment in record.segments]
         for key, segment in zip(keys, record.segments, strict=True):
             if key in wanted:
                 segments.setdefault(key, LabelledRecord([segment]))
         if "".join(keys) in wanted:
             records.setdefault("".join(keys), record)
     found = records | segments
-    matched = [row for row in gold if _key(row.text) in found]
+    matched = [row for row in gold if text_key(row.text) in found]
     if not matched:
         raise PcctError(
             f"No gold text is among those labelled in {run.folder}. Label the gold file itself, then evaluate that."
         )
-    return [(row, found[_key(row.text)].sentiments(surest_first=True)) for row in matched]
+    return [(row, found[text_key(row.text)].sentiments(surest_first=True)) for row in matched]
 
 
 def scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, Any]:
@@ -91,10 +91,6 @@ def _sentiment_scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str,
         "sentiment_accuracy": accuracy_score(true, found, sample_weight=polar),
         "sentiment_macro_f1": f1_score(true, found, labels=sorted(set(true)), average="macro"),
     }
-
-
-def _key(text: str) -> str:
-    return "".join(readable(text).split())
 
 
 def _percentages(shares: dict[str, float]) -> dict[str, Any]:

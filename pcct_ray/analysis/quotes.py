@@ -5,6 +5,8 @@ import math
 from pcct_ray.corpus.text import readable
 
 _LONGEST = 300
+# A sentence outside these lengths is shown only for want of others: "Good food" tells a reader little.
+TELLING = (35, 220)
 
 
 class BestQuotes:

@@ -4,16 +4,23 @@ import heapq
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
 
 Row = dict[str, Any]
+
+_BATCH_SEGMENTS = 32_768
+# A batch has a matrix of records by categories, so it holds fewer records where there are many categories.
+_BATCH_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,98 @@ class LabelledRecord:
                 if segment["sentiments"]:
                     mentions[name].append(segment["sentiments"][position])
         return mentions
+
+
+@dataclass(frozen=True)
+class RecordBatch:
+    """Whole records, for arithmetic on many at once.
+
+    Args:
+        segments: Their segments, in order.
+        offsets: Where each record starts among the segments, and where the last one ends.
+        positions: Each record's place among all the labelled records of the job.
+        names: The job's categories.
+    """
+
+    segments: pa.Table
+    offsets: np.ndarray
+    positions: np.ndarray
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def column(self, name: str) -> pa.Array:
+        """Return a value for each record, from a column that all its segments share."""
+        return self.segments[name].take(self.offsets[:-1]).combine_chunks()
+
+    def texts(self) -> pa.Array:
+        """Return each record's segments, joined by spaces."""
+        texts = self.segments["text"].cast(pa.large_string()).combine_chunks()
+        return pc.binary_join(pa.LargeListArray.from_arrays(self.offsets, texts), pa.scalar(" ", pa.large_string()))
+
+    def having(self, sentiment: str | None) -> np.ndarray:
+        """Return a matrix of records by categories, true where any segment has that category with this sentiment.
+
+        Without a sentiment, every mention counts. A last column is true where any of the others is.
+        """
+        records, categories, sentiments = self._mentions
+        chosen = sentiments == sentiment if sentiment else slice(None)
+        matrix = np.zeros((len(self), len(self.names) + 1), bool)
+        matrix[records[chosen], categories[chosen]] = True
+        matrix[records[chosen], -1] = True
+        return matrix
+
+    def select(self, chosen: np.ndarray) -> "RecordBatch":
+        """Return the records for which `chosen` is true."""
+        sizes = np.diff(self.offsets)
+        offsets = np.concatenate([[0], sizes[chosen].cumsum()])
+        return RecordBatch(self.segments.filter(chosen.repeat(sizes)), offsets, self.positions[chosen], self.names)
+
+    def records(self, without: Sequence[str] = ()) -> Iterator[LabelledRecord]:
+        """Yield the records one by one, less the columns named in `without`."""
+        rows = self.segments.drop_columns(list(without)).to_pylist()
+        for start, end in pairwise(self.offsets):
+            yield LabelledRecord(rows[start:end])
+
+    def lots(self) -> np.ndarray:
+        """Return a random number from 0 to 1 for each record. It is the same in every pass over the job."""
+        from pandas.util import hash_array
+
+        return np.asarray(hash_array(self.positions + 1) / 2.0**64)
+
+    @cached_property
+    def _mentions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The record, category and sentiment of every mention."""
+        categories = self.segments["categories"].cast(pa.list_(pa.string())).combine_chunks()
+        owners = np.arange(len(self)).repeat(np.diff(self.offsets))
+        records = owners[categories.value_parent_indices().to_numpy()]
+        columns = pc.index_in(categories.flatten(), pa.array(self.names)).to_numpy()
+        if self.segments["sentiments"].null_count:
+            return records, columns, np.full(len(records), "")
+        return records, columns, pc.list_flatten(self.segments["sentiments"]).to_numpy()
+
+
+def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordBatch]:
+    """Yield the records that have segments, in the input's order and in batches of a bounded size."""
+    names = category_names(run)
+    size = min(_BATCH_SEGMENTS, _BATCH_CELLS // len(names))
+    position = 0
+    for table in _whole_records(tables_in_order(run.parts("labels"), _with_keys(columns)), size):
+        offsets = np.append(_record_starts(table), len(table))
+        count = len(offsets) - 1
+        yield RecordBatch(table, offsets, np.arange(position, position + count), names)
+        position += count
+
+
+def first_segments(parts: Parts, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Yield a row for each record, of columns that its segments share. The parts need not be labelled yet."""
+    firsts = (table.filter(pc.equal(table["segment"], 0)) for table in parts.tables(_with_keys(columns)))
+    return _whole_records(firsts, _BATCH_SEGMENTS)
+
+
+def category_names(run: FinishedRun) -> list[str]:
+    return [field.name for field in run.parts("labels").schema().field("scores").type]
 
 
 def overall_sentiment(mentions: Iterable[str]) -> str | None:
@@ -84,6 +183,33 @@ def tables_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Itera
     whole = pa.concat_tables(parts.tables(columns))
     keys = [(name, "ascending") for name in ("source", "row", "segment") if name in whole.column_names]
     return iter([whole.sort_by(keys)])
+
+
+def _with_keys(columns: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(["source", "row", "segment", *columns]))
+
+
+def _whole_records(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Cut the segments again into tables of about `size` rows, between records."""
+    pending: list[pa.Table] = []
+    for table in tables:
+        for start in range(0, len(table), size):
+            pending.append(table.slice(start, size))
+            if sum(map(len, pending)) < size:
+                continue
+            joined = pa.concat_tables(pending, promote_options="permissive")
+            last = _record_starts(joined)[-1]  # The last record may go on in the next table.
+            pending = [joined.slice(last)]
+            if last:
+                yield joined.slice(0, last)
+    if pending:
+        yield pa.concat_tables(pending, promote_options="permissive")
+
+
+def _record_starts(segments: pa.Table) -> np.ndarray:
+    sources = segments["source"].combine_chunks().dictionary_encode().indices.to_numpy()
+    rows = segments["row"].to_numpy()
+    return np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(rows, prepend=-1))
 
 
 def _record_row(record: LabelledRecord, names: Sequence[str]) -> Row:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.cli import summary
 from pcct_ray.cli.console import ConsoleProgress
 from pcct_ray.corpus.labelled import LabelColumns
@@ -33,7 +34,10 @@ def run(command: str, flags: Flags) -> None:
 
 
 def _report(flags: Flags) -> None:
-    print(f"The report is {results.report(**flags)}")
+    folder, gold = flags.pop("folder"), flags.pop("gold")
+    flags["group_by"] = flags["group_by"] and tuple(flags["group_by"])
+    options = FindingsOptions(**flags)
+    summary.print_report(results.report(folder, options, gold, ConsoleProgress()))
 
 
 def _evaluate(flags: Flags) -> None:
@@ -51,3 +55,5 @@ def _export(flags: Flags) -> None:
     print(f"Wrote {written.rows:,} rows to {written.file}")
     if flags["uncertain"]:
         print('Correct its categories, joined by ";" or empty for none. Then fit again with --examples and that file.')
+    if flags["random"]:
+        print('Correct the categories and sentiments of every row, joined by ";". Then give it to pcct report --gold.')

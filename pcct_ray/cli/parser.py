@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+from pcct_ray.analysis.options import DATE_ORDERS, PERIODS
 from pcct_ray.errors import PcctError
 
 Command = argparse.ArgumentParser
@@ -41,7 +42,7 @@ def parse(argv: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     )
     _results(
         commands.add_parser("evaluate", help="score a finished job against labels that you have"),
-        commands.add_parser("report", help="write a finished job's report.html again"),
+        commands.add_parser("report", help="write a finished job's report.html and summary/ again"),
         commands.add_parser("export", help="write a finished job's results as CSV or xlsx"),
     )
     flags = vars(parser.parse_args(argv))
@@ -69,7 +70,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
     label.add_argument(
         "--precision", choices=["auto", "float32", "bf16", "int8"], help="auto is the fastest that the hardware allows"
     )
-    label.add_argument("--group-by", metavar="C", help="keep this column, and break the report down by it")
+    _findings(label)
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
 
 
@@ -100,13 +101,26 @@ def _results(evaluate: Command, report: Command, export: Command) -> None:
     _layout(evaluate)
     _labelled(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
-    report.add_argument("--group-by", metavar="C", help="a column that the job kept")
+    _findings(report)
+    report.add_argument("--gold", metavar="FILE", help="a checked random sample, to allow for the model's mistakes")
     export.add_argument("--output", metavar="FILE", help="a .csv or .xlsx file; by default, one in OUTPUT_DIR")
     export.add_argument("--format", choices=["csv", "xlsx"])
     rows = export.add_mutually_exclusive_group()
     rows.add_argument("--by", choices=["segment", "record"], help="what a row is (segment)")
     rows.add_argument("--uncertain", type=int, metavar="N", help="the N least certain segments, to correct")
+    rows.add_argument("--random", type=int, metavar="N", help="N records at random, to check for pcct report --gold")
     export.add_argument("--overwrite", action="store_true", help="replace the file")
+
+
+def _findings(command: Command) -> None:
+    command.add_argument(
+        "--group-by", action="append", metavar="C", help="compare this column's groups; may be repeated"
+    )
+    command.add_argument("--date-column", metavar="C", help="follow complaints over these dates")
+    command.add_argument("--rating-column", metavar="C", help="find what complaints and praise do to this rating")
+    command.add_argument("--period", choices=["auto", *PERIODS], help="of the trends; auto chooses from the dates")
+    command.add_argument("--date-order", choices=DATE_ORDERS, help="how to read a date such as 01/02/03")
+    command.add_argument("--drop-duplicates", action=argparse.BooleanOptionalAction, help="count exact duplicates once")
 
 
 def _reading(command: Command) -> None:

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from pcct_ray.cli.terminal import print_table
+from pcct_ray.cli.terminal import print_table, printable
 from pcct_ray.pipelines.prefer import RANKING
 from pcct_ray.pipelines.tune import SEARCHED, SETTINGS_FILE, TRIALS_FILE
 from pcct_ray.report.page import PAGE
+from pcct_ray.report.summary_files import SUMMARY
 from pcct_ray.runs.finished import FinishedRun
 
 _MOST_ROWS = 25
@@ -39,7 +40,15 @@ def print_labels(run: FinishedRun) -> None:
     print_table(["category", "segments", "share", *sentiments], rows)
     if len(ranked) > _MOST_ROWS:
         print(f"run.json has the other {len(ranked) - _MOST_ROWS} categories.")
-    print(f"\nThe labels are in {run.folder / 'labels'}\nThe report is {run.folder / PAGE}")
+    print()
+    _print_findings(run)
+    print(f"The labels are in {run.folder / 'labels'}")
+    _print_places(run)
+
+
+def print_report(run: FinishedRun) -> None:
+    _print_findings(run)
+    _print_places(run)
 
 
 def print_preference_fit(run: FinishedRun) -> None:
@@ -90,6 +99,25 @@ def print_scores(scores: dict[str, Any]) -> None:
     print()
     overall = [[name, str(value)] for name, value in scores.items() if name not in ("texts", "categories")]
     print_table([f"{scores['texts']:,} texts", "%"], overall)
+
+
+def _print_findings(run: FinishedRun) -> None:
+    findings = run.record.get("findings")
+    if not findings:
+        return
+    lines = [f"{place}. {printable(sentence)}" for place, sentence in enumerate(findings["sentences"], 1)]
+    if findings["duplicates"]:
+        dropped = findings["options"]["drop_duplicates"]
+        fate = "They were counted once." if dropped else "Count them once with pcct report --drop-duplicates."
+        lines.append(f"{findings['duplicates']:,} of the records are exact duplicates. {fate}")
+    if lines:
+        print(*lines, "", sep="\n")
+
+
+def _print_places(run: FinishedRun) -> None:
+    if "findings" in run.record:
+        print(f"The tables are in {run.folder / SUMMARY}")
+    print(f"The report is {run.folder / PAGE}")
 
 
 def _print_counts(run: FinishedRun, unit: str) -> None:

@@ -3,11 +3,12 @@
 import tomllib
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
+from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.labelled import LabelColumns
@@ -23,6 +24,10 @@ def _items(value: Any) -> Any:
     return tuple(filter(str.strip, value.split(","))) if isinstance(value, str) else value
 
 
+def _one_or_more(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
 def _stripped(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name.strip())
 
@@ -35,6 +40,9 @@ def _joined(value: Any) -> Any:
 
 TextColumns = Annotated[str, BeforeValidator(_joined), must_be("a column, or several")]
 Columns = Annotated[tuple[str, ...], BeforeValidator(_items), AfterValidator(_stripped), must_be("a list of columns")]
+GroupColumns = Annotated[tuple[str, ...], BeforeValidator(_one_or_more), must_be("a column, or a list of columns")]
+Period = Annotated[Literal["auto", "day", "week", "month", "quarter"], must_be("auto, day, week, month or quarter")]
+DateOrder = Annotated[Literal["dmy", "mdy", "ymd"], must_be("dmy, mdy or ymd")]
 Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
 Depth = Annotated[int, Field(strict=False, ge=1, le=MOST_LAYERS)]
@@ -133,7 +141,16 @@ class LabelConfig(FitConfig):
     model: Text | None = None
     threshold: Probability = THRESHOLD
     precision: Precision = "auto"
-    group_by: Text | None = None
+    group_by: GroupColumns | None = None
+    date_column: Text | None = None
+    rating_column: Text | None = None
+    period: Period | None = None
+    date_order: DateOrder | None = None
+    drop_duplicates: Flag | None = None
+
+    @property
+    def findings(self) -> FindingsOptions:
+        return FindingsOptions(**{field.name: getattr(self, field.name) for field in fields(FindingsOptions)})
 
     def __post_init__(self) -> None:
         super().__post_init__()

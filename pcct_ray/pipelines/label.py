@@ -3,6 +3,7 @@
 from typing import Any
 
 from pcct_ray.analysis.digest import digest_labels
+from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.categories import Category, canonical, parse_categories
@@ -12,12 +13,18 @@ from pcct_ray.corpus.lists import read_categories
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig
+from pcct_ray.pipelines.findings import (
+    check_all_records,
+    check_first_records,
+    findings_files,
+    renew_findings,
+    write_findings,
+)
 from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
-from pcct_ray.report.page import PAGE, write_labels_report
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.record import FILE
 from pcct_ray.runs.storage import Location
 
 _KEYWORDS_SHOWN = 12
@@ -32,10 +39,11 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     identity |= {"model": model_fingerprint(saved), "closed": config.closed}
     identity |= {"threshold": config.threshold, "precision": config.precision}
     models = request.model_folders() if request else [saved] if saved else []
-    writes = ["labels", "rejected", PAGE, *(["model"] if request else [])]
+    writes = ["labels", "rejected", *findings_files(config.findings), *(["model"] if request else [])]
     folder = open_folder(config, "label", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
-        return _regrouped(earlier, config.group_by)
+        return _with_options(earlier, config.findings, progress)
+    check_first_records(corpus, config.findings)
     if request:
         request.check_models()
 
@@ -45,9 +53,10 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=heavy)
+        _check_columns(segments, config.findings, folder)
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)
-        _report(folder, Manifest.load(model), config.group_by, progress)
+        _report(folder, Manifest.load(model), config.findings, progress)
     return folder.result()
 
 
@@ -125,29 +134,39 @@ def _saved_model(config: LabelConfig) -> Location:
 
 
 def _kept_columns(config: LabelConfig) -> list[str]:
-    if config.group_by and find_column(config.group_by, config.keep) is None:
-        return [*config.keep, config.group_by.strip()]
-    return list(config.keep)
+    kept = list(config.keep)
+    for column in config.findings.columns:
+        if find_column(column, kept) is None:
+            kept.append(column)
+    return kept
 
 
-def _report(folder: RunFolder, manifest: Manifest, group_by: str | None, progress: Progress) -> None:
-    """Count what was written, warn about what the counts show, and write the page."""
+def _check_columns(segments: Parts, options: FindingsOptions, folder: RunFolder) -> None:
+    try:
+        check_all_records([segments], options, folder.record["settings"]["keep"])
+    except PcctError:
+        folder.start_afresh_next_time()  # The remedy may be another column, which makes it another job.
+        raise
+
+
+def _report(folder: RunFolder, manifest: Manifest, options: FindingsOptions, progress: Progress) -> None:
+    """Count what was written, warn about what the counts show, and write the findings."""
     keywords = {name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
-    folder.save(group_by=group_by, keywords=keywords)
+    folder.save(keywords=keywords)
     run = folder.staged()
     with progress.timing("report"):
-        digest = digest_labels(run, group_by)
+        digest = digest_labels(run)
     progress.warn_if_empty({name: tally["segments"] for name, tally in digest.categories.items()}, digest.segments)
     for warning in digest.confusions():
         progress.warn(warning)
     folder.note(progress, no_category=digest.no_category, categories=digest.categories)
-    write_labels_report(run, digest)
+    with progress.timing("findings"):
+        folder.save(**write_findings(run, options, digest, progress))
 
 
-def _regrouped(run: FinishedRun, group_by: str | None) -> FinishedRun:
-    """Another column to group by needs no new labels, only a new page."""
-    if group_by not in (None, run.record.get("group_by")):
-        write_labels_report(run, digest_labels(run, group_by))
-        run.record["group_by"] = group_by
-        (run.folder / FILE).write_json(run.record)
+def _with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
+    """Other options for the findings need no new labels."""
+    earlier = FindingsOptions.of_run(run.record)
+    if earlier.updated(given) != earlier:
+        renew_findings(run, earlier.updated(given), progress)
     return run

@@ -23,7 +23,7 @@ from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import export
 from pcct_ray.report.page import PAGE, write_preferences_report
-from pcct_ray.report.sheets import write_sheet
+from pcct_ray.report.sheets import Sheet, write_sheet
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import write_part
@@ -142,7 +142,7 @@ def _report(folder: RunFolder, progress: Progress) -> None:
     with progress.timing("report"):
         standings = digest_preferences(run)
     if run.record["settings"]["entities"]:
-        write_sheet(export.ranking(standings), run.folder / RANKING, "csv", overwrite=True, mark=False)
+        write_sheet(Sheet(export.ranking(standings)), run.folder / RANKING, "csv", overwrite=True, mark=False)
         for warning in standings.warnings():
             progress.warn(warning)
         leading = [group[:_PLACES_RECORDED] for group in standings.ranked[:_GROUPS_RECORDED]]

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from pcct_ray.analysis.digest import digest_labels
+from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import Row
 from pcct_ray.corpus.labelled import LabelColumns, read_labelled
 from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
+from pcct_ray.pipelines.findings import renew_findings, summary_sheets
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import export as rows
-from pcct_ray.report.page import PAGE, write_labels_report, write_preferences_report
-from pcct_ray.report.sheets import FORMATS, write_sheet
+from pcct_ray.report.page import write_preferences_report
+from pcct_ray.report.sheets import FORMATS, Sheet, write_sheet
 from pcct_ray.runs.finished import FinishedRun, finished_run
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
@@ -23,16 +24,17 @@ class Export(NamedTuple):
     rows: int
 
 
-def report(folder: str, group_by: str | None = None) -> Location:
-    """Write the page again, and return its place."""
+def report(folder: str, options: FindingsOptions, gold: str | None, progress: Progress) -> FinishedRun:
+    """Write the page and summary/ again. Options that are not given stay as they last were, but gold does not."""
     run = finished_run(folder, "label", "prefer predict")
     if run.command == "label":
-        write_labels_report(run, digest_labels(run, group_by or run.record.get("group_by")))
-    elif group_by:
-        raise PcctError("A report of preferences has no groups. Leave out --group-by.")
+        checked = read_labelled(gold, list(run.record["counts"]["categories"])) if gold else []
+        renew_findings(run, FindingsOptions.of_run(run.record).updated(options), progress, checked)
+    elif gold or options != FindingsOptions():
+        raise PcctError("A report of preferences has no groups, dates or ratings. Leave out --group-by and the like.")
     else:
         write_preferences_report(run, digest_preferences(run))
-    return run.folder / PAGE
+    return run
 
 
 def evaluate(folder: str, gold: str, columns: LabelColumns, options: ReadOptions, progress: Progress) -> dict[str, Any]:
@@ -54,27 +56,35 @@ def export(
     format: str | None = None,
     by: str | None = None,
     uncertain: int | None = None,
+    random: int | None = None,
     overwrite: bool = False,
 ) -> Export:
     """Write the results as CSV or xlsx. The arguments are the flags of `pcct export`."""
     run = finished_run(folder, "label", "prefer predict")
-    name, found = _export_rows(run, by, uncertain)
+    name, found = _export_rows(run, by, uncertain, random)
     target = Location.parse(output) if output else run.folder / f"{name}.{format or 'csv'}"
     ending = PurePosixPath(target.name).suffix.lower()[1:]
     if ending not in FORMATS or format not in (None, ending):
         wanted = f".{format}" if format else ".csv or .xlsx"
         raise PcctError(f"{target.name} does not end in {wanted}. Give --output a file name that does.")
-    return Export(target, write_sheet(found, target, ending, overwrite=overwrite))
+    others = summary_sheets(run) if ending == "xlsx" and name in ("segments", "records") else {}
+    return Export(target, write_sheet(Sheet(found), target, ending, overwrite=overwrite, others=others))
 
 
-def _export_rows(run: FinishedRun, by: str | None, uncertain: int | None) -> tuple[str, Iterator[Row]]:
+def _export_rows(
+    run: FinishedRun, by: str | None, uncertain: int | None, random: int | None
+) -> tuple[str, Iterator[Row]]:
     """Return the file's default name, and its rows."""
     if run.command != "label":
-        if by or uncertain is not None:
-            raise PcctError("Preferences have one row a pair. Leave out --by and --uncertain.")
+        if by or uncertain is not None or random is not None:
+            raise PcctError("Preferences have one row a pair. Leave out --by, --uncertain and --random.")
         return "preferences", rows.pairs(run)
     if uncertain is not None:
         if uncertain < 1:
             raise PcctError(f"--uncertain cannot be {uncertain}. Give a number of segments, such as 200.")
         return "uncertain", rows.uncertain(run, uncertain)
+    if random is not None:
+        if random < 1:
+            raise PcctError(f"--random cannot be {random}. Give a number of records, such as 300.")
+        return "random", rows.random(run, random)
     return ("records", rows.records(run)) if by == "record" else ("segments", rows.segments(run))

@@ -3,11 +3,14 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import asdict
+from operator import itemgetter
 
 import numpy as np
 
+from pcct_ray.analysis.counted import counted_records
 from pcct_ray.analysis.digest import score_matrix
-from pcct_ray.analysis.records import Row, record_rows, rows_in_order
+from pcct_ray.analysis.options import FindingsOptions
+from pcct_ray.analysis.records import LabelledRecord, Row, overall_sentiment, record_rows, rows_in_order
 from pcct_ray.analysis.standings import Standings
 from pcct_ray.runs.finished import FinishedRun
 
@@ -41,6 +44,25 @@ def uncertain(run: FinishedRun, count: int) -> Iterator[Row]:
             nearest.setdefault(row["text"], (margin, row))
         nearest = dict(heapq.nsmallest(count, nearest.items(), key=lambda item: item[1][0]))
     return (row | {"categories": "; ".join(row["categories"])} for _, row in nearest.values())
+
+
+def random(run: FinishedRun, count: int) -> Iterator[Row]:
+    """Records drawn at random from those that the findings count, with the model's labels for a person to correct.
+
+    They are in the order of their lots, so the first rows of the sample are a random sample too.
+    """
+    drawn: list[tuple[float, LabelledRecord]] = []
+    with counted_records(run, drop_duplicates=bool(FindingsOptions.of_run(run.record).drop_duplicates)) as counted:
+        for batch in counted.batches(["text"]):
+            lots = batch.lots()
+            chosen = lots <= np.sort(lots)[:count][-1]
+            drawn += zip(lots[chosen], batch.select(chosen).records(), strict=True)
+            drawn = heapq.nsmallest(count, drawn, key=itemgetter(0))
+    for _, record in drawn:
+        first, mentions = record.segments[0], record.sentiments()
+        sentiments = filter(None, map(overall_sentiment, mentions.values()))
+        labels = {"categories": "; ".join(mentions), "sentiments": "; ".join(sentiments)}
+        yield {"text": record.text, **labels, "source": first["source"], "row": first["row"]}
 
 
 def pairs(run: FinishedRun) -> Iterator[Row]:

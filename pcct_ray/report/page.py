@@ -1,49 +1,26 @@
-"""Rendering the page. It has no script and asks for nothing from outside, and every text in it is escaped."""
+"""Rendering a page. It asks for nothing from outside, and every text in it is escaped."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 
-from pcct_ray.analysis.digest import Digest
 from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.standings import Standings
-from pcct_ray.analysis.themes import find_themes
 from pcct_ray.runs.finished import FinishedRun
-from pcct_ray.runs.storage import Location
 
 PAGE = "report.html"
 # These bound the page's size, whatever the corpus.
-_CHARTED, _DETAILED, _GROUPS, _IN_A_GROUP = 200, 50, 150, 8
 _RANKED, _HEAD_TO_HEAD = 100, 10
 
 
-def write_labels_report(run: FinishedRun, digest: Digest) -> None:
-    folder, record = run.folder, run.record
-    names = sorted(digest.names, key=lambda name: -digest.categories[name]["segments"])
-    subject = record["counts"].get("fit", {}).get("subject") or ""
-    _write(
-        folder,
-        "labels.html",
-        record,
-        digest=digest,
-        charted=names[:_CHARTED],
-        detailed=names[:_DETAILED],
-        in_a_group=names[:_IN_A_GROUP],
-        groups=sorted(digest.group_sizes.most_common(_GROUPS), key=lambda group: group[0].casefold()),
-        keywords=record.get("keywords", {}),
-        themes=find_themes(digest.sample, [*names, subject]),
-    )
-
-
 def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
-    folder, record = run.folder, run.record
+    record = run.record
     places = [place for group in standings.ranked for place in group]
     busiest = {place.entity for place in sorted(places, key=lambda place: -place.comparisons)[:_RANKED]}
     groups = [shown for group in standings.ranked if (shown := [place for place in group if place.entity in busiest])]
     table = sorted(places, key=lambda place: -place.comparisons)[:_HEAD_TO_HEAD]
-    _write(
-        folder,
+    page = render(
         "preferences.html",
         {**record, "warnings": list(dict.fromkeys([*record["warnings"], *standings.warnings()]))},
         standings=standings,
@@ -52,9 +29,10 @@ def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
         reach=max((abs(end or 0) for place in places for end in (place.low, place.high)), default=1),
         rivals=[place.entity for place in places if place in table],
     )
+    (run.folder / PAGE).write_text(page)
 
 
-def _write(folder: Location, template: str, record: Mapping[str, Any], **content: Any) -> None:
+def render(template: str, record: Mapping[str, Any], **content: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pcct_ray.report"),
         autoescape=True,
@@ -63,9 +41,7 @@ def _write(folder: Location, template: str, record: Mapping[str, Any], **content
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "share": _share, "width": _width, "shortened": shortened}
-    (folder / PAGE).write_text(
-        environment.get_template(template).render(record=record, counts=record["counts"], **content)
-    )
+    return environment.get_template(template).render(record=record, counts=record["counts"], **content)
 
 
 def _share(part: float, whole: float = 1) -> str:

@@ -4,11 +4,11 @@ import csv
 import filecmp
 import math
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pcct_ray.corpus.formulas import defused
 from pcct_ray.corpus.records import as_text
@@ -22,16 +22,30 @@ _EXACT_IN_A_SHEET = 10**15
 Line = list[str | float | None]
 
 
+class Sheet(NamedTuple):
+    """Rows, of which the first names the columns unless they are given."""
+
+    rows: Iterable[Mapping[str, Any]]
+    columns: Sequence[str] | None = None
+
+
 def write_sheet(
-    rows: Iterable[Mapping[str, Any]], target: Location, kind: str, *, overwrite: bool, mark: bool = True
+    sheet: Sheet,
+    target: Location,
+    kind: str,
+    *,
+    overwrite: bool,
+    mark: bool = True,
+    others: Mapping[str, Sheet] | None = None,
 ) -> int:
     """Returns the number of rows. A file that says something else may hold a person's work, and is not replaced.
 
     Excel takes a CSV file for UTF-8 only if it has the byte-order `mark`, which programs would rather not meet.
+    A workbook has the `others` as further sheets, under their names.
     """
     with tempfile.TemporaryDirectory() as folder:
         new, old = Path(folder, "new"), Path(folder, "old")
-        count = _csv(_lines(rows), new, mark) if kind == "csv" else _xlsx(_lines(rows), new)
+        count = _csv(_lines(sheet), new, mark) if kind == "csv" else _xlsx(sheet, others or {}, new)
         if target.exists() and not overwrite:
             target.copy_file(Location.parse(old))
             if not filecmp.cmp(new, old, shallow=False):
@@ -40,12 +54,14 @@ def write_sheet(
     return count
 
 
-def _lines(rows: Iterable[Mapping[str, Any]]) -> Iterator[Line]:
-    rows = iter(rows)
-    first = next(rows)
-    yield list(first)
-    for row in chain([first], rows):
-        yield [_cell(row.get(name)) for name in first]
+def _lines(sheet: Sheet) -> Iterator[Line]:
+    rows, columns = iter(sheet.rows), sheet.columns
+    if columns is None:
+        first = next(rows)
+        rows, columns = chain([first], rows), list(first)
+    yield list(columns)
+    for row in rows:
+        yield [_cell(row.get(name)) for name in columns]
 
 
 def _cell(value: Any) -> str | float | None:
@@ -65,26 +81,33 @@ def _csv(lines: Iterator[Line], path: Path, mark: bool) -> int:
     return count
 
 
-def _xlsx(lines: Iterator[Line], path: Path) -> int:
+def _xlsx(first: Sheet, others: Mapping[str, Sheet], path: Path) -> int:
     import xlsxwriter
 
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})  # So that the same rows give the same file.
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
-        sheet.freeze_panes(1, 0)
-        for row, line in enumerate(lines):
-            if row == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CHARACTERS for cell in line):
-                raise PcctError(
-                    f"A sheet holds {_XLSX_ROWS:,} rows and {_XLSX_CHARACTERS:,} characters a cell, and row {row:,} "
-                    "is past that. Export as CSV."
-                )
-            for column, cell in enumerate(line):
-                if not row:
-                    sheet.set_column(column, column, 90 if cell == "text" else 16)
-                if isinstance(cell, str):
-                    _write_text(sheet, row, column, cell, None if row else bold)
-                elif cell is not None:
-                    sheet.write_number(row, column, cell)
+        bold = book.add_format({"bold": True})
+        count = _fill(book.add_worksheet(), _lines(first), bold)
+        for name, sheet in others.items():
+            _fill(book.add_worksheet(name), _lines(sheet), bold)
+    return count
+
+
+def _fill(sheet: Any, lines: Iterator[Line], bold: Any) -> int:
+    sheet.freeze_panes(1, 0)
+    for row, line in enumerate(lines):
+        if row == _XLSX_ROWS or any(isinstance(cell, str) and len(cell) > _XLSX_CHARACTERS for cell in line):
+            raise PcctError(
+                f"A sheet holds {_XLSX_ROWS:,} rows and {_XLSX_CHARACTERS:,} characters a cell, and row {row:,} "
+                "is past that. Export as CSV."
+            )
+        for column, cell in enumerate(line):
+            if not row:
+                sheet.set_column(column, column, 90 if cell == "text" else 16)
+            if isinstance(cell, str):
+                _write_text(sheet, row, column, cell, None if row else bold)
+            elif cell is not None:
+                sheet.write_number(row, column, cell)
     return row
 
 

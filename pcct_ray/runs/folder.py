@@ -15,7 +15,7 @@ from pcct_ray.errors import PcctError, disk_full, first_line
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.integrity import is_whole
 from pcct_ray.runs.lock import LOCK, locked
-from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries
+from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries, remove_entry
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import FILE, WORK_LAYOUT, RunRecord, difference, has_progress, new_record, read_record
@@ -108,6 +108,11 @@ class RunFolder:
         warnings = list(dict.fromkeys(self.record["warnings"] + progress.warnings))
         self.save(counts=self.record["counts"] | counts, seconds=seconds, warnings=warnings)
 
+    def start_afresh_next_time(self) -> None:
+        """Let any other command take the folder, if this job has done no more than read its input."""
+        if not self.record["budgets"] and not (self.work / "labels").exists():
+            self.save(counts={})
+
     def staged(self) -> FinishedRun:
         """Return the results as they lie in work/, once it is checked that they hold every row that was read."""
         run = FinishedRun(self.work, self.record)
@@ -126,24 +131,27 @@ class RunFolder:
         # The log stays in place, unless it is a new one that waits in work/.
         stale = [name for name in self._owned if name != "work" and not (name == LOG and self._home == self.location)]
         self._home = self.location
-        self.save(entries=list(dict.fromkeys([*stale, *self._writes])), publishing={"remove": stale})
+        entries = list(dict.fromkeys([*stale, *self._writes]))
+        self.save(entries=entries, publishing={"remove": stale, "move": self._writes})
         self._publish()
 
     def _publish(self) -> None:
         """Each step is recorded before the next begins, so that an interrupted run can finish them."""
         if "publishing" not in self.record:
             return
+        writes = self.record["publishing"].get("move", self._writes)
         for name in self.record["publishing"]["remove"]:
-            (self.location / name).remove()
-        self.save(publishing={"remove": []})
-        for name in [*self._writes, LOG]:
+            remove_entry(self.location, name)
+        self.save(publishing={"remove": [], "move": writes})
+        for name in [*writes, LOG]:
             for file in filter(is_scrap, (self.work / name).files() if name in _TABLES else []):
                 file.remove()
             if (self.work / name).exists():
+                (self.location / name).parent.make_folder()
                 (self.work / name).move(self.location / name)
         self.work.remove()
         del self.record["publishing"]
-        self.save(status="complete", entries=self._writes)
+        self.save(status="complete", entries=writes)
 
     def _look(self) -> None:
         """Decide whether the job starts, resumes or is already done, or else refuse the folder."""

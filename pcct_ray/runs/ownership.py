@@ -22,7 +22,7 @@ _SCRAP = re.compile(r"\..+\.partial|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
 def owned_entries(record: RunRecord | None) -> list[str]:
-    """Return the names, at the top of the folder, of all that the recorded job wrote besides its record."""
+    """Return the paths, within the folder, of all that the recorded job wrote besides its record."""
     if record is None:
         return []
     unfinished = [] if record["status"] == "complete" else ["work"]
@@ -31,10 +31,15 @@ def owned_entries(record: RunRecord | None) -> list[str]:
 
 
 def foreign_file(folder: Location, entries: Iterable[str], owned: Iterable[str]) -> Location | None:
-    """Return a file, in or among these entries of the folder, that no job of ours wrote."""
+    """Return a file, in or among these entries of the folder, that no job of ours wrote.
+
+    An entry such as summary/groups.csv is one file, so the user's own files can share its folder.
+    """
     ours = set(owned)
     for name in entries:
         entry = folder / name
+        if "/" in name and entry.parent.info.is_file:
+            return entry.parent
         if not entry.is_folder():
             if entry.exists() and (name not in ours or name in _CONTENTS):
                 return entry
@@ -44,6 +49,14 @@ def foreign_file(folder: Location, entries: Iterable[str], owned: Iterable[str])
             if not expected and not is_scrap(file):
                 return file
     return None
+
+
+def remove_entry(folder: Location, name: str) -> None:
+    """Remove one of our entries, and the folder that it leaves empty."""
+    entry = folder / name
+    entry.remove()
+    if "/" in name and entry.parent.is_folder() and not entry.parent.children():
+        entry.parent.remove()
 
 
 def is_scrap(file: Location) -> bool:

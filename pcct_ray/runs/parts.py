@@ -40,6 +40,9 @@ class Parts:
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (read_part(self.folder / name, columns) for name in self.names)
 
+    def schema(self) -> pa.Schema:
+        return read_part(self.folder / self.names[0]).schema
+
     def count(self) -> int:
         """Return the number of rows, which the parts' footers give."""
         counts = self._row_counts()

@@ -1,0 +1,62 @@
+"""What a user asks of the findings. None of it changes a label, so it can all be changed on a finished folder."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from pcct_ray.corpus.columns import find_column
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.runs.record import RunRecord
+
+PERIODS = ("day", "week", "month", "quarter")
+DATE_ORDERS = ("dmy", "mdy", "ymd")
+
+
+@dataclass(frozen=True)
+class FindingsOptions:
+    """Each field is the flag of the same name. None means that it was not given, and an empty name means no column."""
+
+    group_by: tuple[str, ...] | None = None
+    date_column: str | None = None
+    rating_column: str | None = None
+    period: str | None = None
+    date_order: str | None = None
+    drop_duplicates: bool | None = None
+
+    @classmethod
+    def of_run(cls, record: RunRecord) -> Self:
+        """Return the options that a folder's findings were last written with."""
+        saved = record.get("findings", {}).get("options") or {"group_by": [record.get("group_by")]}
+        return cls(**saved | {"group_by": tuple(filter(None, saved["group_by"] or ()))})
+
+    @property
+    def groups(self) -> list[str]:
+        return [name.strip() for name in self.group_by or () if name.strip()]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the findings read."""
+        return [name.strip() for name in (*self.groups, self.date_column, self.rating_column) if name]
+
+    def updated(self, given: Self) -> Self:
+        """Return these options with those that were given. A new date column forgets the last one's settings."""
+        changes: dict[str, Any] = {name: value for name, value in asdict(given).items() if value is not None}
+        if changes.get("date_column", self.date_column) != self.date_column:
+            changes = {"period": None, "date_order": None} | changes
+        return replace(self, **changes)
+
+    def check(self, kept: list[str]) -> None:
+        """Refuse a column that is not among those `kept`, and a flag that has no column to act on."""
+        for column in self.columns:
+            kept_column(column, kept)
+        for flag, value in (("--period", self.period), ("--date-order", self.date_order)):
+            if value and not self.date_column:
+                raise PcctError(f"{flag} needs dates. Name their column with --date-column.")
+
+
+def kept_column(wanted: str, kept: list[str]) -> str:
+    """Return the name that a column of the input has in labels/."""
+    found = find_column(wanted, kept)
+    if found is None:
+        others = f"Choose among {quoted(kept)}, or label" if kept else "Label"
+        raise PcctError(f"The job kept no column {quoted([wanted])}. {others} again with --model and --keep.")
+    return f"input_{found}"

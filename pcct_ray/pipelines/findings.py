@@ -1,0 +1,131 @@
+"""From a job's labels to summary/ and the page. This needs neither Ray nor a model.
+
+The statistics libraries take a second or two to import, so each function imports what it needs. A mistake in a command
+is then reported at once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from pcct_ray.analysis.columns import check_columns
+from pcct_ray.analysis.digest import Digest, digest_labels
+from pcct_ray.analysis.options import FindingsOptions, kept_column
+from pcct_ray.analysis.records import first_segments
+from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.records import Corpus, record_table
+from pcct_ray.errors import PcctError, quoted
+from pcct_ray.report.page import PAGE
+from pcct_ray.report.sheets import Sheet, write_sheet
+from pcct_ray.report.summary_files import NEEDED_FLAGS, SUMMARY, read_summary, summary_file, table_names
+from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.ownership import owned_entries
+from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.renewal import renewing
+
+_RECORDS_CHECKED_FIRST = 10_000
+
+
+def findings_files(options: FindingsOptions) -> list[str]:
+    """Return the files that `write_findings` puts into an output folder."""
+    return [PAGE, *map(summary_file, table_names(options))]
+
+
+def check_first_records(corpus: Corpus, options: FindingsOptions, *, is_everything: bool = True) -> None:
+    """Stop before Ray starts, if the first records show that the dates or the ratings cannot be read.
+
+    Args:
+        corpus: The input.
+        options: The columns, and how to read them.
+        is_everything: Whether the findings will have no other records than these.
+    """
+    options.check(corpus.kept.names)
+    if not options.date_column and not options.rating_column:
+        return
+    records = chain.from_iterable(table.records(corpus.kept) for table in corpus.tables)
+    first = list(islice(records, _RECORDS_CHECKED_FIRST + 1))
+    usable = [record for record in first if not record.rejection]
+    if usable:
+        table = record_table(usable, corpus.kept)
+        whole = is_everything and len(first) <= _RECORDS_CHECKED_FIRST
+        check_columns(lambda: [table], options, corpus.kept.names, whole=whole)
+
+
+def check_all_records(segments: Sequence[Parts], options: FindingsOptions, kept: list[str]) -> None:
+    """Stop before any model runs, if the dates or the ratings cannot be read."""
+    columns = [kept_column(name, kept) for name in options.columns]
+    passes = [partial(first_segments, parts, columns) for parts in segments]
+    check_columns(lambda: chain.from_iterable(start() for start in passes), options, kept, whole=True)
+
+
+def write_findings(
+    run: FinishedRun, options: FindingsOptions, digest: Digest, progress: Progress, gold: Sequence[Labelled] = ()
+) -> dict[str, Any]:
+    """Write summary/ and the page into the run's folder, and return what its record should say of them."""
+    from pcct_ray.analysis.counted import counted_records
+    from pcct_ray.analysis.findings import headline_findings
+    from pcct_ray.analysis.summary import summarise
+    from pcct_ray.analysis.tables import summary_tables
+    from pcct_ray.analysis.wording import caveats
+    from pcct_ray.report.labels_page import labels_page
+
+    with counted_records(run, drop_duplicates=bool(options.drop_duplicates)) as records:
+        summary = summarise(records, options, gold)
+        findings = headline_findings(summary)
+        page = labels_page(records, summary, findings, digest)
+    (run.folder / SUMMARY).make_folder()
+    for name, (columns, rows) in summary_tables(summary).items():
+        write_sheet(Sheet(rows, columns), run.folder / summary_file(name), "csv", overwrite=True, mark=False)
+    (run.folder / PAGE).write_text(page)
+
+    # These change with the options, so they are kept apart from the job's own warnings.
+    warnings = list(caveats(summary))
+    for warning in warnings:
+        progress.show_warning(warning)
+    noted = {
+        "options": asdict(options),
+        "records": summary.records,
+        "duplicates": summary.duplicates,
+        "gold": summary.gold.matched if summary.gold else 0,
+        "sentences": [finding.sentence for finding in findings],
+        "warnings": warnings,
+    }
+    return {"group_by": next(iter(options.groups), None), "findings": noted}
+
+
+def renew_findings(
+    run: FinishedRun, options: FindingsOptions, progress: Progress, gold: Sequence[Labelled] = ()
+) -> None:
+    """Write a finished job's findings again, and remember the options."""
+    options.check(run.record["settings"]["keep"])
+    with renewing(run, findings_files(options), replaces=list(map(summary_file, NEEDED_FLAGS))):
+        run.record.update(write_findings(run, options, digest_labels(run), progress, gold))
+
+
+def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
+    """Return the tables of summary/. For a folder from before it existed, they are worked out and not written."""
+    options = FindingsOptions.of_run(run.record)
+    if "findings" in run.record:
+        owned = [name for name in NEEDED_FLAGS if summary_file(name) in owned_entries(run.record)]
+        return {name: read_summary(run.folder / summary_file(name)) for name in owned}
+
+    from pcct_ray.analysis.counted import counted_records
+    from pcct_ray.analysis.summary import summarise
+    from pcct_ray.analysis.tables import summary_tables
+
+    with counted_records(run, drop_duplicates=False) as records:
+        tables = summary_tables(summarise(records, options))
+    return {name: Sheet(rows, columns) for name, (columns, rows) in tables.items()}
+
+
+def summary_sheet(run: FinishedRun, name: str) -> Sheet:
+    """Return one table of summary/, or say how to get it."""
+    if name not in NEEDED_FLAGS:
+        raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(NEEDED_FLAGS)}.")
+    sheets = summary_sheets(run)
+    if name not in sheets:
+        raise PcctError(f"{run.folder} has no summary of {name}. Run the job or pcct report with {NEEDED_FLAGS[name]}.")
+    return sheets[name]
