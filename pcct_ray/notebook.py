@@ -7,12 +7,13 @@ from collections.abc import Iterable
 import pandas as pd
 import pyarrow as pa
 
-from pcct_ray.analysis.records import record_rows, tables_in_order
+from pcct_ray.analysis.records import record_rows
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.findings import summary_sheet
 from pcct_ray.pipelines.prefer import RANKING
 from pcct_ray.report.page import PAGE
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.parts import tables_in_order
 
 
 class Results:

@@ -1,7 +1,6 @@
 """Rolling a job's segments up into the records that they came from."""
 
 import heapq
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcct_ray.runs.finished import FinishedRun
-from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.parts import Parts, tables_in_order
 
 Row = dict[str, Any]
 
@@ -174,15 +173,6 @@ def rows_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Iterato
     for table in tables_in_order(parts, columns):
         for batch in table.to_batches(4096):
             yield from batch.to_pylist()
-
-
-def tables_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-    """Numbered parts follow the input. Any others are in no order, and are sorted in memory."""
-    if all(re.fullmatch(r"part(-\d+)+\.parquet", name) for name in parts.names):
-        return parts.tables(columns)
-    whole = pa.concat_tables(parts.tables(columns))
-    keys = [(name, "ascending") for name in ("source", "row", "segment") if name in whole.column_names]
-    return iter([whole.sort_by(keys)])
 
 
 def _with_keys(columns: Sequence[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any
 
 from pcct_ray.analysis.options import FindingsOptions
@@ -34,16 +35,20 @@ def run(command: str, flags: Flags) -> None:
 
 
 def _report(flags: Flags) -> None:
-    folder, gold = flags.pop("folder"), flags.pop("gold")
     flags["group_by"] = flags["group_by"] and tuple(flags["group_by"])
-    options = FindingsOptions(**flags)
-    summary.print_report(results.report(folder, options, gold, ConsoleProgress()))
+    options = FindingsOptions(**{field.name: flags[field.name] for field in fields(FindingsOptions)})
+    gold = _gold_file(flags) if flags["gold"] else None
+    summary.print_report(results.report(flags["folder"], options, gold, ConsoleProgress()))
+
+
+def _gold_file(flags: Flags) -> results.GoldFile:
+    columns = LabelColumns(flags["label_column"], flags["text_column"])
+    options = ReadOptions(flags["encoding"], flags["header_row"], bool(flags["no_header"]))
+    return results.GoldFile(flags["gold"], columns, options)
 
 
 def _evaluate(flags: Flags) -> None:
-    columns = LabelColumns(flags["label_column"], flags["text_column"])
-    options = ReadOptions(flags["encoding"], flags["header_row"], bool(flags["no_header"]))
-    scores = results.evaluate(flags["folder"], flags["gold"], columns, options, ConsoleProgress())
+    scores = results.evaluate(flags["folder"], _gold_file(flags), ConsoleProgress())
     if flags["json"]:
         print(json.dumps(scores))
     else:

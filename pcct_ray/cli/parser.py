@@ -71,6 +71,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         "--precision", choices=["auto", "float32", "bf16", "int8"], help="auto is the fastest that the hardware allows"
     )
     _findings(label)
+    label.add_argument("--append", action="store_true", default=None, help="add the new files to the finished job")
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
 
 
@@ -103,6 +104,8 @@ def _results(evaluate: Command, report: Command, export: Command) -> None:
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     _findings(report)
     report.add_argument("--gold", metavar="FILE", help="a checked random sample, to allow for the model's mistakes")
+    _layout(report)
+    _labelled(report)
     export.add_argument("--output", metavar="FILE", help="a .csv or .xlsx file; by default, one in OUTPUT_DIR")
     export.add_argument("--format", choices=["csv", "xlsx"])
     rows = export.add_mutually_exclusive_group()

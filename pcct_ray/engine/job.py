@@ -26,22 +26,37 @@ _LIGHT_MODEL_BYTES = 150_000_000
 
 
 def read(
-    corpus: Corpus, split: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, heavy: bool
+    corpus: Corpus,
+    split: Split,
+    models: Sequence[Location],
+    folder: RunFolder,
+    progress: Progress,
+    *,
+    heavy: bool,
+    first_group: int = 0,
 ) -> CorpusParts:
     """`heavy` says that a large model will read the parts, so that they should be small."""
     corpus.announce(progress)
     check_shared(folder.location, [*(table.source.location for table in corpus.tables), *models])
-    found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work)
+    found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work, first_group)
     if lost := {reason: count for reason, count in found.rejections.items() if reason not in ("blank", "no pair")}:
         progress.warn(f"{sum(lost.values()):,} records are left out, as {quoted(lost)}. rejected/ lists them.")
     return found
 
 
 def read_segments(
-    corpus: Corpus, models: Sequence[Location], folder: RunFolder, progress: Progress, *, split: bool, heavy: bool
+    corpus: Corpus,
+    models: Sequence[Location],
+    folder: RunFolder,
+    progress: Progress,
+    *,
+    split: bool,
+    heavy: bool,
+    first_group: int = 0,
 ) -> Parts:
     with progress.stage("read", "Reading and splitting" if split else "Reading"):
-        found = read(corpus, partial(segment_table, split=split), models, folder, progress, heavy=heavy)
+        segment = partial(segment_table, split=split)
+        found = read(corpus, segment, models, folder, progress, heavy=heavy, first_group=first_group)
     records, segments = found.counts["records"], found.counts["rows"]
     if not segments:
         why = quoted(found.rejections)

@@ -34,15 +34,20 @@ class CorpusParts:
     rejections: dict[str, int]
 
 
-def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location) -> CorpusParts:
-    """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected."""
+def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location, first_group: int = 0) -> CorpusParts:
+    """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected.
+
+    The parts' numbers start at `first_group`, so that they can follow those of an earlier job.
+    """
     summary = work / "read.json"
     if not summary.exists():
         for name in ("records", "rows", "rejected"):
             (work / name).remove()
             (work / name).make_folder()
         cut = partial(_cut, corpus.kept, characters, work / "records")
-        names = [name for found in run_tasks(cut, list(enumerate(_groups(corpus.tables)))) for name in found]
+        names = [
+            name for found in run_tasks(cut, list(enumerate(_groups(corpus.tables), first_group))) for name in found
+        ]
         sampled = set(names[:: -(-len(names) // _PARTS_SAMPLED_FOR_LANGUAGE)])
         results = run_tasks(partial(_split, split, work), [(name, name in sampled) for name in names])
         counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))

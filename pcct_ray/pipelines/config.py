@@ -147,6 +147,7 @@ class LabelConfig(FitConfig):
     period: Period | None = None
     date_order: DateOrder | None = None
     drop_duplicates: Flag | None = None
+    append: Flag = False
 
     @property
     def findings(self) -> FindingsOptions:
@@ -154,6 +155,10 @@ class LabelConfig(FitConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.append and self.overwrite:
+            raise PcctError("--append keeps the earlier results, and --overwrite replaces them. Leave one out.")
+        if self.append and self.copy_inputs:
+            raise PcctError("append tells new records from old by their files. Save the data as a file, and name it.")
         if self.model:
             self._refuse_with_model("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
 

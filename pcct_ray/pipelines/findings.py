@@ -14,6 +14,7 @@ from pcct_ray.analysis.columns import check_columns
 from pcct_ray.analysis.digest import Digest, digest_labels
 from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.records import first_segments
+from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.records import Corpus, record_table
 from pcct_ray.errors import PcctError, quoted
@@ -21,16 +22,18 @@ from pcct_ray.report.page import PAGE
 from pcct_ray.report.sheets import Sheet, write_sheet
 from pcct_ray.report.summary_files import NEEDED_FLAGS, SUMMARY, read_summary, summary_file, table_names
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.ownership import owned_entries
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.renewal import renewing
 
 _RECORDS_CHECKED_FIRST = 10_000
+_KEYWORDS_SHOWN = 12
 
 
 def findings_files(options: FindingsOptions) -> list[str]:
-    """Return the files that `write_findings` puts into an output folder."""
+    """Return the files that the findings put into an output folder."""
     return [PAGE, *map(summary_file, table_names(options))]
 
 
@@ -54,14 +57,41 @@ def check_first_records(corpus: Corpus, options: FindingsOptions, *, is_everythi
         check_columns(lambda: [table], options, corpus.kept.names, whole=whole)
 
 
-def check_all_records(segments: Sequence[Parts], options: FindingsOptions, kept: list[str]) -> None:
+def check_all_records(segments: Sequence[Parts], options: FindingsOptions, folder: RunFolder) -> None:
     """Stop before any model runs, if the dates or the ratings cannot be read."""
+    kept = folder.record["settings"]["keep"]
     columns = [kept_column(name, kept) for name in options.columns]
     passes = [partial(first_segments, parts, columns) for parts in segments]
-    check_columns(lambda: chain.from_iterable(start() for start in passes), options, kept, whole=True)
+    try:
+        check_columns(lambda: chain.from_iterable(start() for start in passes), options, kept, whole=True)
+    except PcctError:
+        folder.start_afresh_next_time()  # The remedy may be another column, which makes it another job.
+        raise
 
 
-def write_findings(
+def conclude(folder: RunFolder, manifest: Manifest, options: FindingsOptions, progress: Progress) -> None:
+    """Count what a job has labelled, warn about what the counts show, and write the findings."""
+    folder.save(keywords={name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()})
+    run = folder.staged()
+    with progress.timing("report"):
+        digest = digest_labels(run)
+        counts = {name: tally["segments"] for name, tally in digest.categories.items()}
+        progress.warn_if_empty(counts, digest.segments)
+        for warning in digest.confusions():
+            progress.warn(warning)
+        folder.note(progress, no_category=digest.no_category, categories=digest.categories)
+        folder.save(**_write_findings(run, options, digest, progress))
+
+
+def with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
+    """Return a finished job, with its findings renewed if the options ask for others. That needs no new labels."""
+    earlier = FindingsOptions.of_run(run.record)
+    if earlier.updated(given) != earlier:
+        renew_findings(run, earlier.updated(given), progress)
+    return run
+
+
+def _write_findings(
     run: FinishedRun, options: FindingsOptions, digest: Digest, progress: Progress, gold: Sequence[Labelled] = ()
 ) -> dict[str, Any]:
     """Write summary/ and the page into the run's folder, and return what its record should say of them."""
@@ -102,7 +132,7 @@ def renew_findings(
     """Write a finished job's findings again, and remember the options."""
     options.check(run.record["settings"]["keep"])
     with renewing(run, findings_files(options), replaces=list(map(summary_file, NEEDED_FLAGS))):
-        run.record.update(write_findings(run, options, digest_labels(run), progress, gold))
+        run.record.update(_write_findings(run, options, digest_labels(run), progress, gold))
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:

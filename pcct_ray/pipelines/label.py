@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from pcct_ray.analysis.digest import digest_labels
-from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.categories import Category, canonical, parse_categories
@@ -12,51 +10,48 @@ from pcct_ray.corpus.labelled import Labelled, parse_labelled, read_labelled
 from pcct_ray.corpus.lists import read_categories
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
+from pcct_ray.pipelines import findings
+from pcct_ray.pipelines.append import append, finished_job, model_of
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig
-from pcct_ray.pipelines.findings import (
-    check_all_records,
-    check_first_records,
-    findings_files,
-    renew_findings,
-    write_findings,
-)
+from pcct_ray.pipelines.inputs import describe_inputs
 from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
-from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
-
-_KEYWORDS_SHOWN = 12
 
 
 def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     """Run `pcct label`: check everything, read, learn a model or take a saved one, label, and report."""
-    saved = _saved_model(config) if config.model else None
+    finished = finished_job(config.output) if config.append else None
+    if finished:
+        return _append(config, finished, progress)
+    saved = _with_same_categories(saved_model(config.model), config) if config.model else None
     request = None if saved else fit_request(config)
     corpus = open_input(config, _kept_columns(config))
     identity = request.identity() if request else {}
     identity |= {"model": model_fingerprint(saved), "closed": config.closed}
     identity |= {"threshold": config.threshold, "precision": config.precision}
     models = request.model_folders() if request else [saved] if saved else []
-    writes = ["labels", "rejected", *findings_files(config.findings), *(["model"] if request else [])]
+    writes = ["labels", "rejected", *findings.findings_files(config.findings), *(["model"] if request else [])]
     folder = open_folder(config, "label", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
-        return _with_options(earlier, config.findings, progress)
-    check_first_records(corpus, config.findings)
+        return findings.with_options(earlier, config.findings, progress)
+    findings.check_first_records(corpus, config.findings)
     if request:
         request.check_models()
 
     with running(config, folder, progress):
         from pcct_ray.engine import job  # Ray takes seconds to import, and a mistake should be reported at once.
 
+        folder.save(inputs=describe_inputs(corpus), model_folder=str(saved) if saved else None)
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=heavy)
-        _check_columns(segments, config.findings, folder)
+        findings.check_all_records([segments], config.findings, folder)
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)
-        _report(folder, Manifest.load(model), config.findings, progress)
+        findings.conclude(folder, Manifest.load(model), config.findings, progress)
     return folder.result()
 
 
@@ -123,13 +118,19 @@ def _examples(config: FitConfig, names: list[str]) -> list[Labelled]:
     return parse_labelled(config.examples, names, "the examples", config.label_columns)
 
 
-def _saved_model(config: LabelConfig) -> Location:
-    assert config.model
-    model = saved_model(config.model)
+def _append(config: LabelConfig, finished: FinishedRun, progress: Progress) -> FinishedRun:
+    model = _with_same_categories(model_of(finished, config.model), config)
+    would_learn = not config.model and (config.categories or config.categories_file)
+    return append(config, finished, model, fit_request(config).identity() if would_learn else {}, progress)
+
+
+def _with_same_categories(model: Location, config: LabelConfig) -> Location:
+    """Return the saved model, unless the command names other categories than its own."""
     known = Manifest.load(model).names
     given = _categories(config)
     if given and {category.phrase for category in given} != set(map(canonical, known)):
-        raise PcctError(f"The model knows only {quoted(known)}. Leave out --categories, or --model to learn others.")
+        flag = "--append" if config.append else "--model"
+        raise PcctError(f"The model knows only {quoted(known)}. Leave out --categories, or {flag} to learn others.")
     return model
 
 
@@ -139,34 +140,3 @@ def _kept_columns(config: LabelConfig) -> list[str]:
         if find_column(column, kept) is None:
             kept.append(column)
     return kept
-
-
-def _check_columns(segments: Parts, options: FindingsOptions, folder: RunFolder) -> None:
-    try:
-        check_all_records([segments], options, folder.record["settings"]["keep"])
-    except PcctError:
-        folder.start_afresh_next_time()  # The remedy may be another column, which makes it another job.
-        raise
-
-
-def _report(folder: RunFolder, manifest: Manifest, options: FindingsOptions, progress: Progress) -> None:
-    """Count what was written, warn about what the counts show, and write the findings."""
-    keywords = {name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
-    folder.save(keywords=keywords)
-    run = folder.staged()
-    with progress.timing("report"):
-        digest = digest_labels(run)
-    progress.warn_if_empty({name: tally["segments"] for name, tally in digest.categories.items()}, digest.segments)
-    for warning in digest.confusions():
-        progress.warn(warning)
-    folder.note(progress, no_category=digest.no_category, categories=digest.categories)
-    with progress.timing("findings"):
-        folder.save(**write_findings(run, options, digest, progress))
-
-
-def _with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
-    """Other options for the findings need no new labels."""
-    earlier = FindingsOptions.of_run(run.record)
-    if earlier.updated(given) != earlier:
-        renew_findings(run, earlier.updated(given), progress)
-    return run

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import Row
-from pcct_ray.corpus.labelled import LabelColumns, read_labelled
+from pcct_ray.corpus.labelled import LabelColumns, Labelled, read_labelled
 from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.findings import renew_findings, summary_sheets
@@ -24,11 +24,20 @@ class Export(NamedTuple):
     rows: int
 
 
-def report(folder: str, options: FindingsOptions, gold: str | None, progress: Progress) -> FinishedRun:
+class GoldFile(NamedTuple):
+    name: str
+    columns: LabelColumns
+    options: ReadOptions
+
+    def read(self, run: FinishedRun) -> list[Labelled]:
+        return read_labelled(self.name, list(run.record["counts"]["categories"]), self.columns, self.options)
+
+
+def report(folder: str, options: FindingsOptions, gold: GoldFile | None, progress: Progress) -> FinishedRun:
     """Write the page and summary/ again. Options that are not given stay as they last were, but gold does not."""
     run = finished_run(folder, "label", "prefer predict")
     if run.command == "label":
-        checked = read_labelled(gold, list(run.record["counts"]["categories"])) if gold else []
+        checked = gold.read(run) if gold else []
         renew_findings(run, FindingsOptions.of_run(run.record).updated(options), progress, checked)
     elif gold or options != FindingsOptions():
         raise PcctError("A report of preferences has no groups, dates or ratings. Leave out --group-by and the like.")
@@ -37,12 +46,12 @@ def report(folder: str, options: FindingsOptions, gold: str | None, progress: Pr
     return run
 
 
-def evaluate(folder: str, gold: str, columns: LabelColumns, options: ReadOptions, progress: Progress) -> dict[str, Any]:
+def evaluate(folder: str, gold: GoldFile, progress: Progress) -> dict[str, Any]:
     """Return the job's scores against a gold file, and the number of `texts` that they rest on."""
     from pcct_ray.analysis.evaluation import match_gold, scores  # scikit-learn takes a second to import.
 
     run = finished_run(folder, "label")
-    labelled = read_labelled(gold, list(run.record["counts"]["categories"]), columns, options)
+    labelled = gold.read(run)
     pairs = match_gold(run, labelled)
     if missing := len(labelled) - len(pairs):
         progress.warn(f"{missing:,} of {len(labelled):,} gold texts were not in the job's input.")

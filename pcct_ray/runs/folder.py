@@ -15,14 +15,14 @@ from pcct_ray.errors import PcctError, disk_full, first_line
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.integrity import is_whole
 from pcct_ray.runs.lock import LOCK, locked
-from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries, remove_entry
+from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.publishing import TABLES, finish_publishing, publish
 from pcct_ray.runs.record import FILE, WORK_LAYOUT, RunRecord, difference, has_progress, new_record, read_record
 from pcct_ray.runs.storage import Location
 
 _REMEDY = "Choose another output, or replace its results with --overwrite (in Python, overwrite=True)."
-_TABLES = ("labels", "preferences", "rejected")
 # A stage writes these folders of work/ as a whole, so it cannot redo one part of them.
 _WRITTEN_WHOLE = ("rows", "rejected", "texts")
 
@@ -37,6 +37,7 @@ class RunFolder:
         overwrite: Whether the job may replace another's results, or join the user's own files.
         writes: The names of the results that the job will put into the folder.
         reads: What the job reads, which it must not replace.
+        appends_to: The record of the finished job that this one adds to, and whose model it leaves in place.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class RunFolder:
         overwrite: bool,
         writes: Sequence[str] = (),
         reads: Sequence[Location] = (),
+        appends_to: RunRecord | None = None,
     ) -> None:
         _check_not_temporary(name)
         self.location = Location.parse(name)
@@ -55,6 +57,9 @@ class RunFolder:
         if self.location.info.is_file:
             raise PcctError(f"{self.location} is a file. Give a folder as the output.")
         self._new = new_record(settings, fingerprint)
+        if appends_to:
+            self._new["appends_to"] = appends_to["input_fingerprint"]
+        self._kept = [name for name in owned_entries(appends_to) if name == "model"]
         self._overwrite, self._writes, self._reads = overwrite, list(writes), reads
         self._home: Location = self.location
         """Where the record and the log lie."""
@@ -67,9 +72,8 @@ class RunFolder:
     def earlier_result(self) -> FinishedRun | None:
         """Return this very job's results, if an earlier run has already made them all."""
         if self.record.get("publishing"):
-            with locked(self.location):
-                self._look()
-                self._publish()
+            finish_publishing(self.location)
+            self._look()
         if self.record["status"] != "complete":
             return None
         run = FinishedRun(self.location, self.record, reused=True)
@@ -125,40 +129,22 @@ class RunFolder:
     def finish(self) -> None:
         """Put the results in the place of any earlier ones, and mark the job complete."""
         self._check_nothing_foreign()  # The user may have saved a file among the old results while the job ran.
-        self.record["parts"] = {
-            name: Parts.found_in(self.work / name).names for name in _TABLES if name in self._writes
-        }
+        self.record["parts"] = {name: Parts.found_in(self.work / name).names for name in TABLES if name in self._writes}
         # The log stays in place, unless it is a new one that waits in work/.
         stale = [name for name in self._owned if name != "work" and not (name == LOG and self._home == self.location)]
         self._home = self.location
-        entries = list(dict.fromkeys([*stale, *self._writes]))
-        self.save(entries=entries, publishing={"remove": stale, "move": self._writes})
-        self._publish()
-
-    def _publish(self) -> None:
-        """Each step is recorded before the next begins, so that an interrupted run can finish them."""
-        if "publishing" not in self.record:
-            return
-        writes = self.record["publishing"].get("move", self._writes)
-        for name in self.record["publishing"]["remove"]:
-            remove_entry(self.location, name)
-        self.save(publishing={"remove": [], "move": writes})
-        for name in [*writes, LOG]:
-            for file in filter(is_scrap, (self.work / name).files() if name in _TABLES else []):
-                file.remove()
-            if (self.work / name).exists():
-                (self.location / name).parent.make_folder()
-                (self.work / name).move(self.location / name)
-        self.work.remove()
-        del self.record["publishing"]
-        self.save(status="complete", entries=writes)
+        entries = list(dict.fromkeys([*stale, *self._writes, *self._kept]))
+        self.save(entries=entries, publishing={"remove": stale, "move": self._writes, "keep": self._kept})
+        publish(self.location, self.record)
 
     def _look(self) -> None:
         """Decide whether the job starts, resumes or is already done, or else refuse the folder."""
         top = read_record(self.location)
         finished = top is not None and top["status"] == "complete"
         replacement = read_record(self.work) if finished else None
-        self._owned = owned_entries(top) + (["work"] if replacement else [])
+        if "appends_to" in self._new:
+            self._check_can_append(top if finished else None, replacement)
+        self._owned = [name for name in owned_entries(top) if name not in self._kept] + ["work"] * bool(replacement)
         self._home = self.work if finished and self._overwrite else self.location
         if top is None and (self.location / FILE).exists():
             raise self._foreign(self.location / FILE)
@@ -179,6 +165,15 @@ class RunFolder:
         if top is None and not self._overwrite and self._holds_files():
             raise PcctError(
                 f"{self.location} already holds files. Choose another output, or add to them with --overwrite."
+            )
+
+    def _check_can_append(self, finished: RunRecord | None, replacement: RunRecord | None) -> None:
+        if finished is None or finished["input_fingerprint"] != self._new["appends_to"]:
+            raise PcctError(f"Another job has just written to {self.location}. Run the command again.")
+        if replacement and "appends_to" not in replacement and has_progress(replacement):
+            raise PcctError(
+                f"A job that replaces the results in {self.location} is unfinished. "
+                f"Run its command again, or remove {self.work}."
             )
 
     def _holds_files(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -61,6 +62,19 @@ class Parts:
         with ThreadPoolExecutor(16) as threads:  # On an object store, each footer is a request.
             counts = threads.map(row_count, [self.folder / name for name in self.names])
         return dict(zip(self.names, counts, strict=True))
+
+
+def are_numbered(parts: Parts) -> bool:
+    return all(re.fullmatch(r"part(-\d+)+\.parquet", name) for name in parts.names)
+
+
+def tables_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """Numbered parts follow the input. Any others are in no order, and are sorted in memory."""
+    if are_numbered(parts):
+        return parts.tables(columns)
+    whole = pa.concat_tables(parts.tables(columns))
+    keys = [(name, "ascending") for name in ("source", "row", "segment") if name in whole.column_names]
+    return iter([whole.sort_by(keys)])
 
 
 def part_name(*numbers: int) -> str:

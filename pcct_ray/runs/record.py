@@ -55,6 +55,8 @@ def difference(earlier: RunRecord, new: RunRecord) -> str | None:
     changed = [name for name, value in new["settings"].items() if settings.get(name, value) != value]
     if changed:
         return f"a run with other settings ({', '.join(changed[:5])})"
+    if earlier.get("appends_to") != new.get("appends_to"):
+        return "an unfinished run with --append"
     if new["input_fingerprint"] is None:
         return "a run, and a Dataset cannot be compared with its input"
     if earlier["input_fingerprint"] != new["input_fingerprint"]:
