@@ -12,7 +12,8 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price --group-by restaurant --output out/demo --overwrite
+	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price \
+		--group-by restaurant --date-column date --rating-column rating --output out/demo --overwrite
 
 lint: install
 	$(BIN)/ruff check .

@@ -35,8 +35,8 @@ def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parq
     return str(folder)
 
 
-def labelled(folder, rows, **options):
-    settings = {"command": "label", "keep": ["shop"], "no_split": False, "closed": False, "threshold": 0.4}
+def labelled(folder, rows, keep=("shop",), **options):
+    settings = {"command": "label", "keep": list(keep), "no_split": False, "closed": False, "threshold": 0.4}
     counts = {"segments": len(rows), "categories": {name: {} for name in NAMES}}
     return finished(folder, "labels", rows, settings, counts, **options)
 

@@ -1,0 +1,168 @@
+"""Seeded simulations of the statistics: intervals cover, chance raises few flags, and what is planted is found."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy.stats import fisher_exact
+
+from pcct_ray.analysis.correction import corrected, corrected_by_row
+from pcct_ray.analysis.drivers import fit_drivers
+from pcct_ray.analysis.rates import ALPHA, Sample, compare_with_rest, wilson
+from pcct_ray.analysis.tallies import Labels, Tally, rate_table
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def coverage(estimate, truth):
+    return ((estimate.low <= truth) & (truth <= estimate.high)).mean()
+
+
+def tallied(codes, complaints, is_first=None):
+    tally = Tally(codes.max() + 1, complaints.shape[1])
+    is_first = np.ones(len(codes), bool) if is_first is None else is_first
+    tally.add(codes, Labels(complaints, complaints & False, complaints, is_first))
+    return tally
+
+
+def flags(codes, complaints, alpha, is_first=None, **how):
+    tally = tallied(codes, complaints, is_first)
+    return rate_table(tally, tally, None, alpha, **how).comparison.flagged
+
+
+def noisy_labeller(random, rates, records, checked, runs):
+    """A labeller that misses 30% of complaints and invents one in 5% of the rest. A column is one run."""
+    rates = np.asarray(rates)[:, None]
+    joint = np.hstack([(1 - rates) * 0.95, rates * 0.3, (1 - rates) * 0.05, rates * 0.7])[:, None]
+    confusion = random.multinomial(checked, joint, (len(rates), runs)).reshape(-1, runs, 2, 2)
+    unchecked = random.multinomial(records - checked, joint, (len(rates), runs)).reshape(-1, runs, 2, 2)
+    return Sample((confusion + unchecked)[..., 1, :].sum(-1), np.full((len(rates), 1), records)), confusion
+
+
+@pytest.mark.parametrize(("records", "rate"), [(30, 0.1), (200, 0.02), (200, 0.5), (5000, 0.1)])
+def test_intervals_cover_about_95_percent(random, records, rate):
+    assert 0.92 <= coverage(wilson(random.binomial(records, rate, 4000), np.array(records)), rate) <= 0.98
+
+
+@pytest.mark.parametrize(("rate", "checked"), [(0.02, 300), (0.1, 100), (0.1, 300), (0.4, 300), (0.4, 3000)])
+def test_corrected_intervals_cover_where_the_models_own_do_not(random, rate, checked):
+    sample, confusion = noisy_labeller(random, [rate], 20_000, checked, 3000)
+    estimate = corrected(sample, confusion)
+    assert coverage(wilson(*sample), rate) < 0.05
+    assert 0.93 <= coverage(estimate, rate) <= 0.985
+    assert estimate.rate.mean() == pytest.approx(rate, abs=0.002)
+
+
+def test_the_correction_is_the_power_tuned_prediction_powered_estimate_and_beats_gold_alone(random):
+    truth = random.random(20_000) < 0.3
+    labels = np.where(random.random(20_000) < 0.9, truth, ~truth)
+    confusion = np.zeros((1, 1, 2, 2), int)
+    np.add.at(confusion[0, 0], (labels[:400].astype(int), truth[:400].astype(int)), 1)
+    estimate = corrected(Sample(np.array([[labels.sum()]]), np.array([[20_000]])), confusion)
+    weight = np.cov(truth[:400], labels[:400])[0, 1] / labels[:400].var(ddof=1)
+    assert estimate.rate.item() == pytest.approx(weight * labels.mean() + (truth[:400] - weight * labels[:400]).mean())
+    alone = wilson(truth[:400].sum(), np.array(400))
+    assert estimate.high - estimate.low < 0.75 * (alone.high - alone.low)
+
+
+@pytest.mark.parametrize("checked_a_group", [40, 150])
+def test_corrected_intervals_of_groups_cover(random, checked_a_group):
+    rates = np.array([0.05, 0.1, 0.1, 0.1, 0.2, 0.2, 0.3, 0.4])
+    sample, confusion = noisy_labeller(random, rates, 2000, checked_a_group, 300)
+    estimate = corrected_by_row(sample, confusion, sample.total(), confusion.sum(0, keepdims=True))
+    assert 0.93 <= coverage(estimate, rates[:, None]) <= 0.985
+    assert np.median(estimate.rate, 1) == pytest.approx(rates, abs=0.015)
+
+
+def test_shuffled_dates_and_groups_raise_a_flag_in_at_most_one_run_in_twenty(random):
+    complaints = random.random((3000, 5)) < [0.02, 0.05, 0.1, 0.2, 0.4]
+    groups, months = random.zipf(1.6, 3000).clip(max=30) - 1, random.integers(12, size=3000)
+    raised = 0
+    for _ in range(400):
+        groups, months = random.permutation(groups), random.permutation(months)
+        tables = [flags(groups, complaints, ALPHA / 3)]
+        tables += [flags(months, complaints, ALPHA / 3, onwards=onwards) for onwards in (False, True)]
+        raised += any(table.any() for table in tables)
+    assert 0 < raised <= 20
+
+
+def test_a_planted_doubling_is_flagged(random):
+    months = np.arange(6000) % 12
+    found = []
+    for _ in range(40):
+        rates = np.full((6000, 4), 0.1)
+        rates[months == 7, 0] = rates[months >= 8, 1] = 0.2
+        complaints = random.random(rates.shape) < rates
+        peaks, shifts = (flags(months, complaints, ALPHA / 3, onwards=onwards) for onwards in (False, True))
+        found.append([peaks[7, 0], shifts[8, 1]])
+    assert (np.mean(found, 0) >= 0.95).all()
+
+
+def test_a_flag_is_fishers_test_with_bonferronis_correction(random):
+    records = random.integers(5, 400, (60, 1))
+    sample = Sample(random.binomial(records, random.uniform(0.02, 0.4, (60, 1))), records)
+    rest = sample.total().minus(sample)
+    expected = []
+    for events, size, other_events, other_size in np.hstack([*sample, *rest]):
+        table = [[events, size - events], [other_events, other_size - other_events]]
+        expected.append(2 * min(fisher_exact(table, side).pvalue for side in ("less", "greater")) < ALPHA / 60)
+    assert 5 < sum(expected) < 55
+    assert compare_with_rest(sample, sample.total(), ALPHA).flagged[:, 0].tolist() == expected
+
+
+def test_copies_of_one_complaint_raise_no_flag(random):
+    groups, complaints = np.arange(1000) % 10, random.random((1000, 1)) < 0.05
+    groups[:40], complaints[:40] = 3, True
+    is_first = np.arange(1000) >= 39
+    assert flags(groups, complaints, ALPHA, is_first)[3, 0]
+    assert not flags(groups, complaints, ALPHA, is_first, distrust_duplicates=True).any()
+
+
+def rated(random, records):
+    """Two complaints that tend to come together, and ratings that vary more where there is one."""
+    unhappy = random.random((records, 1)) < 0.3
+    complaints = random.random((records, 2)) < np.where(unhappy, 0.5, 0.03)
+    praise = ~complaints & (random.random((records, 2)) < 0.3)
+    noise = random.normal(0, 0.4 + 0.8 * complaints.any(1))
+    return complaints, praise, 4 + complaints @ [-1.9, 0] + praise @ [0.3, 0.1] + noise
+
+
+def test_planted_rating_effects_are_recovered_and_their_intervals_cover(random):
+    truths = {(0, "negative"): -1.9, (1, "negative"): 0, (0, "positive"): 0.3, (1, "positive"): 0.1}
+    errors, covered, false_findings = [], [], 0
+    for _ in range(300):
+        batch = rated(random, 600)
+        fitted = fit_drivers(lambda batch=batch: [batch], 2)
+        errors.append([fitted.get(*term).effect - truth for term, truth in truths.items()])
+        covered.append([fitted.get(*term).low <= truth <= fitted.get(*term).high for term, truth in truths.items()])
+        false_findings += fitted.get(1, "negative").supported
+    assert np.abs(np.mean(errors, 0)).max() < 0.02
+    assert 0.93 <= np.mean(covered) <= 0.985
+    assert np.mean(covered, 0).min() >= 0.92
+    assert false_findings <= 15
+
+
+def test_the_regression_in_batches_is_that_of_statsmodels(random):
+    complaints, praise, ratings = rated(random, 900)
+    batches = [(complaints[at : at + 100], praise[at : at + 100], ratings[at : at + 100]) for at in range(0, 900, 100)]
+    driver = fit_drivers(lambda: batches, 2).get(0, "negative")
+    expected = sm.OLS(ratings, sm.add_constant(np.hstack([complaints, praise]).astype(float))).fit(cov_type="HC3")
+    assert driver.effect == pytest.approx(expected.params[1])
+    assert [driver.low, driver.high] == pytest.approx(expected.conf_int()[1], abs=0.003)
+    assert driver.total == pytest.approx(expected.params[1] * complaints[:, 0].mean())
+
+
+def test_effects_that_cannot_be_told_apart_are_left_out(random):
+    complaints, praise, ratings = rated(random, 500)
+    complaints[:, 1] = complaints[:, 0]
+    fitted = fit_drivers(lambda: [(complaints, praise, ratings)], 2)
+    assert fitted.inseparable == [0, 1]
+    assert {driver.sentiment for driver in fitted.drivers} == {"positive"}
+
+
+def test_where_every_record_has_one_label_complaints_are_set_against_praise(random):
+    terms = np.eye(4, dtype=bool)[random.integers(4, size=400)]
+    fitted = fit_drivers(lambda: [(terms[:, :2], terms[:, 2:], 5 - terms[:, :2] @ [3.0, 1.0])], 2)
+    assert [driver.effect for driver in fitted.drivers] == pytest.approx([-3, -1])
