@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from conftest import RELEASED_RUNS, ROOT, STUDENT
 import pcct_ray
 from pcct_ray.corpus.frames import as_file, paths_in
 from pcct_ray.corpus.records import open_corpus
+from pcct_ray.runs.storage import Location
 
 TEXTS = ["great food", None, "rude staff"]
 
@@ -82,6 +84,17 @@ def test_a_program_without_ray_runs_jobs_quietly_and_can_then_start_its_own(tmp_
     assert "INFO" not in done.stderr
 
 
+def interrupting(method, name):
+    """Wrap a method of Location, so that it is interrupted where the file has this name."""
+
+    def call(location, *arguments):
+        if location.name == name:
+            raise KeyboardInterrupt
+        return method(location, *arguments)
+
+    return call
+
+
 @pytest.mark.usefixtures("local_ray")
 class TestOnTheProgramsRay:
     def test_label_keeps_a_frames_index_and_columns(self, model):
@@ -135,3 +148,72 @@ class TestOnTheProgramsRay:
             len(found.segments())
             == json.loads((RELEASED_RUNS / "unfinished/run.json").read_text())["counts"]["segments"]
         )
+
+    def test_an_append_keeps_every_label_and_survives_interruptions(self, tmp_path, monkeypatch):
+        monkeypatch.chdir(tmp_path)
+        Path("in/2024").mkdir(parents=True)
+        Path("in/2024/z.csv").write_text("day,review\n13/12/2024,Great food. Rude staff.\n01/12/2024,\n")
+        first = pcct_ray.run("in", model=STUDENT, output="out", date_column="day", append=True).segments()
+        Path("in/2025").mkdir()
+        Path("in/2025/a.csv").write_text("day,review\n02/01/2025,The soup was cold.\n")
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Location, "write_text", interrupting(Location.write_text, "report.html"))
+            pcct_ray.run("in", output="out", append=True)
+        assert pcct_ray.results("out").segments().equals(first)
+        labelled_at = Path("out/work/labels/part-000001-000000.parquet").stat().st_mtime_ns
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(Location, "move", interrupting(Location.move, "rejected"))
+            pcct_ray.run("in", output="out", append=True)
+
+        found = pcct_ray.run("in", output="out", append=True)
+        assert Path("out/labels/part-000001-000000.parquet").stat().st_mtime_ns == labelled_at
+        assert found.segments()[: len(first)].equals(first)
+        keys = found.records()[["source", "row"]].values.tolist()
+        assert keys == [["z.csv", 0], ["z.csv", 1], ["../2025/a.csv", 0]]
+        assert found.summary("trends")["period"].unique().tolist() == ["2024-12-01", "2025-01-01"]
+        assert not Path("out/work").exists()
+
+        Path("in").rename("moved")
+        assert len(pcct_ray.run("moved", output="out", append=True).records()) == 3
+        with pytest.raises(pcct_ray.PcctError, match="that had another --closed"):
+            pcct_ray.run("moved", output="out", append=True, closed=True)
+        Path("moved/2025/a.csv").write_text("day,review\n02/01/2025,The soup was warm.\n")
+        with pytest.raises(pcct_ray.PcctError, match=r'^"../2025/a.csv" has changed'):
+            pcct_ray.run("moved", output="out", append=True)
+
+    def test_an_append_to_a_folder_of_the_first_release_that_has_its_own_model(self, tmp_path):
+        output, inputs = shutil.copytree(RELEASED_RUNS / "labels", tmp_path / "out"), tmp_path / "in"
+        inputs.mkdir()
+        (inputs / "more.csv").write_text("restaurant,review\nNew,Good pizza. Slow waiter.\n")
+        with pytest.raises(pcct_ray.PcctError, match="Name the same one with --model"):
+            pcct_ray.run(inputs, output=output, append=True)
+        shutil.copytree(STUDENT, output / "model")
+        record = json.loads((output / "run.json").read_text())
+        record["settings"]["model"] = None
+        (output / "run.json").write_text(json.dumps(record))
+        with pytest.raises(pcct_ray.PcctError, match=r'needs "reviews.csv" among its inputs'):
+            pcct_ray.run(inputs, output=output, append=True)
+        (inputs / "reviews.csv").write_text("restaurant,review\nOld,This is another text.\n")
+        with pytest.raises(pcct_ray.PcctError, match=r'"reviews.csv" has changed'):
+            pcct_ray.run(inputs, output=output, append=True)
+
+        shutil.copy(RELEASED_RUNS / "reviews.csv", inputs)
+        found = pcct_ray.run(inputs, ["food", "staff"], output=output, append=True)
+        released = pcct_ray.results(RELEASED_RUNS / "labels").segments()
+        assert found.segments()[list(released)][: len(released)].equals(released)
+        assert pd.read_parquet(output / "labels")["source"].value_counts().to_dict() == {
+            "reviews.csv": 18,
+            "more.csv": 2,
+        }
+        assert "New" in set(found.summary("groups")["value"])
+        assert "model" in json.loads((output / "run.json").read_text())["entries"]
+        assert pcct_ray.load(output).categories == ["staff", "food"]
+
+    def test_ambiguous_dates_stop_a_long_input_before_it_is_labelled(self, tmp_path, monkeypatch):
+        monkeypatch.setattr("pcct_ray.pipelines.findings._RECORDS_CHECKED_FIRST", 1)
+        frame = pd.DataFrame({"text": ["Good food."] * 3, "day": ["01/02/2024"] * 3})
+        with pytest.raises(pcct_ray.PcctError, match="--date-order"):
+            pcct_ray.run(frame, model=STUDENT, output=tmp_path, date_column="day")
+        assert not (tmp_path / "work/labels").exists()
+        assert json.loads((tmp_path / "run.json").read_text())["counts"] == {}  # Any command may now take the folder.

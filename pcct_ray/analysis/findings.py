@@ -160,9 +160,9 @@ def _changes(summary: Summary) -> Iterator[Finding]:
     if not dates or not trends:
         return
     changes = filter(None, (strongest_change(summary, category) for category in range(summary.any_category + 1)))
-    # One good period is no news, and nor is a change that the corrected rates no longer show.
-    telling = [change for change in changes if (change.lasting or change.higher) and change.rate != change.rest]
-    for change in sorted(telling, key=lambda change: (change.category == summary.any_category, -change.surprise)):
+    telling = [change for change in changes if _is_telling(change)]
+    specific = [change for change in telling if change.category != summary.any_category]
+    for change in sorted(specific or telling, key=lambda change: -change.surprise):
         noun = "Complaints about" if summary.has_sentiment else "Mentions of"
         subject = f"{noun} {_name(summary, change.category)}"
         if change.category == summary.any_category:
@@ -178,6 +178,11 @@ def _changes(summary: Summary) -> Iterator[Finding]:
         records = int(trends.tally.sample.events[change.row : last + 1, change.category].sum())
         scope = Scope(change.category, summary.measured, len(summary.groups) + 1, (change.row, last), records)
         yield Finding("trend", before, percent(change.rate), after, scope)
+
+
+def _is_telling(change: Change) -> bool:
+    """One good period is no news, and nor is a change that the corrected rates no longer show."""
+    return change.rate > change.rest if change.higher else change.lasting and change.rate < change.rest
 
 
 def _praise(summary: Summary) -> Iterator[Finding]:

@@ -75,7 +75,6 @@ def compare_with_rest(sample: Sample, total: Sample, alpha: float) -> Comparison
 
     # A tail is slow to sum. It is at least as likely as its first term, which rules out nearly every row.
     flagged = surprise > -np.log(tail)
-    chance = hypergeom(all_records[flagged], all_events[flagged], records[flagged])
-    count = events[flagged]
-    flagged[flagged] = np.where(higher[flagged], chance.sf(count - 1), chance.cdf(count)) < tail
+    count, urn = events[flagged], (all_records[flagged], all_events[flagged], records[flagged])
+    flagged[flagged] = np.where(higher[flagged], hypergeom.sf(count - 1, *urn), hypergeom.cdf(count, *urn)) < tail
     return Comparison(flagged, higher, surprise)

@@ -15,7 +15,7 @@ def kept_field(wanted: str, columns: Mapping[Source, Sequence[str]]) -> pa.Field
     """A column keeps its type where every source is Parquet and they agree on it. Otherwise it is text."""
     types = set()
     for source, names in columns.items():
-        name = require_column(wanted, names, source.name, "correct --keep")
+        name = require_column(wanted, names, source.name, "correct --keep, or the flag that names it")
         types.add(_parquet_type(list(parquet_schema(source)), name) if source.format == "parquet" else pa.string())
     return pa.field(wanted, types.pop() if len(types) == 1 else pa.string())
 

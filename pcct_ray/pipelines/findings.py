@@ -97,6 +97,7 @@ def _write_findings(
     """Write summary/ and the page into the run's folder, and return what its record should say of them."""
     from pcct_ray.analysis.counted import counted_records
     from pcct_ray.analysis.findings import headline_findings
+    from pcct_ray.analysis.mix import with_mix
     from pcct_ray.analysis.summary import summarise
     from pcct_ray.analysis.tables import summary_tables
     from pcct_ray.analysis.wording import caveats
@@ -104,7 +105,7 @@ def _write_findings(
 
     with counted_records(run, drop_duplicates=bool(options.drop_duplicates)) as records:
         summary = summarise(records, options, gold)
-        findings = headline_findings(summary)
+        findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
         page = labels_page(records, summary, findings, digest)
     (run.folder / SUMMARY).make_folder()
     for name, (columns, rows) in summary_tables(summary).items():

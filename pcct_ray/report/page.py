@@ -1,6 +1,7 @@
 """Rendering a page. It asks for nothing from outside, and every text in it is escaped."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import jinja2
@@ -33,6 +34,11 @@ def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
 
 
 def render(template: str, record: Mapping[str, Any], **content: Any) -> str:
+    return _environment().get_template(template).render(record=record, counts=record["counts"], **content)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pcct_ray.report"),
         autoescape=True,
@@ -41,7 +47,7 @@ def render(template: str, record: Mapping[str, Any], **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": "{:,}".format, "share": _share, "width": _width, "shortened": shortened}
-    return environment.get_template(template).render(record=record, counts=record["counts"], **content)
+    return environment
 
 
 def _share(part: float, whole: float = 1) -> str:

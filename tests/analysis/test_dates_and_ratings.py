@@ -30,7 +30,12 @@ def ratings(values):
     "value",
     [
         *("31-Jul-18", "2018-07-31", "2018/7/31", "20180731", "20180731T231500Z", "20180731231500", "2018年7月31日"),
-        *("2018-07-31T23:30:00-05:00", "2018-07-31T00:10:00.123Z", "2018-07-31 01:00:00+0900", "2018-07-31 00:00:00 UTC"),
+        *(
+            "2018-07-31T23:30:00-05:00",
+            "2018-07-31T00:10:00.123Z",
+            "2018-07-31 01:00:00+0900",
+            "2018-07-31 00:00:00 UTC",
+        ),
         *("31/07/2018", "7/31/2018 11:05 PM", "31.07.18", "7/31/18", "18/07/31", "July 31st, 2018 at 3:04pm"),
         *("Tue, 31 Jul 2018 20:19:24 GMT", "Tue Jul 31 20:19:24 +0000 2018", "Reviewed in Canada on July 31, 2018"),
         *("1533038400", "1533038400123", "1533038400.5", "1.5330384e+09", "43312", "43312.75", " 43312 "),
@@ -90,7 +95,8 @@ def test_the_wrong_column_is_refused(read, values):
 @given(st.dates(date(1902, 1, 1), date(2099, 1, 1)))
 def test_a_period_starts_on_its_first_day(day):
     week, month, quarter = (
-        period_starts(np.array([day, None], "datetime64[D]"), period).tolist() for period in ("week", "month", "quarter")
+        period_starts(np.array([day, None], "datetime64[D]"), period).tolist()
+        for period in ("week", "month", "quarter")
     )
     assert week == [day - timedelta(day.weekday()), None]
     assert month == [day.replace(day=1), None]

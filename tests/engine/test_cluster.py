@@ -198,6 +198,7 @@ def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, 
         "rejected",
         "report.html",
         "run.json",
+        "summary",
     }
     assert "Already done" in pcct(*command)
     assert not any(SECRET.encode() in file.read_bytes() for file in output.files())

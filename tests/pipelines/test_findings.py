@@ -81,6 +81,18 @@ def test_what_was_planted_is_flagged_and_told(reported):
     assert second_cost.startswith(f"Complaints about {STAFF} pull the rating down.")
 
 
+def test_a_rise_that_only_the_mix_of_groups_made_says_so(tmp_path, reported):
+    rows = []
+    for row in range(2, 802):
+        late = row > 401
+        shop = "Bad" if (row % 5 > 0) == late else "Good"
+        felt = {FOOD: "negative"} if shop == "Bad" and row % 2 else {}
+        rows.append(label_row(row, f"Visit {row}.", felt, shop=shop) | {"input_day": f"2024-0{1 + late}-01"})
+    assert main(["report", labelled(tmp_path, rows, keep=["shop", "day"]), *ALL[:4]]) == 0
+    assert noted(tmp_path)["sentences"][2].endswith("A different mix of shop accounts for nearly all of that.")
+    assert "mix" not in " ".join(noted(reported)["sentences"])
+
+
 def test_a_value_stays_text_in_the_tables(reported):
     assert {row["value"] for row in summary_rows(reported, "groups")} == {"North", "South", "'=East", "007"}
     assert {row["flagged"] for row in summary_rows(reported, "groups")} == {"true", "false"}

@@ -102,7 +102,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
     assert all([max(found, key=found.get) for found in row["sentiment_scores"]] == row["sentiments"] for row in rows)
 
-    assert (output / "report.html").read_text().count('class="card group"') == len(texts) - 1
+    assert (output / "summary/groups.csv").read_text().count("\n") - 1 == len(NAMES) * (len(texts) - 1)
 
     written = {file: file.stat().st_mtime_ns for file in output.rglob("*")}
     again = subprocess.run(command, capture_output=True, text=True, check=True)
