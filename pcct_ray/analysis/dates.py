@@ -35,15 +35,7 @@ _FORMATS = {"dmy": "%d %m {year}", "mdy": "%m %d {year}", "ymd": "%y %m %d"}
 
 def read_dates(column: pa.Array | pa.ChunkedArray, order: str) -> np.ndarray:
     """Return each value's day, or NaT. `order` is that of the day, month and year in a date such as 01/02/03."""
-    texts = _without_times(as_strings(column))
-    is_number = pc.match_substring_regex(texts, _NUMBER)
-    numbers = pc.if_else(is_number, texts, "nan").cast(pa.float64()).to_numpy()
-    values, indices = distinct(pc.if_else(is_number, "", texts))
-    written = np.array([_parse(value, order) for value in values], "datetime64[D]")[indices]
-    days = np.where(np.isnan(numbers), written, _from_numbers(numbers))
-    # Programs write the first day of their calendar, or the last, for a date that is missing.
-    plausible = (days >= _YEARS[0]) & (days < _YEARS[1]) & (days != _EPOCH)
-    return np.where(plausible, days, NO_DATE)
+    return _read_days(_without_times(as_strings(column)), order)
 
 
 def settle_date_order(scan: Scan, column: str, given: str | None, *, whole: bool = True) -> str:
@@ -61,11 +53,12 @@ def settle_date_order(scan: Scan, column: str, given: str | None, *, whole: bool
     ambiguous = None
     for table in scan():
         texts = as_strings(table[column])
-        readings = [read_dates(texts, order) for order in ([given] if given else DATE_ORDERS)]
+        days = _without_times(texts)
+        readings = [_read_days(days, order) for order in ([given] if given else DATE_ORDERS)]
         legibility.add(texts, np.logical_or.reduce(~np.isnat(readings)))
         if legibility.is_hopeless(whole=False):
             break
-        for value in distinct(_without_times(texts))[0] if not given else ():
+        for value in distinct(days)[0] if not given else ():
             fitting = _fitting_orders(value)
             for order in set(DATE_ORDERS) - fitting.keys() if fitting else ():
                 misfits.setdefault(order, value)
@@ -86,6 +79,17 @@ def settle_date_order(scan: Scan, column: str, given: str | None, *, whole: bool
     if whole and ambiguous and possible[:2] == ["dmy", "mdy"]:
         raise PcctError(f"In {name}, {quoted([ambiguous])} could have the day or the month first. {remedy}")
     return possible[0]
+
+
+def _read_days(texts: pa.Array, order: str) -> np.ndarray:
+    is_number = pc.match_substring_regex(texts, _NUMBER)
+    numbers = pc.if_else(is_number, texts, "nan").cast(pa.float64()).to_numpy()
+    values, indices = distinct(pc.if_else(is_number, "", texts))
+    written = np.array([_parse(value, order) for value in values], "datetime64[D]")[indices]
+    days = np.where(np.isnan(numbers), written, _from_numbers(numbers))
+    # Programs write the first day of their calendar, or the last, for a date that is missing.
+    plausible = (days >= _YEARS[0]) & (days < _YEARS[1]) & (days != _EPOCH)
+    return np.where(plausible, days, NO_DATE)
 
 
 def _without_times(texts: pa.Array) -> pa.Array:

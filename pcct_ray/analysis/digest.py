@@ -77,11 +77,15 @@ class Digest:
         mixed = pc.list_value_length(table["categories"]).to_numpy() > 1
         merit = table["confidence"].fill_null(0).to_numpy() - 0.3 * (awkward | mixed)
         firsts = found.filter(np.diff(found["row"].to_numpy(), prepend=-1) > 0)
-        for kind in firsts.group_by(["name", "feeling"]).aggregate([("row", "list")]).to_pylist():
-            for row in sorted(kind["row_list"], key=lambda row: -merit[row])[: 4 * _SENTENCES]:
-                self._typical[kind["name"], kind["feeling"]].offer(merit[row], texts[row].as_py())
+        kinds = firsts.group_by(["name", "feeling"]).aggregate([("row", "list")])
+        for name, feeling, listed in zip(kinds["name"], kinds["feeling"], kinds["row_list"], strict=True):
+            typical, rows = self._typical[name.as_py(), feeling.as_py()], listed.values.to_numpy()
+            better = rows[merit[rows] > typical.bar]
+            for row in better[np.argsort(-merit[better], kind="stable")[: 4 * _SENTENCES]]:
+                typical.offer(merit[row], texts[row].as_py())
         for name, row, sharpness in _sharpest_complaints(table, found):
-            self.complaints[name].offer(sharpness - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
+            if sharpness > self.complaints[name].bar:
+                self.complaints[name].offer(sharpness - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
 
 
 def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str, int, float]]:

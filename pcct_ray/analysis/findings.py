@@ -13,7 +13,7 @@ from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.wording import interval, mean_rating, percent, points, rating_unit, verb
 
-_MOST = 5
+_FEWEST, _MOST = 3, 5
 _FEWEST_RECORDS = 5
 _LONGEST_NAME = 80
 
@@ -71,7 +71,8 @@ def headline_findings(summary: Summary) -> list[Finding]:
     standouts, changes = _standouts(summary), _changes(summary)
     firsts = [islice(kind, 1) for kind in (costs, commonest, standouts, changes)]
     seconds = [islice(kind, 1) for kind in (standouts, changes, _praise(summary), costs)]
-    return list(islice(chain(*firsts, *seconds, commonest), _MOST))
+    findings = list(islice(chain(*firsts, *seconds), _MOST))
+    return findings + list(islice(commonest, max(_FEWEST - len(findings), 0)))
 
 
 def strongest_change(summary: Summary, category: int) -> Change | None:

@@ -11,9 +11,8 @@ from pcct_ray.analysis.correction import corrected
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.drivers import Drivers, fit_drivers
 from pcct_ray.analysis.gold import CheckedRecords
-from pcct_ray.analysis.options import FindingsOptions, kept_column
+from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.rates import ALPHA, Estimate, wilson
-from pcct_ray.analysis.records import category_names, first_segments
 from pcct_ray.analysis.tallies import Checked, Labels, RateTable, Tally, rate_table
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.errors import PcctError
@@ -79,11 +78,10 @@ class Summary:
 def summarise(records: CountedRecords, options: FindingsOptions, gold: Sequence[Labelled] = ()) -> Summary:
     """Count the records by category, group and period, and regress their ratings."""
     run = records.run
-    names, kept, parts = category_names(run), run.record["settings"]["keep"], run.parts("labels")
+    names, kept, parts = records.names, run.record["settings"]["keep"], run.parts("labels")
     has_sentiment = not next(parts.tables(["sentiments"]))["sentiments"].null_count
     checked = CheckedRecords(gold, names, has_sentiment=has_sentiment) if gold else None
-    scan = partial(first_segments, parts, [kept_column(name, kept) for name in options.columns])
-    columns = settle_columns(scan, options, kept, len(names))
+    columns = settle_columns(records.scan, options, kept, len(names))
     tallies = [Tally(rows, len(names) + 1) for rows in columns.table_sizes]
     _count(records, columns, tallies, checked, has_sentiment=has_sentiment)
     if checked and not checked.matched:

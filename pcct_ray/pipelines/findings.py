@@ -103,7 +103,7 @@ def _write_findings(
     from pcct_ray.analysis.wording import caveats
     from pcct_ray.report.labels_page import labels_page
 
-    with counted_records(run, drop_duplicates=bool(options.drop_duplicates)) as records:
+    with counted_records(run, options) as records:
         summary = summarise(records, options, gold)
         findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
         page = labels_page(records, summary, findings, digest)
@@ -147,7 +147,7 @@ def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     from pcct_ray.analysis.summary import summarise
     from pcct_ray.analysis.tables import summary_tables
 
-    with counted_records(run, drop_duplicates=False) as records:
+    with counted_records(run, options) as records:
         tables = summary_tables(summarise(records, options))
     return {name: Sheet(rows, columns) for name, (columns, rows) in tables.items()}
 

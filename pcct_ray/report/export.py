@@ -52,7 +52,7 @@ def random(run: FinishedRun, count: int) -> Iterator[Row]:
     They are in the order of their lots, so the first rows of the sample are a random sample too.
     """
     drawn: list[tuple[float, LabelledRecord]] = []
-    with counted_records(run, drop_duplicates=bool(FindingsOptions.of_run(run.record).drop_duplicates)) as counted:
+    with counted_records(run, FindingsOptions.of_run(run.record)) as counted:
         for batch in counted.batches(["text"]):
             lots = batch.lots()
             chosen = lots <= np.sort(lots)[:count][-1]

@@ -15,7 +15,7 @@ from pcct_ray.analysis.values import as_strings
 from pcct_ray.corpus.text import readable
 from pcct_ray.report.layout import Layout
 
-_MOST_REVIEWS, _BYTES_BESIDE_TEXT = 30_000, 80
+_MOST_REVIEWS, _BYTES_BESIDE_TEXT = 20_000, 80
 _LONGEST_REVIEW, _LONGEST_VALUE = 6000, 80
 _FOR_A_FINDING, _FOR_A_CATEGORY = 40, 10
 

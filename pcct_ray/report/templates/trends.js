@@ -5,15 +5,23 @@ const BAND_COLOUR = "#dd6b3328";
 const AXIS_COLOUR = "#7d868f";
 const GRID_COLOUR = "#7d868f30";
 const LONG_LABEL = 10;
+const FEWEST_FOR_A_POINT = 15;
 
 const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
 
-// A period with a few reviews has a huge interval, which must not flatten the rest of the line.
+const median = (values) => [...values].sort((first, second) => first - second)[Math.floor(values.length / 2)];
+
+// A period with a handful of reviews has a wild rate, which would draw the eye. It keeps its band, and gets no point.
+function plottedRates(line, records) {
+  const fewest = Math.min(FEWEST_FOR_A_POINT, median(records) / 3);
+  return line.rate.map((rate, index) => (line.flagged[index] || records[index] >= fewest ? rate : null));
+}
+
+// Nor must its huge interval flatten the rest of the line.
 function axisTop(line, records) {
-  const typical = [...records].sort((first, second) => first - second)[Math.floor(records.length / 2)];
+  const typical = median(records);
   const tops = line.high.filter((_, index) => records[index] >= typical);
-  const rates = line.rate.filter((_, index) => line.flagged[index] || records[index] >= typical / 4);
-  return Math.min(1, Math.max(...tops, ...rates.map((rate) => 1.1 * rate)));
+  return Math.min(1, Math.max(...tops, ...plottedRates(line, records).map((rate) => 1.1 * rate)));
 }
 
 function drawTrend(canvas) {
@@ -27,7 +35,7 @@ function drawTrend(canvas) {
   const ticks = [...new Set([0, ...middle, times.length - 1])];
   const datasets = [
     {
-      data: series(line.rate),
+      data: series(plottedRates(line, records)),
       borderColor: LINE_COLOUR,
       backgroundColor: LINE_COLOUR,
       borderWidth: 1.5,
@@ -76,7 +84,7 @@ function drawTrend(canvas) {
         legend: { display: false },
         tooltip: {
           displayColors: false,
-          filter: (item) => item.datasetIndex === 0,
+          filter: (item) => item.datasetIndex === 1,
           callbacks: { title: ([item]) => labels[item?.dataIndex], label: describe },
         },
       },
