@@ -148,67 +148,58 @@ class TestOnTheProgramsRay:
             len(found.segments())
             == json.loads((RELEASED_RUNS / "unfinished/run.json").read_text())["counts"]["segments"]
         )
+        # The job remembers its files and its model, so the same file is nothing to append.
+        again = pcct_ray.run(RELEASED_RUNS / "reviews.csv", output=output, append=True)
+        assert again.segments().equals(found.segments())
+        assert list(json.loads((output / "run.json").read_text())["inputs"]["files"]) == ["reviews.csv"]
 
     def test_an_append_keeps_every_label_and_survives_interruptions(self, tmp_path, monkeypatch):
         monkeypatch.chdir(tmp_path)
-        Path("in/2024").mkdir(parents=True)
-        Path("in/2024/z.csv").write_text("day,review\n13/12/2024,Great food. Rude staff.\n01/12/2024,\n")
-        first = pcct_ray.run("in", model=STUDENT, output="out", date_column="day", append=True).segments()
-        Path("in/2025").mkdir()
-        Path("in/2025/a.csv").write_text("day,review\n02/01/2025,The soup was cold.\n")
+        output = shutil.copytree(RELEASED_RUNS / "labels", Path("out"))
+        released = pcct_ray.results("out").segments()
+        for year in ("in/2024", "in/2025"):
+            Path(year).mkdir(parents=True)
+        Path("in/2025/a.csv").write_text("restaurant,review\nNew,Good pizza. Slow waiter.\nNew,\n")
+
+        def refused(cause, inputs="in", **flags):
+            with pytest.raises(pcct_ray.PcctError, match=cause):
+                pcct_ray.run(inputs, output="out", append=True, **flags)
+
+        refused("Name the same one with --model")
+        shutil.copytree(STUDENT, output / "model")  # From here on, it is the folder of a job that fitted its model.
+        record = json.loads((output / "run.json").read_text())
+        record["settings"]["model"] = None
+        (output / "run.json").write_text(json.dumps(record))
+        refused('needs "reviews.csv" among its inputs')
+        Path("in/2024/reviews.csv").write_text("restaurant,review\nOld,This is another text.\n")
+        refused('"reviews.csv" has changed')
+        shutil.copy(RELEASED_RUNS / "reviews.csv", "in/2024")
+        refused("that had another --closed", closed=True)
+        refused("knows only", categories=["food", "wine"])
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Location, "write_text", interrupting(Location.write_text, "report.html"))
             pcct_ray.run("in", output="out", append=True)
-        assert pcct_ray.results("out").segments().equals(first)
+        assert pcct_ray.results("out").segments().equals(released)
         labelled_at = Path("out/work/labels/part-000001-000000.parquet").stat().st_mtime_ns
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Location, "move", interrupting(Location.move, "rejected"))
             pcct_ray.run("in", output="out", append=True)
 
-        found = pcct_ray.run("in", output="out", append=True)
+        found = pcct_ray.run("in", ["food", "staff"], output="out", append=True)
         assert Path("out/labels/part-000001-000000.parquet").stat().st_mtime_ns == labelled_at
-        assert found.segments()[: len(first)].equals(first)
-        keys = found.records()[["source", "row"]].values.tolist()
-        assert keys == [["z.csv", 0], ["z.csv", 1], ["../2025/a.csv", 0]]
-        assert found.summary("trends")["period"].unique().tolist() == ["2024-12-01", "2025-01-01"]
-        assert not Path("out/work").exists()
-
-        Path("in").rename("moved")
-        assert len(pcct_ray.run("moved", output="out", append=True).records()) == 3
-        with pytest.raises(pcct_ray.PcctError, match="that had another --closed"):
-            pcct_ray.run("moved", output="out", append=True, closed=True)
-        Path("moved/2025/a.csv").write_text("day,review\n02/01/2025,The soup was warm.\n")
-        with pytest.raises(pcct_ray.PcctError, match=r'^"../2025/a.csv" has changed'):
-            pcct_ray.run("moved", output="out", append=True)
-
-    def test_an_append_to_a_folder_of_the_first_release_that_has_its_own_model(self, tmp_path):
-        output, inputs = shutil.copytree(RELEASED_RUNS / "labels", tmp_path / "out"), tmp_path / "in"
-        inputs.mkdir()
-        (inputs / "more.csv").write_text("restaurant,review\nNew,Good pizza. Slow waiter.\n")
-        with pytest.raises(pcct_ray.PcctError, match="Name the same one with --model"):
-            pcct_ray.run(inputs, output=output, append=True)
-        shutil.copytree(STUDENT, output / "model")
-        record = json.loads((output / "run.json").read_text())
-        record["settings"]["model"] = None
-        (output / "run.json").write_text(json.dumps(record))
-        with pytest.raises(pcct_ray.PcctError, match=r'needs "reviews.csv" among its inputs'):
-            pcct_ray.run(inputs, output=output, append=True)
-        (inputs / "reviews.csv").write_text("restaurant,review\nOld,This is another text.\n")
-        with pytest.raises(pcct_ray.PcctError, match=r'"reviews.csv" has changed'):
-            pcct_ray.run(inputs, output=output, append=True)
-
-        shutil.copy(RELEASED_RUNS / "reviews.csv", inputs)
-        found = pcct_ray.run(inputs, ["food", "staff"], output=output, append=True)
-        released = pcct_ray.results(RELEASED_RUNS / "labels").segments()
         assert found.segments()[list(released)][: len(released)].equals(released)
-        assert pd.read_parquet(output / "labels")["source"].value_counts().to_dict() == {
-            "reviews.csv": 18,
-            "more.csv": 2,
-        }
+        keys = found.records()[["source", "row"]].values.tolist()
+        assert keys == [*(["reviews.csv", row] for row in range(13)), ["../2025/a.csv", 0], ["../2025/a.csv", 1]]
+        assert len(pd.read_parquet("out/labels")) == len(released) + 2
         assert "New" in set(found.summary("groups")["value"])
         assert "model" in json.loads((output / "run.json").read_text())["entries"]
-        assert pcct_ray.load(output).categories == ["staff", "food"]
+        assert (pcct_ray.load("out").categories, Path("out/work").exists()) == (["staff", "food"], False)
+
+        Path("in").rename("moved")
+        assert len(pcct_ray.run("moved", output="out", append=True).records()) == len(keys)
+        Path("moved/2025/a.csv").write_text("restaurant,review\nNew,The soup was warm.\n")
+        refused(r'^"../2025/a.csv" has changed', "moved")
 
     def test_ambiguous_dates_stop_a_long_input_before_it_is_labelled(self, tmp_path, monkeypatch):
         monkeypatch.setattr("pcct_ray.pipelines.findings._RECORDS_CHECKED_FIRST", 1)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, sparse, stats
-from statsmodels.stats.multitest import multipletests
 
 from pcct_ray.analysis.rates import ALPHA
 
@@ -81,7 +80,7 @@ def fit_drivers(observations: Observations, categories: int) -> Drivers:
     terms = np.flatnonzero(identified & (freedom > 0))
     margins = stats.t.ppf(1 - ALPHA / 2, freedom[terms]) * errors[terms]
     chances = 2 * stats.t.sf(np.abs(effects[terms]) / errors[terms].clip(1e-6), freedom[terms])
-    beyond_chance = multipletests(chances, ALPHA, "holm")[0] if len(terms) else []
+    beyond_chance = chances * len(terms) < ALPHA
     drivers = []
     for term, margin, is_beyond in zip(terms.tolist(), margins.tolist(), beyond_chance, strict=True):
         side, category = divmod(term - 1, categories)

@@ -73,7 +73,7 @@ class RunFolder:
         """Return this very job's results, if an earlier run has already made them all."""
         if self.record.get("publishing"):
             finish_publishing(self.location)
-            self._look()
+            self.record = read_record(self.location) or self.record
         if self.record["status"] != "complete":
             return None
         run = FinishedRun(self.location, self.record, reused=True)

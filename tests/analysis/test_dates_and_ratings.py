@@ -113,6 +113,7 @@ def test_the_period_suits_the_span_and_the_number_of_records(span, a_day, period
 
 def test_dates_that_were_rounded_to_months_are_months():
     assert choose_period(Counter({date(2020, month, 1): 500 for month in range(1, 13)})) == "month"
+    assert choose_period(Counter({date(2020, 12, 1): 500, date(2021, 1, 1): 500})) == "month"
 
 
 @pytest.mark.parametrize(
