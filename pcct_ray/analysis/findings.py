@@ -92,8 +92,10 @@ def strongest_change(summary: Summary, category: int) -> Change | None:
 
 def _costs(summary: Summary) -> Iterator[Finding]:
     drivers = summary.drivers.drivers if summary.drivers else []
-    costly = [driver for driver in drivers if driver.supported and driver.sentiment == "negative" and driver.effect < 0]
+    costly = [driver for driver in drivers if driver.sentiment == "negative" and driver.effect < 0]
     for place, driver in enumerate(costly):
+        if not driver.supported:
+            continue
         name = _name(summary, driver.category)
         clear = place == 0 and all(_costs_clearly_more(driver, other) for other in costly[1:])
         lead = f"Complaints about {name} {'pull the rating down most' if clear else 'pull the rating down'}"
@@ -115,8 +117,9 @@ def _costs_clearly_more(first: Driver, second: Driver) -> bool:
 def _commonest(summary: Summary) -> Iterator[Finding]:
     rate, low, high = (values[0, :-1] for values in summary.estimate)
     ranked = np.argsort(-rate, kind="stable").tolist()
+    independent = summary.overall.distinct if summary.distrusts_duplicates else summary.overall.sample
     for category in ranked:
-        if summary.overall.distinct.events[0, category] < _FEWEST_RECORDS or not low[category]:
+        if independent.events[0, category] < _FEWEST_RECORDS or not low[category]:
             continue
         name = _name(summary, category)
         before, after = "", f" of reviews {verb(summary)} {name}"
