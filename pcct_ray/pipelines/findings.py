@@ -23,7 +23,6 @@ from pcct_ray.report.sheets import Sheet, write_sheet
 from pcct_ray.report.summary_files import NEEDED_FLAGS, SUMMARY, read_summary, summary_file, table_names
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
-from pcct_ray.runs.ownership import owned_entries
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.renewal import renewing
@@ -137,11 +136,11 @@ def renew_findings(
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
-    """Return the tables of summary/. For a folder from before it existed, they are worked out and not written."""
+    """Return the tables of summary/. Where the folder lacks them, they are worked out and not written."""
     options = FindingsOptions.of_run(run.record)
-    if "findings" in run.record:
-        owned = [name for name in NEEDED_FLAGS if summary_file(name) in owned_entries(run.record)]
-        return {name: read_summary(run.folder / summary_file(name)) for name in owned}
+    files = {name: run.folder / summary_file(name) for name in table_names(options)}
+    if "findings" in run.record and all(file.exists() for file in files.values()):
+        return {name: read_summary(file) for name, file in files.items()}
 
     from pcct_ray.analysis.counted import counted_records
     from pcct_ray.analysis.summary import summarise

@@ -30,8 +30,8 @@ def read_summary(file: Location) -> Sheet:
     try:
         reader = csv.DictReader(io.StringIO(file.read_bytes().decode("utf-8-sig"), newline=""))
         rows = [_typed(row) for row in reader]
-    except (FileNotFoundError, ValueError, TypeError, csv.Error):
-        raise PcctError(f"{file} is missing or damaged. Write it again with pcct report.") from None
+    except (ValueError, TypeError, csv.Error):
+        raise PcctError(f"{file} is damaged. Write it again with pcct report.") from None
     return Sheet(rows, list(reader.fieldnames or ()))
 
 

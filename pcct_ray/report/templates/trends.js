@@ -39,6 +39,7 @@ function drawTrend(canvas) {
       borderColor: LINE_COLOUR,
       backgroundColor: LINE_COLOUR,
       borderWidth: 1.5,
+      clip: 6,
       pointRadius: line.flagged.map((flagged) => (flagged ? 5 : 1.5)),
     },
     { data: series(line.low), ...plain },
