@@ -19,7 +19,7 @@ from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.config import LabelConfig
-from pcct_ray.pipelines.inputs import new_files
+from pcct_ray.pipelines.inputs import new_files, remembered_model
 from pcct_ray.pipelines.job import open_input, running
 from pcct_ray.runs.finished import FinishedRun, finished_run
 from pcct_ray.runs.folder import RunFolder
@@ -98,7 +98,7 @@ def append(
         threshold = None if settings["closed"] else settings["threshold"]
         job.label(segments, model, threshold, settings.get("precision", "auto"), folder, progress)
         _join(earlier, folder, progress)
-        folder.save(inputs=new.inputs, model_folder=str(model) if settings.get("model") else None)
+        folder.save(inputs=new.inputs, model_folder=remembered_model(model if settings.get("model") else None))
         findings.conclude(folder, manifest, options, progress)
     return folder.result()
 

@@ -11,6 +11,7 @@ from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.sources import Source, fingerprint
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.storage import Location
 
 _REMEDY = "Put the new records into a new file and restore the old one, or label everything again with --overwrite."
 
@@ -34,6 +35,11 @@ def describe_inputs(corpus: Corpus) -> dict[str, Any]:
     """Return the folder that `source` is relative to, and a digest of each file by its name."""
     files = _files(corpus)
     return {"root": _root(corpus), "files": {name: _digest(file) for name, file in files.items()}}
+
+
+def remembered_model(saved: Location | None) -> str | None:
+    """Return the path of a local model. A URI is no use without its endpoint and credentials, which are never kept."""
+    return saved.path if saved and not saved.scheme else None
 
 
 def new_files(corpus: Corpus, earlier: FinishedRun) -> NewFiles:

@@ -13,7 +13,7 @@ from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.append import append, finished_job, model_of
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig
-from pcct_ray.pipelines.inputs import describe_inputs
+from pcct_ray.pipelines.inputs import describe_inputs, remembered_model
 from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
@@ -44,7 +44,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     with running(config, folder, progress):
         from pcct_ray.engine import job  # Ray takes seconds to import, and a mistake should be reported at once.
 
-        folder.save(inputs=describe_inputs(corpus), model_folder=str(saved) if saved else None)
+        folder.save(inputs=describe_inputs(corpus), model_folder=remembered_model(saved))
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=heavy)
