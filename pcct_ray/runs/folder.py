@@ -61,6 +61,7 @@ class RunFolder:
             self._new["appends_to"] = appends_to["input_fingerprint"]
         self._kept = [name for name in owned_entries(appends_to) if name == "model"]
         self._overwrite, self._writes, self._reads = overwrite, list(writes), reads
+        self.record: RunRecord = self._new
         self._home: Location = self.location
         """Where the record and the log lie."""
         self._look()
@@ -154,7 +155,7 @@ class RunFolder:
         other = earlier and difference(earlier, self._new)
         # An interrupted job is given the same command again, and that may well say --overwrite.
         self._resumes = earlier is not None and not other
-        self.record: RunRecord = earlier if earlier and not other else dict(self._new)
+        self.record = earlier if earlier and not other else dict(self._new)
         self._earlier_seconds = self.record["seconds"]
         if self.record["status"] == "complete":
             return
