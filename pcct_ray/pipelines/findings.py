@@ -123,7 +123,8 @@ def _write_findings(
         "sentences": [finding.sentence for finding in findings],
         "warnings": warnings,
     }
-    return {"group_by": next(iter(options.groups), None), "findings": noted}
+    # Programs read `group_by` as one name. Where the flag is repeated, it has always been the last.
+    return {"group_by": options.groups[-1] if options.groups else None, "findings": noted}
 
 
 def renew_findings(

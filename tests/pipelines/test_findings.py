@@ -109,6 +109,7 @@ def test_options_are_remembered_until_they_are_changed(folder):
     assert main(["report", str(folder), "--period", "quarter", "--group-by", "shop", "--group-by", "DAY"]) == 0
     assert {row["period"] for row in summary_rows(folder, "trends")} == {"2024-01-01", "2024-04-01"}
     assert {row["column"] for row in summary_rows(folder, "groups")} == {"shop", "day"}
+    assert json.loads((folder / "run.json").read_text())["group_by"] == "DAY"
     assert main(["report", str(folder), "--date-column", "", "--group-by", ""]) == 0
     assert sorted(files(folder)) == ["categories.csv", "drivers.csv"]
     with pytest.raises(pcct_ray.PcctError, match="with --date-column"):
