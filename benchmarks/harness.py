@@ -17,8 +17,12 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def corpus_lines(data: Path, name: str, count: int) -> list[str]:
-    with gzip.open(data / "corpora" / f"{name}.txt.gz", "rt", encoding="utf-8") as lines:
-        return [line.strip() for line in islice(lines, count)]
+    return lines(data / "corpora" / f"{name}.txt.gz", count)
+
+
+def lines(compressed: Path, count: int) -> list[str]:
+    with gzip.open(compressed, "rt", encoding="utf-8") as file:
+        return [line.strip() for line in islice(file, count)]
 
 
 def gold_texts(gold: Path) -> list[str]:

@@ -112,6 +112,7 @@ def label(
     closed: bool = False,
     threshold: float = THRESHOLD,
     precision: str = "float32",
+    sentiment: bool = False,
 ) -> Any:
     """Add `category`, `confidence`, `categories`, `sentiments` and `scores` to each row, read as one segment.
 
@@ -122,12 +123,14 @@ def label(
         closed: Whether every text gets exactly one category.
         threshold: The score from which a category applies.
         precision: `float32`, `bf16`, `int8`, or `auto` for the fastest that the hardware allows.
+        sentiment: Whether to add the column `sentiment` too, which is the whole text's.
 
     Returns:
         A lazy Dataset for a Dataset, an Arrow table for an Arrow table, and otherwise a DataFrame with the input's
         index. A column of yours that has one of the new names becomes `input_NAME`.
     """
     options = {"model": model, "closed": bool(closed), "threshold": threshold, "precision": precision}
+    options["sentiment"] = sentiment
     config = validated(rows.RowsConfig, _plain(options))
     if frames.is_dataset(dataset):
         return rows.label_dataset(config, dataset, _dataset_column(dataset, text_column))

@@ -34,7 +34,13 @@ class Model:
         return self._scorer.manifest.names
 
     def predict(
-        self, texts: Any, *, closed: bool = False, threshold: float = THRESHOLD, text_column: str = "text"
+        self,
+        texts: Any,
+        *,
+        closed: bool = False,
+        threshold: float = THRESHOLD,
+        text_column: str = "text",
+        sentiment: bool = False,
     ) -> list[dict[str, Any]]:
         """Label each text as one segment, in float32 and without Ray.
 
@@ -43,6 +49,7 @@ class Model:
             closed: Whether every text gets exactly one category.
             threshold: The score from which a category applies.
             text_column: The column that holds the texts, where there are columns.
+            sentiment: Whether to add `sentiment` too, which is the whole text's.
 
         Returns:
             For each text, its `category`, `confidence`, `categories`, `sentiments` and `scores`.
@@ -53,4 +60,4 @@ class Model:
         texts = [text or "" for text in texts_of(texts, text_column)]
         distinct = {text: position for position, text in enumerate(dict.fromkeys(texts))}
         scores = self._scorer(list(distinct), cutoff)[[distinct[text] for text in texts]]
-        return list(label_table(self._scorer.manifest, scores, cutoff).to_pylist())
+        return list(label_table(self._scorer.manifest, scores, cutoff, ["sentiment"] if sentiment else []).to_pylist())

@@ -1,5 +1,6 @@
 """Tiny real models, and the environment in which Ray stays on this machine."""
 
+import copy
 import csv
 import importlib.util
 import os
@@ -142,6 +143,25 @@ def tiny_nli(tokenizer, tmp_path_factory):
         id2label={0: "entailment", 1: "not_entailment"},
     )
     return _saved(lambda: DebertaV2ForSequenceClassification(config), tokenizer, tmp_path_factory.mktemp("nli"))
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tokenizer, tmp_path_factory):
+    from transformers import T5Config, T5ForConditionalGeneration
+
+    shape = {"d_model": 32, "d_kv": 16, "d_ff": 64, "num_layers": 2, "num_heads": 2, "feed_forward_proj": "gated-gelu"}
+    config = T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **shape)
+    return _saved(lambda: T5ForConditionalGeneration(config), tokenizer, tmp_path_factory.mktemp("t5"))
+
+
+@pytest.fixture(scope="session")
+def tiny_chat(tokenizer, tmp_path_factory):
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    chatting = copy.deepcopy(tokenizer)
+    chatting.chat_template = "[CLS] {{ messages[0].content }} [SEP]"
+    config = LlamaConfig(**_shape(tokenizer) | {"num_hidden_layers": 2, "max_position_embeddings": 512})
+    return _saved(lambda: LlamaForCausalLM(config), chatting, tmp_path_factory.mktemp("chat"))
 
 
 @pytest.fixture(scope="session")

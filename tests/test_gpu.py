@@ -17,6 +17,7 @@ from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.models.batches import run_by_length
+from pcct_ray.models.instruction import InstructionModel, Question
 from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.training import Training
@@ -55,19 +56,29 @@ def test_labels_in_bf16_agree_with_the_cpus(card, name, reviews):
 def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
     categories, settings = parse_categories("food,staff"), Settings.build(tiny)
     texts = pa.table({"text": reviews[:30], "given": pa.nulls(30, pa.list_(pa.int32()))})
-    stages = (
-        PromptScorer(categories, settings),
-        SignalReader(categories, reviews[:30], 1.0, [settings.template], settings),
-    )
-    words, signals = (stage(texts) for stage in stages)
+
+    def read():
+        """A stage remembers its answers, so each reading has new ones."""
+        reader = SignalReader(categories, reviews[:30], 1.0, [settings.template], settings)
+        return PromptScorer(categories, settings)(texts), reader(texts)
+
+    words, signals = read()
     with mixed_precision(card):
         assert not torch.backends.cuda.cudnn_sdp_enabled()
-        rough_words, rough_signals = (stage(texts) for stage in stages)
+        rough_words, rough_signals = read()
     assert torch.backends.cuda.cudnn_sdp_enabled()
     both = zip(words["words"].to_pylist(), rough_words["words"].to_pylist(), strict=True)
     assert np.mean([len({*exact} & {*rough}) / len(exact) for exact, rough in both]) > 0.9
     exact, rough = (Signals.from_table(table).entailment for table in (signals, rough_signals))
     assert 0 < np.abs(exact - rough).mean() < 0.1
+
+
+@pytest.mark.parametrize("teacher", ["tiny_t5", "tiny_chat"])
+def test_the_teacher_in_bf16_agrees_with_float32(card, teacher, reviews, request):
+    questions = [Question(text, ("food", "the staff was rude")) for text in reviews[:12]]
+    rough, exact = (InstructionModel(request.getfixturevalue(teacher), kind) for kind in ("auto", "float32"))
+    assert rough.precision == "bf16"
+    assert 0 < np.abs(np.array(rough(questions)) - exact(questions)).mean() < 0.2
 
 
 @pytest.mark.parametrize("name", ["distillation", "masked_lm", "clustering", "cross_encoder", "gat"])

@@ -2,6 +2,9 @@
 
 import pyarrow as pa
 
+EXTRAS = ("sentiment", "sentiment_scores")
+"""The columns that a job always writes, and that Python adds only when asked."""
+
 
 def with_labels(table: pa.Table, labels: pa.Table) -> pa.Table:
     """Append the labels. A column of the user's with one of their names is kept, as --keep would keep it."""

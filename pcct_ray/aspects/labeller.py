@@ -1,10 +1,12 @@
 """The stages that label tables of segments."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.columns import with_labels
-from pcct_ray.aspects.labels import label_table, sentiment_score_column
+from pcct_ray.aspects.labels import label_table
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.scorer import NETWORKS, PredictionCache, Scorer
 from pcct_ray.corpus.records import as_text
@@ -34,26 +36,21 @@ class Labeller:
         text_column: The column to read.
         threshold: The score from which a category applies. With None, every text gets exactly one.
         precision: As for `--precision`.
-        sentiment_scores: Whether to add that column too.
+        extras: Which of the optional columns to add too.
     """
 
     def __init__(
-        self, model: Location, text_column: str, threshold: float | None, precision: str, sentiment_scores: bool = False
+        self, model: Location, text_column: str, threshold: float | None, precision: str, extras: Sequence[str] = ()
     ) -> None:
         self.scorer = Scorer(model, precision)
         self.manifest = self.scorer.manifest
-        self.text_column, self.threshold, self.sentiment_scores = text_column, threshold, sentiment_scores
+        self.text_column, self.threshold, self.extras = text_column, threshold, extras
         self.cache = PredictionCache(len(self.manifest.categories))
 
     def __call__(self, segments: pa.Table) -> pa.Table:
         found = self._scores(segments)
         segments = segments.drop_columns([WINDOWS.name] if WINDOWS.name in segments.column_names else [])
-        labels = label_table(self.manifest, found, self.threshold)
-        if self.sentiment_scores:
-            labels = labels.append_column(
-                "sentiment_scores", sentiment_score_column(self.manifest, found, self.threshold)
-            )
-        return with_labels(segments, labels)
+        return with_labels(segments, label_table(self.manifest, found, self.threshold, self.extras))
 
     def _scores(self, segments: pa.Table) -> np.ndarray:
         texts = [as_text(text) or "" for text in segments[self.text_column].to_pylist()]

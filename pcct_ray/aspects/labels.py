@@ -1,17 +1,19 @@
 """From scores to the output columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.scorer import SCORE, SENTIMENT
+from pcct_ray.aspects.scorer import OVERALL, SCORE, SENTIMENT
 from pcct_ray.corpus.labelled import SENTIMENTS
 
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
 
 
-def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Table:
-    """Return the output columns. With no threshold, every text gets exactly one category."""
+def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None, extras: Sequence[str] = ()) -> pa.Table:
+    """Return the output columns, with these `extras`. With no threshold, every text gets exactly one category."""
     scores = found[..., SCORE]
     rows, chosen, counts = _chosen(scores, threshold)
     names = pa.array(manifest.columns, pa.string())
@@ -20,7 +22,7 @@ def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) 
         sentiments = pa.nulls(len(scores), pa.list_(pa.string()))
     else:
         sentiments = _lists(counts, pa.array(SENTIMENTS).take(found[rows, chosen, SENTIMENT].argmax(-1)))
-    return pa.table(
+    table = pa.table(
         {
             "category": names.take(pa.array(scores.argmax(1), mask=counts == 0)),
             "confidence": pa.array(scores.max(1), pa.float32(), mask=counts == 0),
@@ -31,9 +33,17 @@ def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None) 
             ),
         }
     )
+    if "sentiment" in extras:
+        overall = found[:, 0, OVERALL]
+        table = table.append_column(
+            "sentiment", pa.array(SENTIMENTS).take(pa.array(overall.argmax(1), mask=~overall.any(1)))
+        )
+    if "sentiment_scores" in extras:
+        table = table.append_column("sentiment_scores", _sentiment_scores(manifest, found, threshold))
+    return table
 
 
-def sentiment_score_column(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Array:
+def _sentiment_scores(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Array:
     """Return the probabilities of the three sentiments, for each category of each text."""
     if manifest.network == "prompt":
         return pa.nulls(len(found), _SENTIMENT_SCORES)

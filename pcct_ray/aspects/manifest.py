@@ -12,7 +12,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
 from pcct_ray.runs.storage import Location
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +26,12 @@ class Manifest:
     template: str
     examples: dict[str, dict[str, str]] = field(default_factory=dict)
     """The user's own labels, by `text_key`: each category with its sentiment, or with "" where none was given."""
+    complaints: list[str] = field(default_factory=list)
+    """The categories whose names are complaints, such as "late delivery". Their sentiment is always negative."""
+    reads_emoji: bool = False
+    """Whether emoji are spelt out as words before the network reads a text."""
+    overall_sentiment: bool = False
+    """Whether the head also gives the whole text's sentiment."""
 
     @property
     def names(self) -> list[str]:
@@ -36,7 +42,13 @@ class Manifest:
         return [category.name for category in in_learning_order(self.categories)]
 
     def save(self, folder: Path) -> None:
-        write_description(folder, FORMAT_VERSION, asdict(self))
+        """A model that needs nothing of format 2, as the paper's does not, is saved so that older code can open it."""
+        content = asdict(self)
+        added = {name: content.pop(name) for name in ("complaints", "reads_emoji", "overall_sentiment")}
+        if any(added.values()):
+            write_description(folder, FORMAT_VERSION, content | added)
+        else:
+            write_description(folder, 1, content)
 
     @classmethod
     def load(cls, folder: Location) -> Manifest:

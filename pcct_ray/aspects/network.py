@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.batches import Row
 from pcct_ray.models.pretrained import load_pretrained
 from pcct_ray.models.tokens import Ids, Tokens
@@ -24,6 +25,8 @@ class Probabilities(NamedTuple):
     """The probability that the category is the one, if there is exactly one."""
     sentiment: Tensor | None
     """The probabilities of SENTIMENTS, along a third axis."""
+    overall: Tensor | None = None
+    """The probabilities of SENTIMENTS for the whole window, which take the place of the categories' columns."""
 
 
 class Network(nn.Module):
@@ -43,7 +46,7 @@ class Network(nn.Module):
     @staticmethod
     def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
         """Each text's windows. This needs no weights, so it can run on another machine."""
-        return tokens.windows(texts, manifest.window)
+        return tokens.windows(list(map(spelt_out, texts)) if manifest.reads_emoji else texts, manifest.window)
 
     def with_encoder(self, encoder: nn.Module) -> Self:
         """The same head on another encoder."""

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import Labelled, digest
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored, local_models, pretrained_fingerprints
 from pcct_ray.models.hub import check_model
-from pcct_ray.runs.storage import Location
+from pcct_ray.runs.storage import Location, absolute
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,17 @@ class FitRequest:
             return
         for name in dict.fromkeys([settings.encoder, *settings.embedders]):
             check_model(name, "encoder")
-        check_model(settings.prompt_model, "masked-lm")
         check_model(settings.nli_model, "nli")
+        if settings.teacher == SMALL:
+            check_model(settings.prompt_model, "masked-lm")
+        else:
+            check_model(settings.teacher, "teacher")
 
     @property
     def models(self) -> list[str]:
         settings = self.settings
-        return [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model]
+        teacher = [] if settings.teacher == SMALL else [settings.teacher]
+        return [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model, *teacher]
 
     def model_folders(self) -> list[Location]:
         return local_models(self.models)
@@ -52,14 +56,16 @@ class FitRequest:
             embedders=tuple(map(anchored, settings.embedders)),
             nli_model=anchored(settings.nli_model),
             prompt_model=anchored(settings.prompt_model),
+            teacher=SMALL if settings.teacher == SMALL else anchored(settings.teacher),
+            cache=absolute(settings.cache) if settings.cache else None,
         )
         return replace(self, settings=settings)
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the result. The number of workers does not."""
+        """All that decides the result. The number of workers and the cache do not."""
         return {
             "categories": {category.name: category.description for category in self.categories},
             "examples": digest(self.examples),
             "model_folders": pretrained_fingerprints(self.models),
-            **{name: value for name, value in asdict(self.settings).items() if name != "workers"},
+            **{name: value for name, value in asdict(self.settings).items() if name not in ("workers", "cache")},
         }

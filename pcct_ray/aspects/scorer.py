@@ -22,8 +22,10 @@ from pcct_ray.models.pretrained import best_device
 from pcct_ray.runs.storage import Location
 
 NETWORKS: dict[str, type[Network]] = {"prompt": PromptNetwork, "student": StudentNetwork}
-SCORE, SENTIMENT = 0, slice(1, 4)
-"""Along the last axis of a result: the category's score, and the probabilities of SENTIMENTS (zeros if unknown)."""
+SCORE, SENTIMENT, OVERALL = 0, slice(1, 4), slice(4, 7)
+"""Along the last axis of a result: the category's score, and the probabilities of SENTIMENTS for the category and for
+the whole text. Those are zeros where the model gives none."""
+_WIDTH = 7
 
 # A text whose label would change within this many logits is read again in float32.
 _MARGINS = {"float32": 0.0, "bf16": 0.05, "int8": 0.09}
@@ -55,7 +57,7 @@ class Scorer:
     ) -> np.ndarray:
         """By text and category. With no threshold, scores are for exactly one category."""
         if not texts:
-            return np.empty((0, len(self.manifest.categories), 4), np.float32)
+            return np.empty((0, len(self.manifest.categories), _WIDTH), np.float32)
         network, closed = self.network, threshold is None
         windows = windows or network.windows(network.tokens, self.manifest, texts)
         with bf16(network.device, self.precision == "bf16"):
@@ -63,6 +65,8 @@ class Scorer:
         if self.margin and (again := np.flatnonzero(closest_call(found, threshold) < self.margin).tolist()):
             with float32(network.device):
                 found[again] = _read(network, [windows[row] for row in again], closed)
+        for name in self.manifest.complaints:
+            found[:, self.manifest.columns.index(name), SENTIMENT] = np.eye(3)[SENTIMENTS.index("negative")]
         _obey_examples(self.manifest, texts, found, closed)
         return found
 
@@ -72,7 +76,7 @@ class PredictionCache:
 
     def __init__(self, categories: int) -> None:
         self.results: dict[str, np.ndarray] = {}
-        self.size = min(_REMEMBERED_TEXTS, _REMEMBERED_NUMBERS // (4 * categories))
+        self.size = min(_REMEMBERED_TEXTS, _REMEMBERED_NUMBERS // (_WIDTH * categories))
 
     def keep(self, found: dict[str, np.ndarray]) -> None:
         for text, result in found.items():
@@ -104,7 +108,7 @@ def _read(network: Network, windows: Sequence[Sequence[Row]], closed: bool) -> n
     """A text has each category's score and sentiment from the window where that category is strongest."""
     probabilities = network.read([window for found in windows for window in found])
     applies, best = probabilities.applies.cpu().numpy(), probabilities.best.cpu().numpy()
-    found = np.zeros((*applies.shape, 4), np.float32)
+    found = np.zeros((*applies.shape, _WIDTH), np.float32)
     # A window about none of the categories should have little say in which one the text gets.
     found[..., SCORE] = best * (applies.max(1, keepdims=True) + 1e-9) if closed else applies
     if probabilities.sentiment is not None:
@@ -115,6 +119,9 @@ def _read(network: Network, windows: Sequence[Sequence[Row]], closed: bool) -> n
     for row in np.flatnonzero(counts > 1):
         strongest[row] += applies[starts[row] : starts[row] + counts[row]].argmax(0)
     found = np.take_along_axis(found, strongest[..., None], 0)
+    if probabilities.overall is not None:
+        totals = np.add.reduceat(probabilities.overall.cpu().numpy(), starts)
+        found[..., OVERALL] = (totals / counts[:, None])[:, None]
     if closed:
         found[..., SCORE] /= found[..., SCORE].sum(1, keepdims=True)
     return found

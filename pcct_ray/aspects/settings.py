@@ -6,14 +6,29 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from pcct_ray.errors import PcctError
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.training_config import Schedule, TrainingConfig
 from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Probability, Text, must_be
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
+SMALL = "small"
+"""The teacher that is the ensemble of small models alone."""
+INSTRUCTED = "google/flan-t5-large"
+"""The instruction-tuned teacher that the weights were fitted for."""
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
-_TEACHER_ONLY = ("teacher_budget", "embedders", "nli_model", "prompt_model", "hypothesis", "subject", "candidates")
+_TEACHER_ONLY = (
+    "teacher",
+    "teacher_budget",
+    "cache",
+    "embedders",
+    "nli_model",
+    "prompt_model",
+    "hypothesis",
+    "subject",
+    "candidates",
+)
+_PROMPTS_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
 
 ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of model names")]
 
@@ -40,7 +55,9 @@ class Settings(TrainingConfig):
 
     refresh_every: Count = 50
 
+    teacher: Text = SMALL
     teacher_budget: Count | None = None
+    cache: Text | None = None
     embedders: ModelNames = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
     nli_model: Text = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
     prompt_model: Text = "distilbert/distilbert-base-uncased"
@@ -62,10 +79,17 @@ class Settings(TrainingConfig):
         if self.hypothesis.count("{}") != 1:
             raise PcctError('The hypothesis must hold {} once, for the name, as in "This example is about {}."')
 
-    def ignored(self) -> list[str]:
-        """Return the settings that were changed, but that this preset does not use."""
-        unused = _TEACHER_ONLY if self.preset == "paper" else _PAPER_ONLY
-        return [name for name in unused if getattr(self, name) != getattr(Settings, name)]
+    def unused_warning(self) -> str | None:
+        """Name the settings that were changed, but that this preset or this teacher does not use."""
+        unused: tuple[str, ...]
+        if self.preset == "paper":
+            method, unused = "The paper preset", _TEACHER_ONLY
+        elif self.teacher == SMALL:
+            method, unused = "The default preset", _PAPER_ONLY
+        else:
+            method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _PROMPTS_ONLY
+        changed = [name for name in unused if getattr(self, name) != getattr(Settings, name)]
+        return f"{method} does not use {quoted(changed)}." if changed else None
 
     def schedule(self, steps: int) -> Schedule:
         return replace(super().schedule(steps), refresh_every=self.refresh_every)

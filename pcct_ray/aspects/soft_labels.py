@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
+from pcct_ray.aspects.arrays import ArrayTable
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
 
 
 @dataclass(frozen=True)
-class SoftLabels:
+class SoftLabels(ArrayTable):
     """Targets by text and category."""
 
     texts: np.ndarray
@@ -20,15 +21,8 @@ class SoftLabels:
     best: np.ndarray
     sentiment: np.ndarray
     """Probabilities of SENTIMENTS along a third axis, or zeros where the sentiment is unknown."""
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> SoftLabels:
-        return SoftLabels(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def __add__(self, other: SoftLabels) -> SoftLabels:
-        return SoftLabels(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+    overall: np.ndarray
+    """Probabilities of SENTIMENTS for the whole text, or zeros."""
 
     @classmethod
     def certain(cls, texts: Sequence[str], labels: Sequence[dict[int, int | None]], categories: int) -> SoftLabels:
@@ -41,7 +35,13 @@ class SoftLabels:
                 if feeling is not None:
                     sentiment[row, column, feeling] = 1
         best = applies / applies.sum(1, keepdims=True).clip(1)
-        return cls(np.array(texts, dtype=object), applies, best, sentiment)
+        return cls(np.array(texts, dtype=object), applies, best, sentiment, mean_sentiment(applies, sentiment))
+
+
+def mean_sentiment(applies: np.ndarray, sentiment: np.ndarray) -> np.ndarray:
+    """Return each text's sentiment as the mean of its categories', or zeros where none of them has one."""
+    total = (applies[..., None] * sentiment).sum(1)
+    return total / total.sum(1, keepdims=True).clip(1e-9)
 
 
 def from_examples(examples: Sequence[Labelled], categories: Sequence[Category]) -> SoftLabels:

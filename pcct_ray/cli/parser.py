@@ -60,9 +60,11 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
         command.add_argument("--sample", type=int, metavar="N", help="learn from at most N segments")
         command.add_argument("--teacher-budget", type=int, metavar="N", help="how many sentences the teacher reads")
+        command.add_argument("--cache", metavar="DIR", help="keep the teacher's answers here, for later runs")
         command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
     for command in (fit, label):
         _training(command)
+        command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, such as google/flan-t5-large")
         command.add_argument("--examples", metavar="FILE", help="labels to obey: the columns text and categories")
         command.add_argument("--closed", action="store_true", default=None, help="label exactly one category a segment")
     label.add_argument("--model", metavar="DIR", help="label with this saved model, and learn nothing")

@@ -1,14 +1,16 @@
 """How much work a fit does, where the user has not said."""
 
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.engine.resources import Hardware
 
 
 def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:
     if settings.preset == "paper":
         budgets = {"steps": 2000, "mlm_steps": 2000} if hardware.gpus else {"steps": 100, "mlm_steps": 20}
-    else:
+    elif settings.teacher == SMALL:
         budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 800 * hardware.cpus)}
+    else:
+        budgets = {"teacher_budget": 8000 if hardware.gpus else min(2000, 250 * hardware.cpus)}
     return {name: getattr(settings.filled(**budgets), name) for name in budgets}
 
 

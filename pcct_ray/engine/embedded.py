@@ -34,6 +34,7 @@ def embedded_ray(*, quiet: bool) -> Iterator[None]:
         stack.enter_context(
             environment(
                 **_VARIABLES,
+                **({"RAY_BACKEND_LOG_LEVEL": "fatal"} if quiet else {}),
                 HOME=home,
                 XDG_CACHE_HOME=os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
                 GLOO_SOCKET_IFNAME=loopback,

@@ -1,6 +1,7 @@
 """The default method on Ray: a teacher labels a bounded sample, and a student learns from it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,21 +10,24 @@ import ray.data
 
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import SMALL
 from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
-from pcct_ray.aspects.student.augmentation import augmented
+from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
+from pcct_ray.aspects.teachers.instructed import InstructedTeacher
 from pcct_ray.aspects.teachers.interface import Teacher
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.engine.preflight import check_shared
 from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
 from pcct_ray.engine.train_loop import train
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 _EPOCHS = 3
-_FEWEST_STEPS = 100
+_FEWEST_STEPS, _FEWEST_RICH_STEPS = 100, 300
 
 
 def fit_student(
@@ -33,7 +37,12 @@ def fit_student(
     settings = request.settings
     assert settings.teacher_budget is not None
     categories = in_learning_order(request.categories)
-    teacher: Teacher = EnsembleTeacher(categories, settings)
+    kind = EnsembleTeacher if settings.teacher == SMALL else InstructedTeacher
+    teacher: Teacher = kind(categories, settings)
+
+    if settings.cache:
+        Location.parse(settings.cache).make_folder()
+        check_shared(Location.parse(settings.cache), [])
 
     # Where a text was labelled twice, the later row is the correction.
     by_key = {text_key(example.text): example for example in request.examples}
@@ -42,22 +51,29 @@ def fit_student(
     with progress.stage("teach", f"The teacher reads a sample (at most {settings.teacher_budget:,} sentences)"):
         pool = draw_pool(dataset, column, teacher.pool_size, shown, settings)
         teaching = teacher.teach(pool, shown, stage_runner(work))
+    for warning in teaching.warnings:
+        progress.warn(warning)
     examples = from_examples(labelled, categories)
     _borrow_sentiment(examples[: len(shown)], teaching.examples)
 
     everything = teaching.labels + examples
-    manifest = _manifest(request, everything, by_key)
+    manifest = _manifest(request, everything, by_key, teaching.complaints)
     counts = dict(zip(manifest.columns, (everything.applies > 0.5).sum(0).tolist(), strict=True))
     progress.warn_if_empty(counts, len(teaching.labels))
 
-    targets = augmented(teaching.labels, examples, categories, settings.seed)
-    epoch = min(len(targets), 2 * settings.teacher_budget)
-    steps = settings.steps or max(_FEWEST_STEPS, math.ceil(_EPOCHS * epoch / settings.batch_size))
+    if settings.teacher == SMALL:
+        targets = plainly_augmented(teaching.labels, examples, categories, settings.seed)
+        epoch, fewest = min(len(targets), 2 * settings.teacher_budget), _FEWEST_STEPS
+    else:
+        targets = richly_augmented(teaching.labels, examples, categories, teaching.complaints, settings.seed)
+        epoch, fewest = min(len(targets), 7 * settings.teacher_budget), _FEWEST_RICH_STEPS
+    steps = settings.steps or max(fewest, math.ceil(_EPOCHS * epoch / settings.batch_size))
     with progress.stage("train", f"Training the student ({steps:,} steps)"):
         build = partial(Distillation, manifest, targets, replace(settings, steps=steps))
         model, steps = train(build, settings.schedule(steps), settings.workers, work, "student")
     return model, {
         "subject": teaching.subject,
+        "complaints": list(teaching.complaints),
         "taught": len(teaching.labels),
         "examples": len(examples),
         "pseudo_labels": counts,
@@ -65,7 +81,9 @@ def fit_student(
     }
 
 
-def _manifest(request: FitRequest, labels: SoftLabels, examples: dict[str, Labelled]) -> Manifest:
+def _manifest(
+    request: FitRequest, labels: SoftLabels, examples: dict[str, Labelled], complaints: Sequence[str]
+) -> Manifest:
     names = [category.name for category in in_learning_order(request.categories)]
     answers = {}
     for key, example in examples.items():
@@ -78,6 +96,9 @@ def _manifest(request: FitRequest, labels: SoftLabels, examples: dict[str, Label
         window=request.settings.window,
         template=request.settings.template,
         examples=answers,
+        complaints=list(complaints),
+        reads_emoji=True,
+        overall_sentiment=True,
     )
 
 
@@ -85,3 +106,5 @@ def _borrow_sentiment(examples: SoftLabels, taught: SoftLabels) -> None:
     """Where the user gave a category without a sentiment, the teacher's stands."""
     missing = (examples.applies > 0) & (examples.sentiment.sum(-1) == 0)
     examples.sentiment[missing] = taught.sentiment[missing]
+    unknown = examples.overall.sum(-1) == 0
+    examples.overall[unknown] = taught.overall[unknown]

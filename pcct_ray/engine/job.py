@@ -6,6 +6,7 @@ from functools import partial
 import pyarrow as pa
 import ray.data
 
+from pcct_ray.aspects.columns import EXTRAS
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
@@ -14,7 +15,7 @@ from pcct_ray.engine.budgets import derive_budgets, part_characters
 from pcct_ray.engine.pools import Stage, as_dataset, map_dataset, map_parts, tables
 from pcct_ray.engine.preflight import check_shared
 from pcct_ray.engine.reading import CorpusParts, Split, read_corpus
-from pcct_ray.engine.resources import Hardware
+from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import Parts
@@ -83,8 +84,8 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
     saved = folder.work / "model"
     if folder.has("fit"):
         return saved
-    if ignored := request.settings.ignored():
-        progress.warn(f"The {request.settings.preset} preset does not use {quoted(ignored)}.")
+    if warning := request.settings.unused_warning():
+        progress.warn(warning)
     request = settle(request, folder)
     # Imported here, because labelling with a saved model needs no torch on the driver.
     if request.settings.preset == "paper":
@@ -102,32 +103,41 @@ def label(
 ) -> None:
     """With no threshold, every segment gets exactly one category."""
     count = folder.record["counts"]["segments"]
-    heavy = sum(file.info.size for file in model.files()) > _LIGHT_MODEL_BYTES
+    gib = HEAVY_GIB if sum(file.info.size for file in model.files()) > _LIGHT_MODEL_BYTES else LIGHT_GIB
     with progress.stage("label", f"Labelling {count:,} segments"):
-        build = partial(_labeller, model, "text", threshold, precision, sentiment_scores=True)
-        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), heavy=heavy)
+        build = partial(_labeller, model, "text", threshold, precision, extras=EXTRAS)
+        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), gib)
     folder.note(progress, labelled=count)
 
 
 def label_dataset(
-    dataset: ray.data.Dataset, column: str, model: Location, threshold: float | None, precision: str
+    dataset: ray.data.Dataset,
+    column: str,
+    model: Location,
+    threshold: float | None,
+    precision: str,
+    extras: Sequence[str],
 ) -> ray.data.Dataset:
-    return map_dataset(dataset, partial(_labeller, model, column, threshold, precision), _DATASET_BATCH)
+    return map_dataset(dataset, partial(_labeller, model, column, threshold, precision, extras), _DATASET_BATCH)
 
 
-def label_texts(texts: list[str | None], model: Location, threshold: float | None, precision: str) -> pa.Table:
+def label_texts(
+    texts: list[str | None], model: Location, threshold: float | None, precision: str, extras: Sequence[str]
+) -> pa.Table:
     """Return the output columns for texts that the driver holds, in their order."""
     # An empty Dataset would run nothing, and so give no columns.
     table = pa.table({"text": pa.array(texts or [""], pa.string()), "position": range(max(len(texts), 1))})
     blocks = [table.slice(start, _DATASET_BATCH) for start in range(0, len(table), _DATASET_BATCH)]
-    labelled = label_dataset(ray.data.from_arrow(blocks), "text", model, threshold, precision)
+    labelled = label_dataset(ray.data.from_arrow(blocks), "text", model, threshold, precision, extras)
     return pa.concat_tables(tables(labelled)).sort_by("position").drop_columns(["text", "position"])[: len(texts)]
 
 
-def _labeller(model: Location, column: str, threshold: float | None, precision: str, **extras: bool) -> Stage:
+def _labeller(
+    model: Location, column: str, threshold: float | None, precision: str, extras: Sequence[str] = ()
+) -> Stage:
     from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
 
-    return Labeller(model, column, threshold, precision, **extras)
+    return Labeller(model, column, threshold, precision, extras)
 
 
 def _tokeniser(model: Location) -> Stage:

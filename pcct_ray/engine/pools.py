@@ -10,7 +10,7 @@ import pyarrow as pa
 import ray
 import ray.data
 
-from pcct_ray.engine.resources import Hardware
+from pcct_ray.engine.resources import HEAVY_GIB, Hardware
 from pcct_ray.runs.parts import Parts, read_part, write_part
 from pcct_ray.runs.storage import Location
 
@@ -23,18 +23,18 @@ _prepared_by: dict[str, Stage] = {}
 
 
 def map_parts(
-    source: Parts, target: Location, build: Build, tokenise: Build | None = None, *, heavy: bool = True
+    source: Parts, target: Location, build: Build, tokenise: Build | None = None, gib: float = HEAVY_GIB
 ) -> Parts:
     """Give each part of `source` a part of the same name in `target`, unless an interrupted run already has.
 
-    Where the actors have GPUs, CPU tasks read the parts and apply `tokenise()` ahead of them. `heavy` says
-    that the stage holds large models.
+    Where the actors have GPUs, CPU tasks read the parts and apply `tokenise()` ahead of them. `gib` is the
+    memory that the stage needs on a CPU.
     """
     target.make_folder()
     done = set(Parts.found_in(target).undamaged())
     if pending := [name for name in source.names if name not in done]:
         hardware, work = Hardware.current(), _items(pending)
-        pool = hardware.actors(len(source.names), heavy=heavy)
+        pool = hardware.actors(len(source.names), gib)
         start = max(hardware.gpus_to_start_with, len(pending) // _PARTS_A_WOKEN_GPU) if pool.gpus else pool.size
         # The pool may grow, so that a node that joins gets work.
         most = min(pool.size, len(pending)) if pool.gpus and hardware.gpus_capped else len(pending)
@@ -54,9 +54,9 @@ def map_parts(
     return Parts(target, source.names)
 
 
-def map_table(table: pa.Table, work: Location, build: Build, rows: int) -> pa.Table:
+def map_table(table: pa.Table, work: Location, build: Build, rows: int, gib: float = HEAVY_GIB) -> pa.Table:
     """Apply `build()` to a bounded table in equal parts of at most `rows`, keeping the finished ones in `work`."""
-    return map_parts(Parts.of(table, work / "in", rows), work / "out", build).whole()
+    return map_parts(Parts.of(table, work / "in", rows), work / "out", build, gib=gib).whole()
 
 
 def map_dataset(dataset: ray.data.Dataset, build: Build, batch_size: int) -> ray.data.Dataset:

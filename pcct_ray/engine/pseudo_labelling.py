@@ -10,6 +10,7 @@ from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.text import readable
 from pcct_ray.engine.pools import Build, map_table
+from pcct_ray.engine.resources import HEAVY_GIB
 from pcct_ray.engine.sampling import draw_sample, learning_texts
 from pcct_ray.runs.storage import Location
 
@@ -25,7 +26,7 @@ def draw_pool(
 
 
 def stage_runner(work: Location) -> RunStage:
-    def run(name: str, table: pa.Table, build: Build, rows: int) -> pa.Table:
-        return map_table(table, work / name, build, rows)
+    def run(name: str, table: pa.Table, build: Build, rows: int, gib: float = HEAVY_GIB) -> pa.Table:
+        return map_table(table, work / name, build, rows, gib)
 
     return run

@@ -13,7 +13,8 @@ from pcct_ray.errors import PcctError
 GPUS_VARIABLE = "PCCT_GPUS"
 # On sentence-sized batches, two processes are far faster than two threads. But each holds its own models.
 _MOST_THREADS = 4
-_GIB_A_LIGHT_ACTOR, _GIB_A_HEAVY_ACTOR = 1, 3
+LIGHT_GIB, HEAVY_GIB = 1, 3
+"""The memory of an actor with a model of the student's size, and of one with several larger models."""
 _PARTS_AN_ACTOR = 3
 
 
@@ -65,10 +66,10 @@ class Hardware:
     def gpus_to_start_with(self) -> int:
         return max(1, self.gpus - self.gpus_asleep)
 
-    def actors(self, parts: int = 0, *, heavy: bool = True) -> Pool:
+    def actors(self, parts: int = 0, gib: float = HEAVY_GIB) -> Pool:
         """One actor a GPU. Or else actors that fit every node, so that the loss of any node strands no work.
 
-        They are as many as the memory holds, and as this many `parts` would keep busy.
+        They are as many as the memory holds at `gib` each, and as this many `parts` would keep busy.
         """
         if self.gpus:
             return Pool(self.gpus, 0, 1, 2)
@@ -77,8 +78,7 @@ class Hardware:
             for threads in range(1, min(_MOST_THREADS, *self.node_cpus) + 1)
             if sum(cpus % threads for cpus in self.node_cpus) <= self.cpus / 5
         ]
-        needed = _GIB_A_HEAVY_ACTOR if heavy else _GIB_A_LIGHT_ACTOR
-        fitting = (p for p in pools if p.threads * self.gib_a_cpu >= needed and p.size * _PARTS_AN_ACTOR <= parts)
+        fitting = (p for p in pools if p.threads * self.gib_a_cpu >= gib and p.size * _PARTS_AN_ACTOR <= parts)
         return next(fitting, pools[-1])
 
     def trainers(self, wanted: int | None, batch_size: int) -> Pool:

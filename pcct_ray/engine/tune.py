@@ -29,7 +29,7 @@ def search_aspects(
     with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
         teacher = EnsembleTeacher(ordered, replace(settings, top_k=max(space["top_k"])))
         pool = draw_pool(segments, "text", teacher.pool_size, gold, settings)
-        signals, _ = teacher.read_signals(pool, gold, space["template"], stage_runner(work))
+        signals = teacher.read_signals(pool, gold, space["template"], stage_runner(work)).signals
     scorer = TrialScorer(signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
     trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
     with progress.stage("search", f"Running {len(trials)} trials"):

@@ -2,13 +2,51 @@
 
 import json
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.integrity import is_whole
 from pcct_ray.runs.storage import Location
 
-Role = Literal["encoder", "masked-lm", "nli"]
+Role = Literal["encoder", "masked-lm", "nli", "teacher"]
+
+# The fitted weights and the published figures hold for these versions of the default models.
+REVISIONS = {
+    "google/flan-t5-large": "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
+    "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33": "262ae02f29173eec1c250f90804dc7edc677dcff",
+    "distilbert/distilbert-base-uncased": "12040accade4e8a0f71eabdb258fecc2e7e948be",
+    "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
+}
+_VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "spm.model", "tokenizer.model"]
+_GENERATORS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
+
+
+def hub_options(name: str, *also_needed: str) -> dict[str, Any]:
+    """Return the options that load a model's pinned revision, with no network if the hub's cache holds it.
+
+    Left to themselves, the loaders first ask the hub for news, which stalls for minutes where it cannot be reached.
+
+    Args:
+        name: The model's hub name or folder.
+        also_needed: Files that must be cached, or known not to exist, besides the weights and the tokenizer.
+    """
+    from huggingface_hub import try_to_load_from_cache
+
+    if Path(name).is_dir():
+        return {}
+    revision = REVISIONS.get(name)
+
+    def cached(file: str) -> Any:
+        return try_to_load_from_cache(name, file, revision=revision)
+
+    index = cached("model.safetensors.index.json")
+    shards = json.loads(Path(index).read_text())["weight_map"].values() if isinstance(index, str) else None
+    needed = [[shard] for shard in set(shards)] if shards else [["model.safetensors", "pytorch_model.bin"]]
+    needed += [["config.json"], _VOCABULARIES]
+    whole = all(any(isinstance(cached(file), str) for file in choices) for choices in needed)
+    return {"revision": revision, "local_files_only": whole and all(map(cached, also_needed))}
 
 
 def check_model(name: str, role: Role) -> None:
@@ -27,6 +65,15 @@ def check_model(name: str, role: Role) -> None:
         )
     if role == "nli" and entailment_index(config.get("id2label") or {}) is None:
         raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
+    if role == "teacher" and not any(architecture.endswith(_GENERATORS) for architecture in architectures):
+        raise PcctError(
+            f"{name} cannot answer questions. Give --teacher an instruction-tuned model, such as "
+            "google/flan-t5-large, or the word small."
+        )
+
+
+def is_encoder_decoder(name: str) -> bool:
+    return bool(_config(name).get("is_encoder_decoder"))
 
 
 def entailment_index(labels: dict) -> int | None:
@@ -44,7 +91,9 @@ def _config(name: str) -> dict:
     from huggingface_hub import hf_hub_download
 
     try:
-        path = Path(name, "config.json") if Path(name).is_dir() else Path(hf_hub_download(name, "config.json"))
+        path = Path(name, "config.json")
+        if not Path(name).is_dir():
+            path = Path(hf_hub_download(name, "config.json", **hub_options(name)))
         return dict(json.loads(path.read_text(encoding="utf-8")))
     except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
         raise unavailable(name, error) from None

@@ -6,7 +6,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from pcct_ray.models.hub import Role, unavailable
+from pcct_ray.models.hub import REVISIONS, Role, hub_options, unavailable
 from pcct_ray.models.tokens import Tokens
 
 _CLASSES = {"encoder": "AutoModel", "masked-lm": "AutoModelForMaskedLM", "nli": "AutoModelForSequenceClassification"}
@@ -27,6 +27,27 @@ def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
     return model, load_tokens(name, model.config)
 
 
+def load_generator(name: str, dtype: torch.dtype) -> tuple[Any, Tokens]:
+    """Return a model that writes text, either encoder-decoder or decoder-only, and its tokenizer."""
+    config = _fetch("AutoConfig", name)
+    kind = "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    return _fetch(kind, name, dtype=dtype, use_kernels=False).eval(), load_tokens(name, config)
+
+
+def load_sentence_transformer(name: str) -> tuple[Any, Tokens]:
+    """Return an embedding model with its own pooling, on the CPU in float32, and its tokenizer."""
+    from sentence_transformers import SentenceTransformer  # It takes seconds to import, and few stages need it.
+
+    tokens = load_tokens(name)
+    # The default embedders are mean-pooled, which is what the library assumes if it finds no list of modules.
+    options = hub_options(name) if name in REVISIONS else hub_options(name, "modules.json")
+    options["model_kwargs"] = {"dtype": torch.float32, "use_kernels": False}
+    try:
+        return SentenceTransformer(name, device="cpu", **options).eval(), tokens
+    except (OSError, ValueError, SafetensorError) as error:
+        raise unavailable(name, error) from error
+
+
 def load_tokens(name: str, config: Any = None) -> Tokens:
     tokenizer = _fetch("AutoTokenizer", name)
     # RoBERTa's kind spends two of its positions on padding.
@@ -38,7 +59,7 @@ def _fetch(kind: str, name: str, **options: Any) -> Any:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        return getattr(transformers, kind).from_pretrained(name, **options)
+        return getattr(transformers, kind).from_pretrained(name, **hub_options(name), **options)
     except (OSError, ValueError, SafetensorError) as error:
         raise unavailable(name, error) from error
 

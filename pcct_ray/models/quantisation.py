@@ -10,7 +10,7 @@ from pcct_ray.models.batches import pad_batch
 from pcct_ray.models.tokens import Tokens
 
 # An encoder's activations have much the same ranges for any text, so a few model-written sentences find them.
-_CALIBRATION = (
+CALIBRATION = (
     "Good, but we would not pay $20 for it again.",
     "I waited and waited; nobody ever called me back!",
     "It was great",
@@ -48,7 +48,7 @@ class Weights(NamedTuple):
 def calibrate(encoder: Any, tokens: Tokens) -> dict[nn.Module, Input]:
     """How each linear layer's input is quantised. It is fixed, so no text's result depends on the texts beside it."""
     found: dict[nn.Module, Input] = {}
-    batch = pad_batch(tokens.first_windows(_CALIBRATION, tokens.limit), tokens.pad, encoder.device)
+    batch = pad_batch(tokens.first_windows(CALIBRATION, tokens.limit), tokens.pad, encoder.device)
 
     def note(layer: nn.Module, inputs: tuple[Tensor]) -> None:
         found[layer] = quantised_input(inputs[0][batch["attention_mask"].bool()])
@@ -61,22 +61,31 @@ def calibrate(encoder: Any, tokens: Tokens) -> dict[nn.Module, Input]:
     return found
 
 
-def quantised_input(seen: Tensor) -> Input:
+def channel_shrink(ranges: Tensor) -> Tensor:
     """A few huge channels would take all 8 bits, so they are shrunk, and the weights take part of their size."""
-    ranges = seen.abs().amax(0).clamp_min(1e-3)
-    shrink = (ranges / ranges.median()).sqrt().clamp_min(1)
+    ranges = ranges.clamp_min(1e-3)
+    return (ranges / ranges.median()).sqrt().clamp_min(1)
+
+
+def quantised_input(seen: Tensor) -> Input:
+    shrink = channel_shrink(seen.abs().amax(0))
     shrunk = seen / shrink
     low, high = shrunk.min().clamp_max(0), shrunk.max().clamp_min(1e-3)
     step = (high - low) / 255
     return Input(shrink, step, (-low / step).round().to(torch.uint8), shrunk.mean(0))
 
 
+def integer_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the weights in 8 bits, with a row for each input, and the step of each output."""
+    # Without VNNI, a processor adds each two neighbouring products in 16 bits, so their weights' sum must fit 8 too.
+    sums = weight[:, :-1:2] + weight[:, 1::2]
+    steps = weight.abs().amax(1).maximum(sums.abs().amax(1)).clamp_min(1e-12) / 127
+    return (weight / steps[:, None]).round().to(torch.int8).T, steps
+
+
 @torch.no_grad()
 def quantised_weights(layer: nn.Linear, source: Input) -> Weights:
     weight = layer.weight * source.shrink
-    # Without VNNI, a processor adds each two neighbouring products in 16 bits, so their weights' sum must fit 8 too.
-    largest = weight.abs().amax(1).maximum(weight.unfold(1, 2, 2).sum(2).abs().amax(1))
-    steps = largest.clamp_min(1e-12) / 127
-    integers = (weight.T / steps).round()
+    integers, steps = integer_weights(weight)
     # The bias makes up for what rounding does to the mean input.
-    return Weights(integers.to(torch.int8), steps, layer.bias + source.mean @ (weight.T - integers * steps))
+    return Weights(integers, steps, layer.bias + source.mean @ (weight.T - integers * steps))

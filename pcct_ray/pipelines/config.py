@@ -160,7 +160,8 @@ class LabelConfig(FitConfig):
         if self.append and self.copy_inputs:
             raise PcctError("append tells new records from old by their files. Save the data as a file, and name it.")
         if self.model:
-            self._refuse_with_model("preset", "encoder", "sample", "teacher_budget", "subject", "steps", "examples")
+            self._refuse_with_model("preset", "encoder", "sample", "subject", "steps", "examples")
+            self._refuse_with_model("teacher", "teacher_budget")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

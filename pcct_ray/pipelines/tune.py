@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
+from pcct_ray.aspects.settings import SMALL
 from pcct_ray.corpus.labelled import digest, read_labelled
 from pcct_ray.errors import redacted
 from pcct_ray.models.training_config import TrainingConfig
@@ -25,9 +26,10 @@ _DEPTHS = range(6, 31, 2)
 def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRun:
     """Run `pcct tune aspects`: score a sample once, and try each N, M, K and template on those scores."""
     settings = config.settings
-    request = fit_request(config)
-    if settings.preset == "paper":  # The search always uses the ensemble, in which the encoder then fills the mask.
-        request = replace(request, settings=replace(settings, preset="default", prompt_model=settings.encoder))
+    # The search always uses the ensemble. Under the paper's preset, the encoder is what fills the mask.
+    filler = settings.encoder if settings.preset == "paper" else settings.prompt_model
+    ensemble = replace(settings, preset="default", teacher=SMALL, prompt_model=filler)
+    request = replace(fit_request(config), settings=ensemble)
     names = [category.name for category in request.categories]
     gold = read_labelled(config.gold, names, config.label_columns) if config.gold else []
     gold = gold[:: len(gold) // (_MOST_GOLD + 1) + 1]

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from pcct_ray.models.entailment import Entailment
 from pcct_ray.models.pretrained import freeze_lower_layers
-from pcct_ray.models.scorers import Entailment
 from pcct_ray.models.training import Objective
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer

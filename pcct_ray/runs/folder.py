@@ -203,7 +203,8 @@ class RunFolder:
             progress.warn(f"{obstacle}, so the job starts again from the beginning.")
         if self._resumes and not obstacle:
             return
-        budgets = self.record["budgets"]
+        # An earlier release's budgets were for other models.
+        budgets = self.record["budgets"] if self.record.get("work_layout") == WORK_LAYOUT else {}
         # Until it is published over them, the new record answers for all that earlier jobs left in the folder.
         self.record = self._new | {"entries": [name for name in self._owned if name != "work"]}
         self._earlier_seconds = {}

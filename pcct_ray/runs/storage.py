@@ -168,3 +168,8 @@ def _unopened(uri: str, error: Exception) -> PcctError:
         return PcctError(f"Cannot open {uri} ({first_line(error)}). Give a path, or a URI such as s3://…")
     # The library's message can quote any piece of the URI, in which the secret would not be recognised.
     return PcctError(f"Cannot open {uri}. Check the URI, and percent-encode its secret: write / as %2F and + as %2B.")
+
+
+def absolute(name: str) -> str:
+    """Return a path or URI in a form that means the same from any working folder."""
+    return name if "://" in name else Location.parse(name).path

@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
+from conftest import STUDENT
 from scipy.special import logit
 
 import pcct_ray
@@ -14,7 +16,7 @@ from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.scorer import closest_call
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.augmentation import augmented
+from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.models.training import Schedule, Training
@@ -45,12 +47,14 @@ def folder(tiny_lm, tmp_path_factory):
         network="student",
         categories=categories,
         keywords={},
+        reads_emoji=True,
+        overall_sentiment=True,
         window=16,
         template=Settings.template,
         examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
     )
     torch.manual_seed(0)
-    soft_labels = augmented(taught, taught[:0], in_learning_order(categories), 0)
+    soft_labels = plainly_augmented(taught, taught[:0], in_learning_order(categories), 0)
     objective = Distillation(manifest, soft_labels, Settings(encoder=tiny_lm, steps=500))
     list(Training(objective, Schedule(steps=500, batch_size=32, learning_rate=5e-3, refresh_every=500, seed=0)).steps())
     folder = tmp_path_factory.mktemp("student")
@@ -73,6 +77,35 @@ def test_each_category_has_its_own_sentiment(model):
     assert felt(second) == {"food": "negative", "staff": "positive"}
     assert first["confidence"] == first["scores"][first["category"]] == max(first["scores"].values())
     assert list(first["scores"]) == model.categories == ["staff", "food", "price"]
+
+
+def test_the_whole_texts_sentiment_is_given_only_when_asked(model):
+    assert "sentiment" not in model.predict(["fresh food"])[0]
+    rows = model.predict(["fresh food", "rude staff"], sentiment=True, threshold=1)
+    assert [(row["categories"], row["sentiment"]) for row in rows] == [([], "positive"), ([], "negative")]
+    assert pcct_ray.load(STUDENT).predict(["fresh food"], sentiment=True)[0]["sentiment"] is None
+
+
+def test_emoji_are_read_as_words(model):
+    emoji, words = model.predict(["the food 👎👎", "the food (thumbs down)"])
+    assert emoji == words
+
+
+def test_a_name_that_is_a_complaint_is_never_praised(folder, tmp_path):
+    description = shutil.copytree(folder, tmp_path / "model") / "pcct.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"complaints": ["staff"]}))
+    [row] = pcct_ray.load(description.parent).predict(["fresh food and kind staff"])
+    assert felt(row) == {"food": "positive", "staff": "negative"}
+
+
+def test_rich_augmentation_repeats_rare_texts_and_never_praises_a_complaint():
+    taught = SoftLabels.certain(["the soup was hot"] * 32 + ["it came late"] * 2, [{0: 2}] * 32 + [{1: 0}] * 2, 2)
+    found = richly_augmented(taught, taught[:0], parse_categories("food,late delivery"), ["late delivery"], 0)
+    texts = found.texts.tolist()
+    assert texts.count("it came late") == 8
+    assert any("soup" in text and "hot" not in text for text in texts)
+    assert set(found.sentiment[found.applies[:, 0] > 0.5, 0].argmax(1)) == {0, 1, 2}
+    assert set(found.sentiment[found.applies[:, 1] > 0.5, 1].argmax(1)) == {0}
 
 
 def test_none_unless_closed(model):

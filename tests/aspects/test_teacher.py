@@ -26,7 +26,8 @@ def consult(names, texts, tiny, share=1.0, given=None):
     """The signals, and the number of pairs that the NLI model was asked about."""
     settings = Settings.build(tiny)
     teacher, asked = SignalReader(parse_categories(names), texts, share, [settings.template], settings), []
-    teacher.entailment.model.register_forward_hook(lambda _model, _inputs, output: asked.append(len(output.logits)))
+    answer = teacher.entailment.model.model
+    teacher.entailment.model.model = lambda pairs: asked.append(len(pairs)) or answer(pairs)
     given = pa.array(given or [None] * len(texts), pa.list_(pa.int32()))
     return Signals.from_table(teacher(pa.table({"text": texts, "given": given}))), sum(asked)
 
@@ -64,6 +65,7 @@ def test_a_category_that_is_not_discussed_stays_empty():
         word=0.2 + 0.3 * truth,
         entailment=np.where(truth, 2.0, -5.0) + random.normal(0, 1, truth.shape),
         opinion=np.full((*truth.shape, 2), np.nan),
+        overall=np.full((150, 2), np.nan),
         predicted=random.choice(list("abcdefgh"), (150, 1, 3)),
         named=np.zeros(truth.shape, bool),
         even=np.ones(150, bool),

@@ -7,14 +7,14 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.budgets import derive_budgets
-from pcct_ray.engine.resources import Hardware, Pool, autoscaled_gpus
+from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware, Pool, autoscaled_gpus
 
 clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
 
 
 @given(clusters, st.floats(0, 8), st.integers(0, 1000), st.booleans())
 def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy):
-    pool = Hardware(tuple(cpus), 0, gib_a_cpu=gib).actors(parts, heavy=heavy)
+    pool = Hardware(tuple(cpus), 0, gib_a_cpu=gib).actors(parts, HEAVY_GIB if heavy else LIGHT_GIB)
     assert pool.cpus == pool.threads <= min(cpus)
     assert 0.8 * sum(cpus) <= pool.size * pool.threads <= sum(cpus)
 
@@ -32,7 +32,7 @@ def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy)
 )
 def test_actors_are_as_many_as_memory_holds_and_parts_keep_busy(gib, parts, heavy, threads):
     hardware = Hardware.of([{"memory": 1}, {"CPU": 8, "memory": gib * 2**30}])
-    assert hardware.actors(parts, heavy=heavy) == Pool(8 // threads, threads, 0, threads)
+    assert hardware.actors(parts, HEAVY_GIB if heavy else LIGHT_GIB) == Pool(8 // threads, threads, 0, threads)
 
 
 @given(clusters, st.none() | st.integers(1, 16), st.integers(1, 64))
@@ -52,6 +52,10 @@ def test_the_budget_follows_the_hardware_unless_it_is_given():
     laptop, server, gpu = Hardware((2,), 0), Hardware((32,), 0), Hardware((4,), 1)
     budgets = [derive_budgets(Settings(), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)]
     assert budgets[0] < budgets[1] < budgets[2]
+    assert [derive_budgets(Settings(teacher="large"), hardware)["teacher_budget"] for hardware in (laptop, gpu)] == [
+        500,
+        8000,
+    ]
     assert derive_budgets(Settings(teacher_budget=77), gpu) == {"teacher_budget": 77}
 
 

@@ -34,7 +34,7 @@ def check_output(output, texts):
     table = pq.read_table(output / "labels")
     contract = {
         **{"source": pa.string(), "row": pa.int64(), "segment": pa.int32(), "start": pa.int32(), "end": pa.int32()},
-        **{"text": pa.string(), "category": pa.string(), "confidence": pa.float32()},
+        **{"text": pa.string(), "category": pa.string(), "confidence": pa.float32(), "sentiment": pa.string()},
         **{"categories": pa.list_(pa.string()), "sentiments": pa.list_(pa.string())},
         "scores": pa.struct([(name, pa.float32()) for name in NAMES]),
         "sentiment_scores": pa.list_(pa.struct([(name, pa.float32()) for name in ("negative", "neutral", "positive")])),
@@ -62,7 +62,7 @@ def listeners(process):
     return {address.removeprefix("::ffff:") for address in found}
 
 
-def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
+def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_path):
     output, home = tmp_path / "out", tmp_path / "home"
     home.mkdir()
     (home / "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
@@ -77,7 +77,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
         "--output",
         output,
     ]
-    command += ["--config", config(tmp_path, tiny | {"steps": 4})]
+    command += ["--config", config(tmp_path, tiny | {"steps": 4}), "--teacher", tiny_t5]
     # The job must keep to loopback by itself.
     ours = ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "GLOO_SOCKET_IFNAME", "RAY_AUTH_TOKEN")
     environment = {name: value for name, value in os.environ.items() if name not in ours} | {"HOME": str(home)}
@@ -100,6 +100,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, source, texts, tmp_path):
     rows = check_output(output, texts)
     assert all(row["input_category"] == f"{row['row']:03}" for row in rows)
     assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
+    assert {row["sentiment"] for row in rows} <= {"negative", "neutral", "positive"}
     assert all([max(found, key=found.get) for found in row["sentiment_scores"]] == row["sentiments"] for row in rows)
 
     assert (output / "summary/groups.csv").read_text().count("\n") - 1 == len(NAMES) * (len(texts) - 1)

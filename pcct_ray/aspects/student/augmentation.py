@@ -1,61 +1,126 @@
 """Composing further training sentences from the categories' names and from the teacher's labels."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
+from pcct_ray.aspects.student.phrases import JOINTS, PLAIN_CONTRASTS, VARIED_CONTRASTS, compose, compose_plainly
 from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labelled import SENTIMENTS
 
-_NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
-_OPINIONS = {
-    _NEGATIVE: ("bad", "terrible", "awful", "poor", "disappointing", "horrible", "not good", "unacceptable", "lousy"),
-    _POSITIVE: ("good", "great", "excellent", "wonderful", "perfect", "amazing", "very nice", "fantastic", "superb"),
-}
 _SHORT = 70
+_NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
+_TERM = re.compile(r"\b(?:the|our|my|their) ([^\W\d_]{3,}) (?:is|was|are|were)\b")
+_MOST_TERMS = 12
+_MOST_COPIES = 4
 
 
-def augmented(taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], seed: int) -> SoftLabels:
-    """Everything that the student trains on."""
+def plainly_augmented(
+    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], seed: int
+) -> SoftLabels:
+    """Return what the student trains on in a short fit, which has too few steps to learn varied wordings."""
     random = np.random.default_rng(seed)
-    stated = _stated_opinions(categories, max(120, len(taught) // 10, 4 * len(categories)), random)
-    joined = _joined(taught + stated, max(200, len(taught) // 4), random)
-    # A handful of examples must outweigh the teacher's view of the sentences around them.
-    repeats = int(np.clip(len(taught) // 4 // max(len(examples), 1), 2, 8))
-    return taught + stated + joined + examples[np.tile(np.arange(len(examples)), repeats)]
+    texts, labels = [], list[dict[int, int | None]]()
+    for number in range(max(120, len(taught) // 10, 4 * len(categories))):
+        turn, column = divmod(number, len(categories))
+        feeling = (_NEGATIVE, _POSITIVE)[turn % 2]
+        texts.append(compose_plainly(categories[column].phrase, SENTIMENTS[feeling], random))
+        labels.append({column: feeling})
+    stated = SoftLabels.certain(texts, labels, len(categories))
+    joined = _joined(taught + stated, max(200, len(taught) // 4), PLAIN_CONTRASTS, random)
+    return taught + stated + joined + _repeated(examples, len(taught))
 
 
-def _stated_opinions(categories: Sequence[Category], count: int, random: np.random.Generator) -> SoftLabels:
-    """Each name with a plain word of praise or blame: a foothold for the category, however rare it is in the sample."""
+def richly_augmented(
+    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], complaints: Collection[str], seed: int
+) -> SoftLabels:
+    """Return what the student trains on in a longer fit. `complaints` are the names that can never be praised."""
+    random = np.random.default_rng(seed)
+    count = max(400, len(taught) // 3, 4 * len(categories))
+    stated = _stated_opinions(categories, _terms(taught, categories), complaints, count, random)
+    joined = _joined(taught + stated, max(200, len(taught) // 4), VARIED_CONTRASTS, random)
+    return taught + _rare_again(taught, random) + stated + joined + _repeated(examples, len(taught))
+
+
+def _repeated(examples: SoftLabels, taught: int) -> SoftLabels:
+    """A handful of examples must outweigh the teacher's view of the sentences around them."""
+    repeats = int(np.clip(taught // 4 // max(len(examples), 1), 2, 8))
+    return examples[np.tile(np.arange(len(examples)), repeats)]
+
+
+def _rare_again(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
+    """Return further copies of the texts of rare categories, which the student would otherwise learn to ignore."""
+    members = taught.applies > 0.5
+    sizes = members.sum(0).clip(1)
+    copies = (members * np.sqrt(sizes.max() / sizes)).max(1).clip(1, _MOST_COPIES) - 1
+    return taught[np.repeat(np.arange(len(taught)), (copies + random.random(len(taught))).astype(int))]
+
+
+def _terms(taught: SoftLabels, categories: Sequence[Category]) -> list[list[str]]:
+    """Return the nouns that writers use for each category, as in "the waiter was"."""
+    rows: dict[str, list[int]] = {}
+    for row, text in enumerate(taught.texts):
+        for noun in _TERM.findall(text.lower()):
+            rows.setdefault(noun, []).append(row)
+    terms: list[list[str]] = [[] for _ in categories]
+    for noun in sorted(rows, key=lambda noun: (-len(rows[noun]), noun)):
+        shares = taught.applies[rows[noun]].mean(0)
+        second, first = np.sort(shares)[-2:]
+        if len(rows[noun]) > 1 and first > 0.65 and second < 0.35:
+            terms[shares.argmax()].append(noun)
+    return [nouns[:_MOST_TERMS] for nouns in terms]
+
+
+def _stated_opinions(
+    categories: Sequence[Category],
+    terms: list[list[str]],
+    complaints: Collection[str],
+    count: int,
+    random: np.random.Generator,
+) -> SoftLabels:
+    """Return an opinion of each category in many wordings.
+
+    They give a foothold to a category, however rare it is in the sample. They also show negation, wishes, plain facts
+    and emoji, of which a sample has too few to learn from.
+    """
     texts, labels = [], list[dict[int, int | None]]()
     for number in range(count):
-        column = number % len(categories)
-        feeling = (_NEGATIVE, _POSITIVE)[number // len(categories) % 2]
-        name, opinion = categories[column].phrase, random.choice(_OPINIONS[feeling])
-        texts.append(str(random.choice([f"{opinion} {name}", f"the {name} is {opinion}", f"the {name} was {opinion}"])))
+        column, turn = number % len(categories), number // len(categories)
+        category = categories[column]
+        if category.name in complaints:
+            if turn < 4:
+                texts.append(category.phrase)
+                labels.append({column: _NEGATIVE})
+            continue
+        feeling = (_NEGATIVE, _POSITIVE, _NEGATIVE, _POSITIVE, _NEUTRAL)[turn % 5]
+        term = random.choice(terms[column]) if terms[column] and random.random() < 0.5 else category.phrase
+        texts.append(compose(str(term), SENTIMENTS[feeling], random))
         labels.append({column: feeling})
     return SoftLabels.certain(texts, labels, len(categories))
 
 
-def _joined(soft_labels: SoftLabels, count: int, random: np.random.Generator) -> SoftLabels:
-    """Two short, clear sentences about different categories, made into one.
+def _joined(labels: SoftLabels, count: int, contrasts: Sequence[str], random: np.random.Generator) -> SoftLabels:
+    """Return pairs of short, clear sentences about different categories, each made into one.
 
     Sentences with two opinions are scarce in a sample, and the teacher often gives both the same sentiment.
     """
-    top = soft_labels.applies.argmax(1)
-    feeling = soft_labels.sentiment[np.arange(len(soft_labels)), top]
-    short = np.array([len(text) <= _SHORT for text in soft_labels.texts])
-    clear = np.flatnonzero(short & (soft_labels.applies.max(1) > 0.6) & (feeling.max(1) > 0.7))
+    top = labels.applies.argmax(1)
+    feeling = labels.sentiment[np.arange(len(labels)), top]
+    short = np.array([len(text) <= _SHORT for text in labels.texts])
+    clear = np.flatnonzero(short & (labels.applies.max(1) > 0.6) & (feeling.max(1) > 0.7))
     if not len(clear):
-        return soft_labels[:0]
+        return labels[:0]
     first, second = random.choice(clear, (2, 20 * count))
     opposed = feeling[first].argmax(1) != feeling[second].argmax(1)
-    distinct = (soft_labels.applies[first, top[second]] < 0.3) & (soft_labels.applies[second, top[first]] < 0.3)
+    distinct = (labels.applies[first, top[second]] < 0.3) & (labels.applies[second, top[first]] < 0.3)
     kept = np.flatnonzero(distinct & (opposed | (random.random(len(first)) < 0.25)))[:count]
-    a, b = soft_labels[first[kept]], soft_labels[second[kept]]
-    texts = [
-        left.rstrip(" .!") + random.choice([" but ", ", but ", ", ", ". "] if contrast else [" and ", ", "]) + right
-        for left, right, contrast in zip(a.texts, b.texts, opposed[kept], strict=True)
-    ]
+    a, b = labels[first[kept]], labels[second[kept]]
+    texts = []
+    for left, right, contrast in zip(a.texts, b.texts, opposed[kept], strict=True):
+        texts.append(str(random.choice(contrasts if contrast else JOINTS)).format(left.rstrip(" .!"), right))
+    applies = np.maximum(a.applies, b.applies)
     sentiment = np.where((a.applies >= b.applies)[..., None], a.sentiment, b.sentiment)
-    return SoftLabels(np.array(texts, dtype=object), np.maximum(a.applies, b.applies), (a.best + b.best) / 2, sentiment)
+    overall = mean_sentiment(applies, sentiment)
+    return SoftLabels(np.array(texts, dtype=object), applies, (a.best + b.best) / 2, sentiment, overall)

@@ -12,13 +12,15 @@ from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.pcct.targets import ClusterTargets
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.network import APPLIES, BEST, SENTIMENT, StudentNetwork
+from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
+from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.training import Objective
 
 _CLUSTER_WEIGHT = 0.2
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
 _CLUSTER_FROM = 0.5
+_OVERALL_WEIGHT = 0.5
 _HEAD_RATE = 10
 _FROZEN = 0.5
 _SEEDS_A_CATEGORY = 40
@@ -28,10 +30,11 @@ class Distillation(Objective):
     def __init__(self, manifest: Manifest, soft_labels: SoftLabels, settings: Settings) -> None:
         super().__init__()
         self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
-        self.sequences = network.tokens.first_windows(list(soft_labels.texts), network.tokens.limit)
-        self.applies, self.best, self.sentiment = (
+        texts = list(map(spelt_out, soft_labels.texts) if manifest.reads_emoji else soft_labels.texts)
+        self.sequences = network.tokens.first_windows(texts, network.tokens.limit)
+        self.applies, self.best, self.sentiment, self.overall = (
             torch.tensor(target, dtype=torch.float32, device=network.device)
-            for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment)
+            for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment, soft_labels.overall)
         )
         self.size, self.steps = len(soft_labels), settings.steps or 1
         self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
@@ -57,6 +60,8 @@ class Distillation(Objective):
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, reduction="sum")
         loss -= ((0.2 + applies[..., None]) * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
+        if self.network.manifest.overall_sentiment:
+            loss -= _OVERALL_WEIGHT * (self.overall[rows] * logits[:, 0, OVERALL].log_softmax(-1)).sum()
         if len(self.targets.rows):
             relevant = relevance[:, 0] > 0.5
             loss += _CLUSTER_WEIGHT * clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])

@@ -12,8 +12,8 @@ from pcct_ray.models.batches import Batch, Row, run_by_length
 from pcct_ray.models.heads import mean_embedding
 from pcct_ray.models.precision import float32
 
-APPLIES, BEST, SENTIMENT = 0, 1, slice(2, 5)
-"""Where each logit lies along the last axis of the network's output."""
+APPLIES, BEST, SENTIMENT, OVERALL = 0, 1, slice(2, 5), slice(5, 8)
+"""Where each logit lies along the last axis of the network's output. OVERALL is the same for every category."""
 
 # Cosines lie in a narrow range, and these turn them into logits. A saved head is only valid with them.
 _SCALE = 12.0
@@ -37,6 +37,8 @@ class StudentNetwork(Network):
             "sentence_sentiment": (width, 3),
             "token_sentiment": (width, 3),
         }
+        if manifest.overall_sentiment:
+            shapes["overall_sentiment"] = (width, 3)
         self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
 
     def forward(self, windows: Sequence[Row]) -> Tensor:
@@ -46,7 +48,10 @@ class StudentNetwork(Network):
     def read(self, windows: Sequence[Row]) -> Probabilities:
         logits = self(windows)
         return Probabilities(
-            logits[..., APPLIES].sigmoid(), logits[..., BEST].softmax(1), logits[..., SENTIMENT].softmax(-1)
+            applies=logits[..., APPLIES].sigmoid(),
+            best=logits[..., BEST].softmax(1),
+            sentiment=logits[..., SENTIMENT].softmax(-1),
+            overall=logits[:, 0, OVERALL].softmax(-1) if self.manifest.overall_sentiment else None,
         )
 
     @torch.no_grad()
@@ -75,4 +80,8 @@ class StudentNetwork(Network):
         attention = (_FOCUS * tokens @ head["queries"].T).masked_fill(mask[..., None] == 0, -torch.inf).softmax(1)
         nearness = (sentence @ head["centroids"].T + (attention * (tokens @ head["centroids"].T)).sum(1)) / 2
         sentiment = (sentence @ head["sentence_sentiment"])[:, None] + attention.mT @ (tokens @ head["token_sentiment"])
-        return _SCALE * torch.cat([nearness[..., None] + head["offsets"], sentiment], dim=-1)
+        logits = [nearness[..., None] + head["offsets"], sentiment]
+        if self.manifest.overall_sentiment:
+            # Detached, or it would pull the two opinions of a mixed sentence together.
+            logits.append((sentence.detach() @ head["overall_sentiment"])[:, None].expand_as(sentiment))
+        return _SCALE * torch.cat(logits, dim=-1)

@@ -15,8 +15,13 @@ LONGEST_TEXT = 250
 Stage = Callable[[pa.Table], pa.Table]
 
 
+def cost_per_text(pool: Sequence[str]) -> float:
+    """A text of 100 characters spends one unit of a budget, so that long texts take no longer than short ones."""
+    return max(1.0, sum(map(len, pool)) / len(pool) / 100)
+
+
 class RunStage(Protocol):
-    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int) -> pa.Table:
+    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int, gib: float = 3) -> pa.Table:
         """Apply a stage to a table on the job's workers, and return its results in order.
 
         Args:
@@ -24,6 +29,7 @@ class RunStage(Protocol):
             table: The stage's input.
             build: Makes the stage, once on each worker. This is where models are loaded.
             rows: The most rows that the stage is given at a time.
+            gib: The memory that a worker needs for it on a CPU.
         """
 
 
@@ -35,6 +41,9 @@ class Teaching:
     """For each of the user's examples, which supplies the sentiments that the user left out."""
     subject: str
     """What the corpus is about, or "" if it has no one subject."""
+    complaints: Sequence[str] = ()
+    """The categories whose names are complaints, and so can never be praised."""
+    warnings: Sequence[str] = ()
 
 
 class Teacher(Protocol):

@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax, softmax
 
 from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers.naming import unit
 from pcct_ray.aspects.teachers.signals import Signals
 
@@ -18,7 +18,7 @@ _LATER_EMBEDDERS, _FALSE_ALARMS = 3.0, 0.75
 _FUSED, _PRIOR = 0.36, 0.33
 _NEAREST = 10
 _UNASKED = -7.0
-# Two logistic regressions on the features that `evidence` lists, in that order.
+# Two logistic regressions on the features that `_features` lists, in that order.
 _BEST = np.array([0, 0, 0.04, 0, 0, 2.2, 3.6, -1.4])
 _APPLIES = np.array([-2.04, 0.17, 0.07, 0.2, 7.4, 4.25, 9.74, 1.54])
 
@@ -64,7 +64,7 @@ def false_alarms(entailment: np.ndarray, nearest: np.ndarray) -> np.ndarray:
     To an NLI model, nearly anything said in a restaurant is about food, and would outvote the quieter categories.
     """
     others = nearest[:, None] != np.arange(entailment.shape[1])
-    rates = (_bounded(entailment) * others).sum(0) / others.sum(0).clip(1)
+    rates = (bounded(entailment) * others).sum(0) / others.sum(0).clip(1)
     return rates - rates.mean()
 
 
@@ -122,28 +122,38 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
     neighbours = neighbour_weights(embedding)
     score = score + _SEEDS * seed_similarity(embedding, score, known) + _NEIGHBOURS * standardised(neighbours @ score)
     log_best = log_softmax(score, axis=1)
-    entailment = _bounded(signals.entailment)
+    prior = class_prior(log_best[signals.even], bounded(signals.entailment)[signals.even])
+    return _FUSED * log_best + _PRIOR * np.log(prior), _features(signals, neighbours)
+
+
+def applies_logits(signals: Signals, neighbours: sparse.csr_array) -> np.ndarray:
+    """Return the ensemble's log-odds that each category applies to each text."""
+    return _features(signals, neighbours) @ _APPLIES
+
+
+def _features(signals: Signals, neighbours: sparse.csr_array) -> np.ndarray:
+    entailment = bounded(signals.entailment)
     similarity = signals.similarity.mean(-1) - signals.similarity[signals.even].mean((0, -1)) / 2
     features = [
-        np.ones_like(score),
+        np.ones(entailment.shape),
         (entailment + 2).clip(0),
         neighbours @ entailment,
-        np.broadcast_to(entailment[signals.even].mean(0), score.shape),
+        np.broadcast_to(entailment[signals.even].mean(0), entailment.shape),
         similarity,
         neighbours @ similarity,
         signals.clause,
         signals.word,
     ]
-    prior = class_prior(log_best[signals.even], entailment[signals.even])
-    return _FUSED * log_best + _PRIOR * np.log(prior), np.stack(features, -1)
+    return np.stack(features, -1)
 
 
 def fuse(signals: Signals, known: np.ndarray, settings: Settings) -> SoftLabels:
     """Soft labels for the sample. `known` marks the categories that the user gave, for the rows that are examples."""
     score, features = evidence(signals, known, settings)
     best = softmax(score + features @ _BEST, axis=1)
-    return SoftLabels(signals.text, expit(features @ _APPLIES), best, sentiment(signals.opinion))
+    applies, felt = expit(features @ _APPLIES), sentiment(signals.opinion)
+    return SoftLabels(signals.text, applies, best, felt, mean_sentiment(applies, felt) + sentiment(signals.overall))
 
 
-def _bounded(entailment: np.ndarray) -> np.ndarray:
+def bounded(entailment: np.ndarray) -> np.ndarray:
     return np.nan_to_num(entailment, nan=_UNASKED).clip(_UNASKED, 5)

@@ -11,9 +11,10 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers import naming
 from pcct_ray.aspects.teachers.label_model import embedding_score
 from pcct_ray.aspects.teachers.signals import Signals
+from pcct_ray.aspects.teachers.small_models import CalibratedEntailment, cached_embedder
 from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.corpus.text import clauses
-from pcct_ray.models.scorers import Embedder, Entailment
 
 _WORD = re.compile(r"[^\W\d_]{2,30}")
 _WORTH_AN_OPINION = -2.0
@@ -23,24 +24,27 @@ class SignalReader:
     """Takes blocks with the columns `text` and `given`, and returns the Signals of `share` of their rows.
 
     `given` holds the categories of a user's example, which is always read. It is null for any other text.
+    With no `templates`, the masked language model is left out.
     """
 
     def __init__(
         self, categories: list[Category], probe: list[str], share: float, templates: Sequence[str], settings: Settings
     ) -> None:
         self.categories, self.share, self.templates, self.settings = categories, share, templates, settings
-        self.embedders = [Embedder(name) for name in settings.embedders]
-        self.filler, self.entailment = MaskFiller(settings.prompt_model), Entailment(settings.nli_model)
+        self.embedders = [cached_embedder(name, settings) for name in settings.embedders]
+        self.entailment = CalibratedEntailment(settings)
+        self.filler = MaskFiller(settings.prompt_model) if templates else None
         quick = self.embedders[0]
         self.subject = naming.find_subject(probe, categories, quick) if settings.subject is None else settings.subject
         self.prototypes = [naming.prototypes(categories, self.subject, embed) for embed in self.embedders]
         self.words = _WordMatcher(categories, probe, quick)
 
     def __call__(self, block: pa.Table) -> pa.Table:
-        first = self.embedders[0](block["text"].to_pylist())
+        first = self.embedders[0](list(map(spelt_out, block["text"].to_pylist())))
         rows, even = self._worth_reading(first @ self.prototypes[0].T, block["given"].is_valid().to_numpy())
         block = block.take(rows)
-        texts = block["text"].to_pylist()
+        written = block["text"].to_pylist()
+        texts = list(map(spelt_out, written))
         embeddings = [first[rows], *(embed(texts) for embed in self.embedders[1:])]
         similarity = np.stack([found @ names.T for found, names in zip(embeddings, self.prototypes, strict=True)], -1)
         word, clause = self.words.nearest(texts), self._clause_gain(texts, similarity[..., 0])
@@ -49,18 +53,26 @@ class SignalReader:
         for row, given in enumerate(block["given"].to_pylist()):
             wanted[row, given or []] = True
         signals = Signals(
-            text=np.array(texts, dtype=object),
+            text=np.array(written, dtype=object),
             embedding=np.hstack(embeddings),
             similarity=similarity,
             clause=clause,
             word=word,
             entailment=entailment,
             opinion=self._opinion(texts, wanted),
-            predicted=np.stack([self.filler.after_prompt(texts, t, self.settings.top_k) for t in self.templates], 1),
+            overall=self._overall_opinion(texts, wanted.sum(1) == 0),
+            predicted=self._predicted(texts),
             named=np.array([[bool(category.pattern.search(text)) for category in self.categories] for text in texts]),
             even=np.isin(rows, even),
         )
-        return signals.to_table().append_column("subject", pa.array([self.subject] * len(texts)))
+        table = signals.to_table().append_column("subject", pa.array([self.subject] * len(texts)))
+        return table.append_column("nli_works", pa.array([self.entailment.works] * len(texts)))
+
+    def _predicted(self, texts: list[str]) -> np.ndarray:
+        if self.filler is None:
+            return np.full((len(texts), 1, 1), "", dtype=object)
+        words = [self.filler.after_prompt(texts, template, self.settings.top_k) for template in self.templates]
+        return np.stack(words, 1)
 
     def _worth_reading(self, similarity: np.ndarray, required: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows to read, and the half of them that was drawn evenly.
@@ -104,11 +116,18 @@ class SignalReader:
             found[rows, columns, side] = self.entailment([texts[row] for row in rows], hypotheses)
         return found
 
+    def _overall_opinion(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
+        asked = [texts[row] for row in np.flatnonzero(wanted)]
+        found = np.full((len(texts), 2), np.nan, np.float32)
+        for side, verdict in enumerate(("bad", "good")):
+            found[wanted, side] = self.entailment(asked, [f"It is {verdict}."] * len(asked))
+        return found
+
 
 class _WordMatcher:
     """A sentence's embedding blurs a category that gets only a word or two of it. Its words, one by one, do not."""
 
-    def __init__(self, categories: list[Category], probe: list[str], embed: Embedder) -> None:
+    def __init__(self, categories: list[Category], probe: list[str], embed: naming.Embed) -> None:
         anchors = [naming.anchors(category) for category in categories]
         phrases = [phrase for found in anchors for phrase in found]
         common = list(dict.fromkeys(word for text in probe for word in _WORD.findall(text.lower())))[:500]

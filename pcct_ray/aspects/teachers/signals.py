@@ -1,16 +1,14 @@
 """What the teacher's models say about a sample."""
 
-from __future__ import annotations
-
-import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
+
+from pcct_ray.aspects.arrays import ArrayTable
 
 
 @dataclass(frozen=True)
-class Signals:
+class Signals(ArrayTable):
     """Every array has a row a text. NaN marks a question that was not asked."""
 
     text: np.ndarray
@@ -26,37 +24,11 @@ class Signals:
     """By category: the log-odds that the text is about it."""
     opinion: np.ndarray
     """By category: the log-odds that it is bad, and that it is good."""
+    overall: np.ndarray
+    """The same for the text as a whole. It is asked only where no category's opinion was."""
     predicted: np.ndarray
     """By template: the masked language model's top words."""
     named: np.ndarray
     """By category: whether the text contains its name."""
     even: np.ndarray
     """Whether the text was drawn evenly. Only those show how common each category is."""
-
-    def __len__(self) -> int:
-        return len(self.text)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> Signals:
-        return Signals(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def to_table(self) -> pa.Table:
-        return pa.table({field.name: _to_arrow(getattr(self, field.name)) for field in fields(self)})
-
-    @classmethod
-    def from_table(cls, table: pa.Table) -> Signals:
-        return cls(*(_to_numpy(table[field.name].combine_chunks()) for field in fields(cls)))
-
-
-def _to_arrow(array: np.ndarray) -> pa.Array:
-    found = pa.array(array.reshape(math.prod(array.shape)))
-    for size in reversed(array.shape[1:]):
-        found = pa.FixedSizeListArray.from_arrays(found, size)
-    return found
-
-
-def _to_numpy(array: pa.Array) -> np.ndarray:
-    shape = [len(array)]
-    while pa.types.is_fixed_size_list(array.type):
-        shape.append(array.type.list_size)
-        array = array.flatten()
-    return array.to_numpy(zero_copy_only=False).reshape(shape)

@@ -1,42 +1,28 @@
-"""Pretrained models as functions from text to numbers."""
+"""A natural language inference model as a function from pairs of texts to log-odds."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
 
 from pcct_ray.models.batches import Batch, run_by_length
-from pcct_ray.models.heads import mean_embedding
 from pcct_ray.models.hub import entailment_index
+from pcct_ray.models.int8_linear import quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_pretrained
-
-
-class Embedder:
-    """Sentence embeddings of unit length."""
-
-    def __init__(self, name: str) -> None:
-        model, self.tokens = load_pretrained(name, "encoder")
-        self.model = model.to(best_device())
-
-    @torch.no_grad()
-    def __call__(self, texts: Sequence[str]) -> np.ndarray:
-        def embed(batch: Batch) -> torch.Tensor:
-            return mean_embedding(self.model(**batch).last_hidden_state, batch["attention_mask"])
-
-        if not len(texts):
-            return np.empty((0, self.model.config.hidden_size), np.float32)
-        windows = self.tokens.first_windows(texts, self.tokens.limit)
-        return run_by_length(embed, windows, self.tokens.pad, self.model.device).cpu().numpy()
+from pcct_ray.models.quantisation import CALIBRATION
 
 
 class Entailment:
-    """The log-odds that each premise entails its hypothesis."""
+    """The log-odds that each premise entails its hypothesis. With `int8`, a CPU computes them in 8 bits."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, int8: bool = False) -> None:
         model, self.tokens = load_pretrained(name, "nli")
         self.model = model.to(best_device())
         self.entails = entailment_index(model.config.id2label)
         self.others = [index for index in range(model.config.num_labels) if index != self.entails]
+        if int8 and self.model.device.type == "cpu":
+            quantise_linear_layers(self.model, partial(self, CALIBRATION, CALIBRATION[::-1]))
 
     @torch.no_grad()
     def __call__(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:

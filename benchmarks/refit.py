@@ -1,0 +1,154 @@
+"""Fit the instruction-tuned teacher's weights on the development files, and write them into the package.
+
+Each set is also scored with weights that were fitted on the others alone, which shows what a new domain can expect.
+"""
+
+import json
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp, softmax
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score
+
+from benchmarks import harness
+from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
+from pcct_ray.aspects.teachers import fusion, weights
+from pcct_ray.aspects.teachers.ensemble import read_signals
+from pcct_ray.aspects.teachers.instructed import InstructedTeacher
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
+from pcct_ray.corpus.categories import in_learning_order, parse_categories
+from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.engine.pools import Build
+
+SETS = [
+    "restaurant_open",
+    "mams",
+    "fabsa",
+    "nhs_survey",
+    "app_intents",
+    "oposum_tv",
+    "oposum_keyboards",
+]
+READ, ASKED = 400, 120
+BEST = ["similarity", "word", "clause", "neighbours_entailment", "choice", "checked", "about"]
+BEST += ["share_chosen", "share_confirmed"]
+# The sets differ in how much their labellers marked, so with more features this fits the sets and not the texts.
+APPLIES = ["constant", "ensemble", "confirmed"]
+_OFFSETS = np.arange(-1.5, 1.6, 0.25)
+
+
+@dataclass(frozen=True)
+class DevSet:
+    name: str
+    features: fusion.Features
+    truth: np.ndarray
+    sentiment: np.ndarray
+    """The teacher's probabilities, for each true category that it confirmed and that has a true sentiment."""
+    true_sentiment: np.ndarray
+
+    def stacked(self, names: list[str]) -> np.ndarray:
+        return np.stack([self.features[name] for name in names], -1)
+
+
+def run_here(name: str, table: pa.Table, build: Build, rows: int, gib: float = 0) -> pa.Table:
+    """The sets are small, and nearly all of a later run comes from the cache."""
+    return build()(table)
+
+
+def load(folder: Path, settings: Settings) -> DevSet:
+    records = [json.loads(line) for line in (folder / "dev.jsonl").read_text(encoding="utf-8").split("\n") if line]
+    records = [record for record in records if len(record["text"]) <= LONGEST_TEXT]
+    random.Random(0).shuffle(records)
+    categories = in_learning_order(parse_categories((folder / "categories.txt").read_text().split("\n")))
+    names = [category.name for category in categories]
+    found = read_signals(categories, [record["text"] for record in records[:READ]], 1.0, [], [], settings, run_here)
+    answers = InstructedTeacher(categories, settings).interview(
+        found.signals, np.arange(ASKED), found.subject, run_here
+    )
+
+    cheap = fusion.cheap_features(found.signals)
+    cheap = {name: values[:ASKED] for name, values in cheap.items()}
+    truth = np.array([[name in record["labels"] for name in names] for record in records[:ASKED]])
+    sentiment, true_sentiment = [], []
+    for row, record in enumerate(records[:ASKED]):
+        for name, value in zip(record["labels"], record.get("sentiment", []), strict=False):
+            if value in SENTIMENTS and answers.about[row, names.index(name)] > 0:
+                sentiment.append(answers.sentiment[row, names.index(name)])
+                true_sentiment.append(SENTIMENTS.index(value))
+    features = cheap | fusion.answer_features(answers, fusion.likeness(found.signals)[:ASKED], np.ones(ASKED, bool))
+    return DevSet(folder.name, features, truth, np.reshape(sentiment, (-1, 3)), np.array(true_sentiment, int))
+
+
+def fit_best(sets: list[DevSet]) -> np.ndarray:
+    """Fit a conditional logit, in which any of a text's true categories is a right choice."""
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = coefficients @ coefficients / 2, coefficients.copy()
+        for dev in sets:
+            features, truth = dev.stacked(BEST)[dev.truth.any(1)], dev.truth[dev.truth.any(1)]
+            logits = features @ coefficients
+            right = np.where(truth, logits, -np.inf)
+            value += (logsumexp(logits, axis=1) - logsumexp(right, axis=1)).sum()
+            gradient += np.einsum("tc,tcf->f", softmax(logits, axis=1) - softmax(right, axis=1), features)
+        return value, gradient
+
+    return np.asarray(minimize(loss, np.zeros(len(BEST)), jac=True).x)
+
+
+def fit_applies(sets: list[DevSet]) -> np.ndarray:
+    """Fit a logistic regression, and move its constant so that the default threshold gives the best mean F1."""
+    features = np.concatenate([dev.stacked(APPLIES).reshape(dev.truth.size, -1) for dev in sets])
+    truth = np.concatenate([dev.truth.ravel() for dev in sets])
+    fitted = LogisticRegression(fit_intercept=False, max_iter=1000).fit(features, truth).coef_[0]
+    constant = np.array([name == "constant" for name in APPLIES])
+    moved = [fitted + offset * constant for offset in _OFFSETS]
+    return np.asarray(max(moved, key=lambda coefficients: sum(micro_f1(dev, coefficients) for dev in sets)))
+
+
+def micro_f1(dev: DevSet, coefficients: np.ndarray) -> float:
+    return float(f1_score(dev.truth, expit(dev.stacked(APPLIES) @ coefficients) >= THRESHOLD, average="micro"))
+
+
+def fit_sentiment(sets: list[DevSet]) -> np.ndarray:
+    """Fit a multinomial regression from the teacher's three answers to the true sentiment."""
+    features = fusion.sentiment_features(np.concatenate([dev.sentiment for dev in sets]))
+    truth = np.concatenate([dev.true_sentiment for dev in sets])
+    return np.asarray(LogisticRegression(C=0.3, fit_intercept=False).fit(features, truth).coef_.T)
+
+
+def print_held_out_scores(sets: list[DevSet]) -> None:
+    print("| set | accuracy | micro-F1 |\n|---|---|---|")
+    for dev in sets:
+        others = [other for other in sets if other is not dev]
+        best = (dev.stacked(BEST) @ fit_best(others)).argmax(1)
+        accuracy = dev.truth[np.arange(len(best)), best][dev.truth.any(1)].mean()
+        print(f"| {dev.name} | {100 * accuracy:.0f} | {100 * micro_f1(dev, fit_applies(others)):.0f} |")
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=SETS)
+    arguments = parser.parse_args()
+    settings = Settings(teacher=INSTRUCTED, cache=str(arguments.work.resolve() / "cache"))
+    sets = [load(arguments.data / "aspects" / name, settings) for name in arguments.sets]
+    print_held_out_scores(sets)
+    true, false = CalibratedEntailment(settings).probe(settings.hypothesis)
+    fitted = {
+        "models": [settings.teacher, *settings.embedders, settings.nli_model],
+        "sets": arguments.sets,
+        "best": dict(zip(BEST, fit_best(sets).round(3).tolist(), strict=True)),
+        "applies": dict(zip(APPLIES, fit_applies(sets).round(3).tolist(), strict=True)),
+        "sentiment": fit_sentiment(sets).round(3).tolist(),
+        "nli_probe_means": [round(float(true.mean()), 3), round(float(false.mean()), 3)],
+    }
+    weights.FILE.write_text(json.dumps(fitted, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
