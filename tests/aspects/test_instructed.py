@@ -89,7 +89,7 @@ def made_up_signals(kinds, seen):
 
 
 def made_up_answers(truth, sentiments, complaint=0.0):
-    felt = 0.05 + 0.85 * np.eye(3)[sentiments]
+    felt = 0.01 + 0.97 * np.eye(3)[sentiments]  # A less certain "neutral" is read as faint praise.
     return Answers(
         choice=np.where(truth, -0.05, -4.0),
         about=np.where(truth, 3.0, -3.0),
