@@ -20,7 +20,7 @@ from pcct_ray.aspects.teachers.instructed import InstructedTeacher
 from pcct_ray.aspects.teachers.interface import Teacher
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.engine.preflight import check_shared
+from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
 from pcct_ray.engine.train_loop import train
 from pcct_ray.runs.progress import Progress
@@ -39,10 +39,7 @@ def fit_student(
     categories = in_learning_order(request.categories)
     kind = EnsembleTeacher if settings.teacher == SMALL else InstructedTeacher
     teacher: Teacher = kind(categories, settings)
-
-    if settings.cache:
-        Location.parse(settings.cache).make_folder()
-        check_shared(Location.parse(settings.cache), [])
+    check_cache(settings.cache)
 
     # Where a text was labelled twice, the later row is the correction.
     by_key = {text_key(example.text): example for example in request.examples}

@@ -12,7 +12,7 @@ from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.engine.job import read
 from pcct_ray.engine.pools import Stage, map_parts
-from pcct_ray.engine.preflight import check_shared
+from pcct_ray.engine.preflight import check_cache, check_shared
 from pcct_ray.engine.reading import Split
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import local_models, pretrained_fingerprints
@@ -109,9 +109,7 @@ def fit(data: TrainingSet, manifest: PreferenceManifest, folder: RunFolder, prog
 def check_workers_see_files(manifest: PreferenceManifest, folder: RunFolder) -> None:
     settings = manifest.settings
     check_shared(folder.location, local_models([settings.encoder]))
-    if settings.cache:
-        Location.parse(settings.cache).make_folder()
-        check_shared(Location.parse(settings.cache), [])
+    check_cache(settings.cache)
 
 
 def parse(

@@ -46,6 +46,14 @@ def check_shared(output: Location, others: Sequence[Location]) -> None:
         )
 
 
+def check_cache(name: str | None) -> None:
+    """Make the cache's folder, if there is a cache, and check that every node sees it."""
+    if name:
+        folder = Location.parse(name)
+        folder.make_folder()
+        check_shared(folder, [])
+
+
 @ray.remote
 def _missing(paths: list[str]) -> str | None:
     return next((path for path in paths if not Path(path).exists()), None)

@@ -7,7 +7,6 @@ from sklearn.linear_model import Ridge, RidgeCV
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers import label_model
 from pcct_ray.aspects.teachers.interview import SUSPECTED_COMPLAINT, Answers
-from pcct_ray.aspects.teachers.naming import unit
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.aspects.teachers.weights import fitted_weights
 from pcct_ray.corpus.labelled import SENTIMENTS
@@ -30,7 +29,7 @@ def likeness(signals: Signals) -> np.ndarray:
 
 def cheap_features(signals: Signals) -> Features:
     """Return what the small models say of every text."""
-    embedding = unit(signals.embedding - signals.embedding.mean(0))
+    embedding = signals.centred_embedding
     neighbours = label_model.neighbour_weights(embedding)
     similarity = signals.similarity.mean(-1)
     similarity = similarity - similarity.mean(0) / 2
@@ -121,7 +120,7 @@ def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray,
         complaints: Marks the categories whose names are complaints.
     """
     cheap = cheap_features(signals)
-    embedding = unit(signals.embedding - signals.embedding.mean(0))
+    embedding = signals.centred_embedding
     stacked = np.stack(list(cheap.values()), -1)
     answered = answer_features(answers, likeness(signals)[rows], even)
     logits = {

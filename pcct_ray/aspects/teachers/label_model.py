@@ -10,7 +10,6 @@ from scipy.special import expit, log_softmax, softmax
 from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
-from pcct_ray.aspects.teachers.naming import unit
 from pcct_ray.aspects.teachers.signals import Signals
 
 _WORD, _PROMPT, _ENTAILMENT, _SEEDS, _NEIGHBOURS = 0.5, 0.15, 2.0, 2.0, 0.8
@@ -118,7 +117,7 @@ def evidence(signals: Signals, known: np.ndarray, settings: Settings) -> tuple[n
     words = vocabularies(predicted, signals.named, score, settings.vocabulary_size)
     score = score + _PROMPT * prompt_score(predicted, words, settings)
     score = np.where(known.any(1, keepdims=True), np.where(known, score.max(), score.min()), score)
-    embedding = unit(signals.embedding - signals.embedding.mean(0))
+    embedding = signals.centred_embedding
     neighbours = neighbour_weights(embedding)
     score = score + _SEEDS * seed_similarity(embedding, score, known) + _NEIGHBOURS * standardised(neighbours @ score)
     log_best = log_softmax(score, axis=1)

@@ -1,10 +1,12 @@
 """What the teacher's models say about a sample."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from pcct_ray.aspects.arrays import ArrayTable
+from pcct_ray.aspects.teachers.naming import unit
 
 
 @dataclass(frozen=True)
@@ -32,3 +34,8 @@ class Signals(ArrayTable):
     """By category: whether the text contains its name."""
     even: np.ndarray
     """Whether the text was drawn evenly. Only those show how common each category is."""
+
+    @cached_property
+    def centred_embedding(self) -> np.ndarray:
+        """The embeddings at unit length, without what the whole sample has in common."""
+        return unit(self.embedding - self.embedding.mean(0))
