@@ -5,7 +5,7 @@ Each set is also scored with weights that were fitted on the others alone, which
 
 import json
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from pcct_ray.aspects.teachers import fusion, weights
 from pcct_ray.aspects.teachers.ensemble import read_signals
 from pcct_ray.aspects.teachers.instructed import InstructedTeacher
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.sentiments import verdict_features
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.corpus.labelled import SENTIMENTS
@@ -36,11 +37,15 @@ SETS = [
     "oposum_keyboards",
 ]
 READ, ASKED = 400, 120
-BEST = ["similarity", "word", "clause", "neighbours_entailment", "choice", "checked", "about"]
-BEST += ["share_chosen", "share_confirmed"]
-# The sets differ in how much their labellers marked, so with more features this fits the sets and not the texts.
-APPLIES = ["constant", "ensemble", "confirmed"]
-_OFFSETS = np.arange(-1.5, 1.6, 0.25)
+# Too few sentences of this file speak of the restaurant as a whole for its subject to be found.
+SUBJECTS = {"mams": "restaurant"}
+# The sets differ in how much their labellers marked, so with more features these fit the sets and not the texts.
+BEST = ["likeness", "choice", "confirmed", "correction"]
+ABOUT = ["ensemble", "confirmed", "correction"]
+APPLIES = ["about", "about_any", "best"]
+_OFFSETS = np.arange(-2, 2, 0.1)
+
+Weights = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,15 @@ class DevSet:
     name: str
     features: fusion.Features
     truth: np.ndarray
-    sentiment: np.ndarray
-    """The teacher's probabilities, for each true category that it confirmed and that has a true sentiment."""
+    verdicts: np.ndarray
+    """The teacher's, for each true category that it was offered and that has a true sentiment."""
     true_sentiment: np.ndarray
 
     def stacked(self, names: list[str]) -> np.ndarray:
         return np.stack([self.features[name] for name in names], -1)
+
+    def logits(self, coefficients: dict[str, float]) -> np.ndarray:
+        return self.stacked(list(coefficients)) @ np.array(list(coefficients.values()))
 
 
 def run_here(name: str, table: pa.Table, build: Build, rows: int, gib: float = 0) -> pa.Table:
@@ -65,6 +73,7 @@ def load(folder: Path, settings: Settings) -> DevSet:
     records = [json.loads(line) for line in (folder / "dev.jsonl").read_text(encoding="utf-8").split("\n") if line]
     records = [record for record in records if len(record["text"]) <= LONGEST_TEXT]
     random.Random(0).shuffle(records)
+    settings = replace(settings, subject=SUBJECTS.get(folder.name))
     categories = in_learning_order(parse_categories((folder / "categories.txt").read_text().split("\n")))
     names = [category.name for category in categories]
     found = read_signals(categories, [record["text"] for record in records[:READ]], 1.0, [], [], settings, run_here)
@@ -75,14 +84,15 @@ def load(folder: Path, settings: Settings) -> DevSet:
     cheap = fusion.cheap_features(found.signals)
     cheap = {name: values[:ASKED] for name, values in cheap.items()}
     truth = np.array([[name in record["labels"] for name in names] for record in records[:ASKED]])
-    sentiment, true_sentiment = [], []
+    verdicts, true_sentiment = [], []
     for row, record in enumerate(records[:ASKED]):
         for name, value in zip(record["labels"], record.get("sentiment", []), strict=False):
-            if value in SENTIMENTS and answers.about[row, names.index(name)] > 0:
-                sentiment.append(answers.sentiment[row, names.index(name)])
+            found = answers.verdicts[row, names.index(name)]
+            if value in SENTIMENTS and not np.isnan(found).any():
+                verdicts.append(found)
                 true_sentiment.append(SENTIMENTS.index(value))
-    features = cheap | fusion.answer_features(answers, fusion.likeness(found.signals)[:ASKED], np.ones(ASKED, bool))
-    return DevSet(folder.name, features, truth, np.reshape(sentiment, (-1, 3)), np.array(true_sentiment, int))
+    features = cheap | fusion.answer_features(answers, cheap["likeness"], np.ones(ASKED, bool))
+    return DevSet(folder.name, features, truth, np.array(verdicts), np.array(true_sentiment, int))
 
 
 def fit_best(sets: list[DevSet]) -> np.ndarray:
@@ -101,34 +111,54 @@ def fit_best(sets: list[DevSet]) -> np.ndarray:
     return np.asarray(minimize(loss, np.zeros(len(BEST)), jac=True).x)
 
 
-def fit_applies(sets: list[DevSet]) -> np.ndarray:
-    """Fit a logistic regression, and move its constant so that the default threshold gives the best mean F1."""
-    features = np.concatenate([dev.stacked(APPLIES).reshape(dev.truth.size, -1) for dev in sets])
+def fit_logistic(sets: list[DevSet], names: list[str]) -> np.ndarray:
+    """Fit the slopes of a logistic regression in which each set has a constant of its own."""
+    features = np.concatenate([dev.stacked(names).reshape(dev.truth.size, -1) for dev in sets])
+    constants = 3 * np.eye(len(sets)).repeat([dev.truth.size for dev in sets], axis=0)
     truth = np.concatenate([dev.truth.ravel() for dev in sets])
-    fitted = LogisticRegression(fit_intercept=False, max_iter=1000).fit(features, truth).coef_[0]
-    constant = np.array([name == "constant" for name in APPLIES])
-    moved = [fitted + offset * constant for offset in _OFFSETS]
-    return np.asarray(max(moved, key=lambda coefficients: sum(micro_f1(dev, coefficients) for dev in sets)))
+    return np.asarray(
+        LogisticRegression(max_iter=1000).fit(np.hstack([features, constants]), truth).coef_[0, : len(names)]
+    )
 
 
-def micro_f1(dev: DevSet, coefficients: np.ndarray) -> float:
-    return float(f1_score(dev.truth, expit(dev.stacked(APPLIES) @ coefficients) >= THRESHOLD, average="micro"))
+def fit_categories(sets: list[DevSet]) -> Weights:
+    """Fit the three regressions. The constant is the one with which the default threshold gives the best mean F1."""
+    fitted = {"best": named(BEST, fit_best(sets)), "about": named(ABOUT, fit_logistic(sets, ABOUT))}
+    decided = [decision(dev, fitted) for dev in sets]
+    slopes = named(APPLIES, fit_logistic(decided, APPLIES))
+    choices = [slopes | {"constant": round(float(offset), 1)} for offset in _OFFSETS]
+    return fitted | {"applies": max(choices, key=lambda choice: sum(micro_f1(dev, choice) for dev in decided))}
+
+
+def named(names: list[str], coefficients: np.ndarray) -> dict[str, float]:
+    return dict(zip(names, coefficients.round(3).tolist(), strict=True))
+
+
+def decision(dev: DevSet, fitted: Weights) -> DevSet:
+    return replace(dev, features=fusion.decision_features(dev.logits(fitted["best"]), dev.logits(fitted["about"])))
+
+
+def micro_f1(dev: DevSet, applies: dict[str, float]) -> float:
+    return float(f1_score(dev.truth.ravel(), expit(dev.logits(applies)).ravel() >= THRESHOLD))
 
 
 def fit_sentiment(sets: list[DevSet]) -> np.ndarray:
-    """Fit a multinomial regression from the teacher's three answers to the true sentiment."""
-    features = fusion.sentiment_features(np.concatenate([dev.sentiment for dev in sets]))
+    """Fit a multinomial regression from the teacher's verdicts to the true sentiment. The sets count equally."""
+    sets = [dev for dev in sets if len(dev.verdicts)]
+    features = verdict_features(np.concatenate([dev.verdicts for dev in sets]))
     truth = np.concatenate([dev.true_sentiment for dev in sets])
-    return np.asarray(LogisticRegression(C=0.3, fit_intercept=False).fit(features, truth).coef_.T)
+    sizes = np.array([len(dev.verdicts) for dev in sets])
+    regression = LogisticRegression(C=0.3, fit_intercept=False, max_iter=1000)
+    return np.asarray(regression.fit(features, truth, (sizes.mean() / sizes).repeat(sizes)).coef_.T, float)
 
 
 def print_held_out_scores(sets: list[DevSet]) -> None:
     print("| set | accuracy | micro-F1 |\n|---|---|---|")
     for dev in sets:
-        others = [other for other in sets if other is not dev]
-        best = (dev.stacked(BEST) @ fit_best(others)).argmax(1)
+        fitted = fit_categories([other for other in sets if other is not dev])
+        best = dev.logits(fitted["best"]).argmax(1)
         accuracy = dev.truth[np.arange(len(best)), best][dev.truth.any(1)].mean()
-        print(f"| {dev.name} | {100 * accuracy:.0f} | {100 * micro_f1(dev, fit_applies(others)):.0f} |")
+        print(f"| {dev.name} | {100 * accuracy:.0f} | {100 * micro_f1(decision(dev, fitted), fitted['applies']):.0f} |")
 
 
 def main() -> None:
@@ -142,8 +172,7 @@ def main() -> None:
     fitted = {
         "models": [settings.teacher, *settings.embedders, settings.nli_model],
         "sets": arguments.sets,
-        "best": dict(zip(BEST, fit_best(sets).round(3).tolist(), strict=True)),
-        "applies": dict(zip(APPLIES, fit_applies(sets).round(3).tolist(), strict=True)),
+        **fit_categories(sets),
         "sentiment": fit_sentiment(sets).round(3).tolist(),
         "nli_probe_means": [round(float(true.mean()), 3), round(float(false.mean()), 3)],
     }

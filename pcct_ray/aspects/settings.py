@@ -1,7 +1,8 @@
 """Every setting of a fit of categories, with its default and its valid range."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 from pydantic.dataclasses import dataclass
@@ -15,7 +16,7 @@ THRESHOLD = 0.4
 SMALL = "small"
 """The teacher that is the ensemble of small models alone."""
 INSTRUCTED = "google/flan-t5-large"
-"""The instruction-tuned teacher that the weights were fitted for."""
+"""The default teacher, and the instruction-tuned model that the weights were fitted for."""
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
 _TEACHER_ONLY = (
     "teacher",
@@ -28,7 +29,9 @@ _TEACHER_ONLY = (
     "subject",
     "candidates",
 )
-_PROMPTS_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
+_SMALL_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin", "refresh_every")
+_ENSEMBLE_MODELS = {"nli_model", "embedders", "prompt_model"}
+_INSTRUCTED_RATE = 3e-4
 
 ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of model names")]
 
@@ -56,6 +59,7 @@ class Settings(TrainingConfig):
     refresh_every: Count = 50
 
     teacher: Text = SMALL
+    """`build` makes INSTRUCTED the default, where the other settings allow it."""
     teacher_budget: Count | None = None
     cache: Text | None = None
     embedders: ModelNames = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
@@ -70,6 +74,14 @@ class Settings(TrainingConfig):
     head: Annotated[Literal["centroids", "linear"], must_be("centroids or linear")] = "centroids"
     pooling: Annotated[Literal["attention", "mean"], must_be("attention or mean")] = "attention"
     keywords: Annotated[Literal["prompt", "plain"], must_be("prompt or plain")] = "prompt"
+
+    @classmethod
+    def build(cls, given: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Self:
+        """Settings that name the ensemble's models and no teacher mean the ensemble, and so download nothing new."""
+        teacher = given.get("teacher", SMALL if given.keys() & _ENSEMBLE_MODELS else INSTRUCTED)
+        if given.get("preset") != "paper" and teacher != SMALL:
+            given = {"teacher": teacher, "learning_rate": _INSTRUCTED_RATE, **given}
+        return super().build(given, also_known)
 
     def __post_init__(self) -> None:
         if self.template.count(MASK) != 1 or len(self.template) > 200:
@@ -87,7 +99,7 @@ class Settings(TrainingConfig):
         elif self.teacher == SMALL:
             method, unused = "The default preset", _PAPER_ONLY
         else:
-            method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _PROMPTS_ONLY
+            method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _SMALL_ONLY
         changed = [name for name in unused if getattr(self, name) != getattr(Settings, name)]
         return f"{method} does not use {quoted(changed)}." if changed else None
 

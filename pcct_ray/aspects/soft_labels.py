@@ -18,6 +18,7 @@ class SoftLabels(ArrayTable):
 
     texts: np.ndarray
     applies: np.ndarray
+    """NaN where only the text's sentiment is known."""
     best: np.ndarray
     sentiment: np.ndarray
     """Probabilities of SENTIMENTS along a third axis, or zeros where the sentiment is unknown."""
@@ -36,6 +37,14 @@ class SoftLabels(ArrayTable):
                     sentiment[row, column, feeling] = 1
         best = applies / applies.sum(1, keepdims=True).clip(1)
         return cls(np.array(texts, dtype=object), applies, best, sentiment, mean_sentiment(applies, sentiment))
+
+    @classmethod
+    def of_sentiments(cls, texts: Sequence[str], sentiments: Sequence[int], categories: int) -> SoftLabels:
+        """From each text's sentiment, whatever its categories may be."""
+        overall = np.eye(3, dtype=np.float32)[list(sentiments)]
+        unknown = np.full((len(texts), categories), np.nan, np.float32)
+        by_category = overall[:, None].repeat(categories, axis=1)
+        return cls(np.array(texts, dtype=object), unknown, np.zeros_like(unknown), by_category, overall)
 
 
 def mean_sentiment(applies: np.ndarray, sentiment: np.ndarray) -> np.ndarray:

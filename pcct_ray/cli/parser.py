@@ -64,7 +64,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
     for command in (fit, label):
         _training(command)
-        command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, such as google/flan-t5-large")
+        command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, or small for a quick fit")
         command.add_argument("--examples", metavar="FILE", help="labels to obey: the columns text and categories")
         command.add_argument("--closed", action="store_true", default=None, help="label exactly one category a segment")
     label.add_argument("--model", metavar="DIR", help="label with this saved model, and learn nothing")

@@ -1,6 +1,5 @@
 """The default method on Ray: a teacher labels a bounded sample, and a student learns from it."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,6 @@ from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import SMALL
 from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
-from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
@@ -25,9 +23,6 @@ from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
 from pcct_ray.engine.train_loop import train
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
-
-_EPOCHS = 3
-_FEWEST_STEPS, _FEWEST_RICH_STEPS = 100, 300
 
 
 def fit_student(
@@ -58,15 +53,10 @@ def fit_student(
     counts = dict(zip(manifest.columns, (everything.applies > 0.5).sum(0).tolist(), strict=True))
     progress.warn_if_empty(counts, len(teaching.labels))
 
-    if settings.teacher == SMALL:
-        targets = plainly_augmented(teaching.labels, examples, categories, settings.seed)
-        epoch, fewest = min(len(targets), 2 * settings.teacher_budget), _FEWEST_STEPS
-    else:
-        targets = richly_augmented(teaching.labels, examples, categories, teaching.complaints, settings.seed)
-        epoch, fewest = min(len(targets), 7 * settings.teacher_budget), _FEWEST_RICH_STEPS
-    steps = settings.steps or max(fewest, math.ceil(_EPOCHS * epoch / settings.batch_size))
+    targets = teacher.recipe.augment(teaching.labels, examples, categories, teaching.complaints, settings.seed)
+    steps = settings.steps or teacher.recipe.steps(len(targets), settings.teacher_budget, settings.batch_size)
     with progress.stage("train", f"Training the student ({steps:,} steps)"):
-        build = partial(Distillation, manifest, targets, replace(settings, steps=steps))
+        build = partial(Distillation, manifest, targets, replace(settings, steps=steps), teacher.recipe)
         model, steps = train(build, settings.schedule(steps), settings.workers, work, "student")
     return model, {
         "subject": teaching.subject,

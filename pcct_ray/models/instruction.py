@@ -21,6 +21,8 @@ _PLACEHOLDER = "PCCT-PROMPT"
 class Question(NamedTuple):
     prompt: str
     options: tuple[str, ...]
+    sequels: tuple[str, ...] = ()
+    """Words that could follow an option and a colon, as in "food: good". Each is scored after each option."""
 
 
 class InstructionModel:
@@ -28,17 +30,19 @@ class InstructionModel:
 
     Args:
         name: The hub name or folder of an encoder-decoder or decoder-only model.
-        precision: `float32`, `bf16`, `int8`, or `auto` for bf16 where the hardware has it and otherwise int8 on a CPU.
+        precision: `float32`, `bf16`, `int8`, or `auto` for int8 on a CPU and bf16 on a GPU that has it.
     """
 
     def __init__(self, name: str, precision: str = "auto") -> None:
         self.device = best_device()
         if precision == "auto":
-            precision = "bf16" if has_fast_bf16(self.device) else "int8" if self.device.type == "cpu" else "float32"
+            precision = "int8" if self.device.type == "cpu" else "bf16" if has_fast_bf16(self.device) else "float32"
         model, self.tokens = load_generator(name, torch.bfloat16 if precision == "bf16" else torch.float32)
         self.model, self.precision = model.to(self.device), precision
         self.opening, self.closing, self.indent = self._frame()
         self.special = set(self.tokens.tokenizer.all_special_ids)
+        self.end = self.tokens.tokenizer.eos_token_id or self.tokens.pad
+        self.colon = self.tokens.plain(["a:"])[0][-1]
         for module in self.model.modules():
             if type(module).__name__ == "NewGELUActivation":  # The same function in one pass, where this takes eight.
                 module.forward = partial(nn.functional.gelu, approximate="tanh")
@@ -53,12 +57,13 @@ class InstructionModel:
 
     @torch.no_grad()
     def __call__(self, questions: Sequence[Question]) -> list[np.ndarray]:
-        """Return the log-likelihood of each question's options."""
+        """Return, for each question, its options' log-likelihoods, and then those of each option's sequels."""
         prompts = [[*self.opening, *ids, *self.closing] for ids in self._ids(list(map(self._worded, questions)))]
         spelt = {options: self._option_ids(options) for options in {question.options for question in questions}}
 
         def score(group: list[int]) -> list[np.ndarray]:
-            return self._score([prompts[row] for row in group], [spelt[questions[row].options] for row in group])
+            options = [spelt[questions[row].options] for row in group]
+            return self._score([prompts[row] for row in group], options, [questions[row].sequels for row in group])
 
         answers: dict[int, np.ndarray] = {}
         with bf16(self.device, self.precision == "bf16"):
@@ -93,25 +98,36 @@ class InstructionModel:
     def _option_ids(self, options: Sequence[str]) -> list[Ids]:
         """An option that begins another one must end there, or "food" would count "food safety" as its own."""
         spelt = self._ids([self.indent + option for option in options])
-        end = self.tokens.tokenizer.eos_token_id or self.tokens.pad
         beginnings = {tuple(ids[:length]) for ids in spelt for length in range(len(ids))}
-        return [[*ids, end] if not ids or tuple(ids) in beginnings else ids for ids in spelt]
+        return [[*ids, self.end] if not ids or tuple(ids) in beginnings else ids for ids in spelt]
 
-    def _score(self, prompts: list[Ids], options: list[list[Ids]]) -> list[np.ndarray]:
-        """Each prompt is read once. Only options of several tokens need a second pass, which reuses that reading."""
+    def _score(self, prompts: list[Ids], options: list[list[Ids]], sequels: list[tuple[str, ...]]) -> list[np.ndarray]:
+        """Each prompt is read once. Options of several tokens and sequels need a second pass, which reuses that."""
         owners = np.repeat(np.arange(len(prompts)), list(map(len, options)))
         flat = [ids for found in options for ids in found]
         reader = (_EncoderDecoder if self.model.config.is_encoder_decoder else _Decoder)(self.model, self.tokens.pad)
         first = reader.start(prompts).float().log_softmax(-1)
         scores = first[owners.tolist(), [ids[0] for ids in flat]]
-        longer = [index for index, ids in enumerate(flat) if len(ids) > 1]
+        sequel_scores: list[list[Tensor]] = [[] for _ in prompts]
+        longer = [index for index, ids in enumerate(flat) if len(ids) > 1 or sequels[owners[index]]]
         if longer:
-            given = pad_batch([flat[index][:-1] for index in longer], self.tokens.pad, self.device)
-            wanted = pad_batch([flat[index][1:] for index in longer], self.tokens.pad, self.device)
-            logits = reader.carry_on(torch.tensor(owners[longer], device=self.device), given["input_ids"])
-            rest = logits.float().log_softmax(-1).gather(2, wanted["input_ids"][..., None])[..., 0]
-            scores[longer] += (rest * wanted["attention_mask"]).sum(1)
-        return np.split(scores.cpu().numpy(), np.cumsum(list(map(len, options)))[:-1])
+            given = [self._with_colon(flat[index]) if sequels[owners[index]] else flat[index][:-1] for index in longer]
+            padded = pad_batch(given, self.tokens.pad, self.device)["input_ids"]
+            logits = reader.carry_on(torch.tensor(owners[longer], device=self.device), padded)
+            sequel_ids = {words: self._first_ids(words) for words in set(sequels) if words}
+            for index, ids, following in zip(longer, given, logits, strict=True):
+                following, rest = following[: len(ids)].float().log_softmax(-1), flat[index][1:]
+                scores[index] += following[range(len(rest)), rest].sum()
+                if words := sequels[owners[index]]:
+                    sequel_scores[owners[index]].append(following[-1, sequel_ids[words]])
+        by_prompt = zip(scores.split(list(map(len, options))), sequel_scores, strict=True)
+        return [torch.cat([found, *after]).cpu().numpy() for found, after in by_prompt]
+
+    def _with_colon(self, ids: Ids) -> Ids:
+        return [*(token for token in ids if token != self.end), self.colon]
+
+    def _first_ids(self, words: Sequence[str]) -> Ids:
+        return [ids[0] for ids in self.tokens.plain([f" {word}" for word in words])]
 
 
 class _EncoderDecoder:
@@ -127,13 +143,21 @@ class _EncoderDecoder:
         return self.output.logits[:, 0]
 
     def carry_on(self, owners: Tensor, ids: Tensor) -> Tensor:
-        """Return the logits that follow each of `ids`, whose rows answer the prompts numbered `owners`."""
-        cache = self.output.cache
-        cache.reorder_cache(owners)
-        encoded = (self.output.encoder_last_hidden_state[owners],)
-        return self.model(
-            encoder_outputs=encoded, attention_mask=self.mask[owners], decoder_input_ids=ids, cache=cache
-        ).logits
+        """Return the logits that follow each of `ids`, whose rows answer the prompts numbered `owners`, in order.
+
+        A prompt's options take turns. To copy its keys and values for each would take longer than the model does.
+        """
+        cache, encoded = self.output.cache, (self.output.encoder_last_hidden_state,)
+        turns = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
+        logits = self.output.logits.new_empty((*ids.shape, self.output.logits.shape[-1]))
+        for turn in turns.unique():
+            rows = turns == turn
+            given = ids.new_full((len(self.mask), ids.shape[1]), self.pad)
+            given[owners[rows]] = ids[rows]
+            output = self.model(encoder_outputs=encoded, attention_mask=self.mask, decoder_input_ids=given, cache=cache)
+            logits[rows] = output.logits[owners[rows]]
+            cache.crop(-ids.shape[1])
+        return logits
 
 
 class _Decoder:

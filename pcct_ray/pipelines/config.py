@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import SMALL, THRESHOLD, Settings
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.labelled import LabelColumns
 from pcct_ray.corpus.options import ReadOptions
@@ -166,6 +166,8 @@ class LabelConfig(FitConfig):
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class PromptSearchConfig(CategoriesConfig):
+    DEFAULTS: ClassVar[dict[str, Any]] = {"teacher": SMALL}
+
     gold: Text | None = None
 
 

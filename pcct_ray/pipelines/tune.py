@@ -47,7 +47,10 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
         trials = tune.search_aspects(job.texts_of(segments), job.settle(request, folder), gold, folder.work, progress)
         best = max(trials, key=lambda trial: trial["gold" if gold else "agreement"])
-        _save(folder, progress, trials, best, settings, SEARCHED)
+        found = {name: best[name] for name in SEARCHED}
+        # Of the default preset's teachers, only the small one uses these settings.
+        found |= {} if settings.preset == "paper" else {"teacher": settings.teacher}
+        _save(folder, progress, trials, best, settings, found)
     return folder.result()
 
 
@@ -71,7 +74,7 @@ def search_layers(config: LayerSearchConfig, progress: Progress) -> FinishedRun:
         best = max(trials, key=lambda trial: (trial["epoch"], trial["macro_f1"]))
         # The search may have been shortened with these, which says nothing of how the model should be trained.
         full = replace(config.settings, sample=None, steps=None, epochs=config.settings.PAPER["epochs"])
-        _save(folder, progress, trials, best, full, ("layers",))
+        _save(folder, progress, trials, best, full, {"layers": best["layers"]})
     return folder.result()
 
 
@@ -81,12 +84,13 @@ def _save(
     trials: list[dict[str, Any]],
     best: dict[str, Any],
     settings: TrainingConfig,
-    searched: tuple[str, ...],
+    found: dict[str, Any],
 ) -> None:
-    """Write every trial, and as TOML the best one with the other settings that the search was given."""
-    defaults = asdict(settings.build({"preset": settings.preset})) | {"preset": "default"}
+    """Write every trial, and as TOML the settings `found` with the other settings that the search was given."""
+    usual = settings.build({"preset": "paper"}) if settings.preset == "paper" else type(settings)()
+    defaults = asdict(usual) | {"preset": "default"}
     chosen = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
-    chosen |= {name: best[name] for name in searched}
+    chosen |= found
     lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in chosen.items()]
     without_secrets = [line for line in lines if redacted(line) == line]
     (folder.work / TRIALS_FILE).write_json(trials)

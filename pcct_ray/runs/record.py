@@ -12,10 +12,11 @@ from pcct_ray.runs.storage import Location
 FILE = "run.json"
 FORMAT_VERSION = 1
 # Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-WORK_LAYOUT = 3
+WORK_LAYOUT = 4
 
 RunRecord = dict[str, Any]
 _GUESSED_BEFORE = {"encoding": None, "header_row": None, "no_header": False}
+_RATE_BEFORE_TEACHERS, _RATE_NOW = 1e-4, 3e-4
 
 
 def new_record(settings: dict[str, Any], fingerprint: str | None) -> RunRecord:
@@ -52,6 +53,10 @@ def difference(earlier: RunRecord, new: RunRecord) -> str | None:
     """Describe the earlier run by how it differs from the new one, or return None if they are the same job."""
     # A setting that the earlier release lacked cannot have differed, unless it overrules a guess that the release made.
     settings = _GUESSED_BEFORE | earlier["settings"]
+    # Nor is a default that has changed since, or the command that made a folder could not add to it.
+    rates = settings.get("learning_rate"), new["settings"].get("learning_rate")
+    if "teacher" not in settings and rates == (_RATE_BEFORE_TEACHERS, _RATE_NOW):
+        del settings["learning_rate"]
     changed = [name for name, value in new["settings"].items() if settings.get(name, value) != value]
     if changed:
         return f"a run with other settings ({', '.join(changed[:5])})"

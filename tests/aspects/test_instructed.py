@@ -7,10 +7,12 @@ import pyarrow as pa
 import pytest
 from processes import config
 
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
 from pcct_ray.aspects.teachers import fusion, small_models
 from pcct_ray.aspects.teachers.instructed import InstructedTeacher, worth_asking
 from pcct_ray.aspects.teachers.interview import Answers
+from pcct_ray.aspects.teachers.naming import find_subject
+from pcct_ray.aspects.teachers.questions import VERDICTS
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.aspects.teachers.weights import fitted_weights
 from pcct_ray.cli.main import main
@@ -18,6 +20,7 @@ from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.models.instruction import InstructionModel
+from pcct_ray.runs.record import difference
 
 
 def run_here(_name, table, build, rows, _gib=0):
@@ -46,7 +49,7 @@ def teach(names, pool, settings, examples=()):
 def test_two_hundred_names_get_a_shortlist_and_the_budget_holds(tiny, tiny_t5, reviews, asked):
     names = [f"topic {number}" for number in range(200)]
     teaching = teach(names, reviews[:60], tiny | {"teacher": tiny_t5, "teacher_budget": 6})
-    assert len(teaching.labels) == 30
+    assert len(teaching.labels) == 24
     assert [len(question.options) for question in asked if "OPTIONS:\n- topic" in question.prompt] == [8] * 6
     assert teaching.labels.best.sum(1) == pytest.approx(1)
     assert "cannot tell what plain test sentences are about" in teaching.warnings[0]
@@ -89,10 +92,11 @@ def made_up_signals(kinds, seen):
 
 
 def made_up_answers(truth, sentiments, complaint=0.0):
-    felt = 0.01 + 0.97 * np.eye(3)[sentiments]  # A less certain "neutral" is read as faint praise.
+    felt = 0.01 + 0.97 * np.eye(3)[sentiments]
     return Answers(
         choice=np.where(truth, -0.05, -4.0),
         about=np.where(truth, 3.0, -3.0),
+        verdicts=np.full((*truth.shape, len(VERDICTS)), np.nan),
         sentiment=np.where(truth[..., None], felt[:, None], np.nan),
         overall=np.where(truth.any(1, keepdims=True), np.nan, felt),
         complaint=np.full(truth.shape, complaint),
@@ -142,6 +146,42 @@ def test_a_setting_that_the_teacher_does_not_use_gets_a_warning():
     assert Settings.build({"teacher": "small", "top_k": 5}).unused_warning() is None
     assert '"top_k"' in Settings.build({"teacher": "large", "top_k": 5}).unused_warning()
     assert '"teacher"' in Settings.build({"teacher": "large", "preset": "paper"}).unused_warning()
+
+
+@pytest.mark.parametrize(
+    ("given", "teacher", "rate"),
+    [
+        ({}, INSTRUCTED, 3e-4),
+        ({"learning_rate": 1e-5}, INSTRUCTED, 1e-5),
+        ({"teacher": "small"}, "small", 1e-4),
+        ({"nli_model": "mine"}, "small", 1e-4),
+        ({"embedders": ["mine"]}, "small", 1e-4),
+        ({"embedders": ["mine"], "teacher": "large"}, "large", 3e-4),
+    ],
+)
+def test_settings_that_name_the_ensembles_models_keep_the_ensemble(given, teacher, rate):
+    settings = Settings.build(given)
+    assert (settings.teacher, settings.learning_rate, settings.unused_warning()) == (teacher, rate, None)
+
+
+def test_a_folder_from_before_the_default_teacher_changed_is_still_its_commands_result():
+    def record(**settings):
+        return {"settings": settings, "input_fingerprint": "same"}
+
+    now = record(teacher=INSTRUCTED, learning_rate=Settings.build({}).learning_rate)
+    assert difference(record(learning_rate=1e-4), now) is None
+    assert "learning_rate" in difference(record(learning_rate=5e-5), now)
+    assert "teacher" in difference(record(teacher="small", learning_rate=1e-4), now)
+
+
+def test_the_subject_is_the_thing_that_writers_point_at():
+    texts = ["the pool was warm"] * 9 + ["this hotel is fine"] * 4
+    vectors = {"pool": [1, 0.1], "hotel": [0.9, 0.4]}
+
+    def embed(phrases):
+        return np.array([vectors.get(phrase, [1, 0.2]) for phrase in phrases])
+
+    assert [find_subject(texts, [], embed, pointing) for pointing in (1, 3)] == ["pool", "hotel"]
 
 
 def test_a_model_that_cannot_answer_is_refused_as_a_teacher(tiny, tiny_lm, tmp_path, capsys):

@@ -18,6 +18,7 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
 from pcct_ray.aspects.student.distillation import Distillation
+from pcct_ray.aspects.student.recipes import SHORT
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.models.training import Schedule, Training
 from pcct_ray.preference.judging import PairLabeller
@@ -54,8 +55,8 @@ def folder(tiny_lm, tmp_path_factory):
         examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
     )
     torch.manual_seed(0)
-    soft_labels = plainly_augmented(taught, taught[:0], in_learning_order(categories), 0)
-    objective = Distillation(manifest, soft_labels, Settings(encoder=tiny_lm, steps=500))
+    soft_labels = plainly_augmented(taught, taught[:0], in_learning_order(categories), [], 0)
+    objective = Distillation(manifest, soft_labels, Settings(encoder=tiny_lm, steps=500), SHORT)
     list(Training(objective, Schedule(steps=500, batch_size=32, learning_rate=5e-3, refresh_every=500, seed=0)).steps())
     folder = tmp_path_factory.mktemp("student")
     objective.export(folder)

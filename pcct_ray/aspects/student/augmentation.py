@@ -6,7 +6,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
-from pcct_ray.aspects.student.phrases import JOINTS, PLAIN_CONTRASTS, VARIED_CONTRASTS, compose, compose_plainly
+from pcct_ray.aspects.student.phrases import (
+    JOINTS,
+    PLAIN_CONTRASTS,
+    VARIED_CONTRASTS,
+    compose,
+    compose_plainly,
+    general_opinions,
+)
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
 
@@ -18,7 +25,7 @@ _MOST_COPIES = 4
 
 
 def plainly_augmented(
-    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], seed: int
+    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], _complaints: Collection[str], seed: int
 ) -> SoftLabels:
     """Return what the student trains on in a short fit, which has too few steps to learn varied wordings."""
     random = np.random.default_rng(seed)
@@ -40,8 +47,10 @@ def richly_augmented(
     random = np.random.default_rng(seed)
     count = max(400, len(taught) // 3, 4 * len(categories))
     stated = _stated_opinions(categories, _terms(taught, categories), complaints, count, random)
-    joined = _joined(taught + stated, max(200, len(taught) // 4), VARIED_CONTRASTS, random)
-    return taught + _rare_again(taught, random) + stated + joined + _repeated(examples, len(taught))
+    joined = _joined(taught + stated, max(300, len(taught) // 3), VARIED_CONTRASTS, random)
+    texts, sentiments = zip(*general_opinions(random), strict=True)
+    general = SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
+    return taught + _rare_again(taught, random) + stated + joined + general + _repeated(examples, len(taught))
 
 
 def _repeated(examples: SoftLabels, taught: int) -> SoftLabels:

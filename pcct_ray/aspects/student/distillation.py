@@ -13,22 +13,22 @@ from pcct_ray.aspects.pcct.targets import ClusterTargets
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
+from pcct_ray.aspects.student.recipes import Recipe
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.training import Objective
 
-_CLUSTER_WEIGHT = 0.2
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
 _CLUSTER_FROM = 0.5
 _OVERALL_WEIGHT = 0.5
-_HEAD_RATE = 10
 _FROZEN = 0.5
 _SEEDS_A_CATEGORY = 40
 
 
 class Distillation(Objective):
-    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, settings: Settings) -> None:
+    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, settings: Settings, recipe: Recipe) -> None:
         super().__init__()
+        self.recipe = recipe
         self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
         texts = list(map(spelt_out, soft_labels.texts) if manifest.reads_emoji else soft_labels.texts)
         self.sequences = network.tokens.first_windows(texts, network.tokens.limit)
@@ -36,6 +36,7 @@ class Distillation(Objective):
             torch.tensor(target, dtype=torch.float32, device=network.device)
             for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment, soft_labels.overall)
         )
+        self.known, self.applies = ~self.applies.isnan(), self.applies.nan_to_num()
         self.size, self.steps = len(soft_labels), settings.steps or 1
         self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
         freeze_lower_layers(network.encoder, _FROZEN)
@@ -48,29 +49,32 @@ class Distillation(Objective):
         return super().train(False)
 
     def refresh(self, upcoming: Tensor, step: int) -> bool:
-        due = step >= _CLUSTER_FROM * self.steps
+        due = self.recipe.cluster_weight > 0 and step >= _CLUSTER_FROM * self.steps
         return due and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
 
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         rows = batch[share]
-        logits, applies = self._logits(rows), self.applies[rows]
+        logits, applies, known = self._logits(rows), self.applies[rows], self.known[rows]
         log_p = logits[..., BEST].log_softmax(1)
         relevance = applies.max(1, keepdim=True).values
         # Which category is best means less for a sentence that is about none of them.
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
-        loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, reduction="sum")
-        loss -= ((0.2 + applies[..., None]) * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
+        loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, known.float(), reduction="sum")
+        # Where the categories are unknown, they share the sentence's sentiment.
+        weights = torch.where(known, self.recipe.idle_sentiment + applies, 1 / applies.shape[1])
+        loss -= (weights[..., None] * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
         if self.network.manifest.overall_sentiment:
             loss -= _OVERALL_WEIGHT * (self.overall[rows] * logits[:, 0, OVERALL].log_softmax(-1)).sum()
         if len(self.targets.rows):
             relevant = relevance[:, 0] > 0.5
-            loss += _CLUSTER_WEIGHT * clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
+            cluster_loss = clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
+            loss += self.recipe.cluster_weight * cluster_loss
         return loss / len(batch)
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         encoder = [parameter for parameter in self.network.encoder.parameters() if parameter.requires_grad]
         head = list(self.network.head.values())
-        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": _HEAD_RATE * learning_rate}]
+        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": self.recipe.head_rate * learning_rate}]
 
     def export(self, folder: Path) -> None:
         self.network.save(folder)

@@ -1,11 +1,15 @@
 """Model-written English wordings of an opinion. They fit any noun, and name no domain."""
 
+import tomllib
+from pathlib import Path
+
 import numpy as np
 
 PLAIN_CONTRASTS = ("{} but {}", "{}, but {}", "{}, {}", "{}. {}")
 VARIED_CONTRASTS = (*PLAIN_CONTRASTS, "{} {}", "although {}, {}", "{}, however {}", "{} though {}")
 JOINTS = ("{} and {}", "{}, {}")
 
+_FRAMES = ("it was {}", "very {}", "they are {}", "so {}", "{}")
 _PLAIN_OPINIONS = {
     "negative": ("bad", "terrible", "awful", "poor", "disappointing", "horrible", "not good", "unacceptable", "lousy"),
     "positive": ("good", "great", "excellent", "wonderful", "perfect", "amazing", "very nice", "fantastic", "superb"),
@@ -44,6 +48,17 @@ _WORDINGS = {
         *("there are two kinds of {term}", "my friend told me about the {term}", "what is the {term} like?"),
     ),
 }
+
+
+def general_opinions(random: np.random.Generator) -> list[tuple[str, str]]:
+    """Return sentences from many domains, each with its sentiment."""
+    stored = tomllib.loads(Path(__file__).with_name("opinions.toml").read_text(encoding="utf-8"))
+    opinions = []
+    for sentiment, lines in stored["sentences"].items():
+        opinions += [(sentence, sentiment) for sentence in lines.splitlines()]
+    for sentiment, words in stored["words"].items():
+        opinions += [(random.choice(_FRAMES).format(word), sentiment) for word in words.split()]
+    return opinions
 
 
 def compose_plainly(term: str, sentiment: str, random: np.random.Generator) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
+from pcct_ray.aspects.student.recipes import SHORT, Recipe
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage, Teaching, cost_per_text
 from pcct_ray.aspects.teachers.label_model import fuse
 from pcct_ray.aspects.teachers.signal_reader import SignalReader
@@ -59,6 +60,7 @@ def read_signals(
 class EnsembleTeacher:
     categories: list[Category]
     settings: Settings
+    recipe: Recipe = SHORT
 
     @property
     def pool_size(self) -> int:

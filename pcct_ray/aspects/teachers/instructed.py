@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
+from pcct_ray.aspects.student.recipes import THOROUGH, Recipe
 from pcct_ray.aspects.teachers import fusion, label_model
 from pcct_ray.aspects.teachers.ensemble import read_signals
 from pcct_ray.aspects.teachers.interface import RunStage, Teaching, cost_per_text
@@ -17,7 +18,7 @@ from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import Labelled
 
-_POOL_PER_TEXT_ASKED = 5
+_POOL_PER_TEXT_ASKED = 4
 _LARGEST_POOL = 24_000
 _TEXTS_ASKED_PER_PART = 48
 _GIB = 4.5
@@ -27,6 +28,7 @@ _GIB = 4.5
 class InstructedTeacher:
     categories: list[Category]
     settings: Settings
+    recipe: Recipe = THOROUGH
 
     @property
     def budget(self) -> int:

@@ -7,6 +7,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.recipes import Recipe
 from pcct_ray.corpus.labelled import Labelled
 
 LONGEST_TEXT = 250
@@ -48,6 +49,10 @@ class Teaching:
 
 class Teacher(Protocol):
     """A teacher is made from the categories, in learning order, and the settings."""
+
+    @property
+    def recipe(self) -> Recipe:
+        """How the student should learn from it."""
 
     @property
     def pool_size(self) -> int:

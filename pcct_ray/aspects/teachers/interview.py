@@ -44,8 +44,10 @@ class Answers(ArrayTable):
     """By category: the log-probability that it is the one, among the text's shortlist."""
     about: np.ndarray
     """By category: the log-odds that it applies."""
+    verdicts: np.ndarray
+    """By category, from an encoder-decoder model: the log-probabilities of VERDICTS after its name."""
     sentiment: np.ndarray
-    """By category: the probabilities of SENTIMENTS."""
+    """By category, from a chat model: the probabilities of SENTIMENTS."""
     overall: np.ndarray
     """The same for the whole text. It is asked only where no category's sentiment was."""
     complaint: np.ndarray
@@ -56,11 +58,16 @@ class Answers(ArrayTable):
         """Return the user's labels as answers of full certainty, which also deny the other `suggested` categories."""
         unasked = np.full((*known.shape, 3), np.nan)
         about = np.where(known, np.inf, np.where(suggested, -np.inf, np.nan))
-        return cls(np.where(known, 0.0, np.nan), about, unasked, unasked[:, 0], unasked[..., 0])
+        verdicts = np.full((*known.shape, len(questions.VERDICTS)), np.nan, np.float32)
+        return cls(np.where(known, 0.0, np.nan), about, verdicts, unasked, unasked[:, 0], unasked[..., 0])
 
 
 class Interviewer:
-    """Asks which category a text is about, then whether the likeliest ones apply, then how the writer feels."""
+    """Asks which category a text is about, whether the likeliest ones apply, and how the writer feels.
+
+    An encoder-decoder model shows the feeling in how it would go on from its choice, which spares it another reading
+    of the text. A chat model is asked.
+    """
 
     def __init__(self, categories: list[Category], subject: str, settings: Settings) -> None:
         self.categories, self.subject = categories, subject
@@ -70,23 +77,30 @@ class Interviewer:
     def __call__(self, table: pa.Table) -> pa.Table:
         given = Prompting.from_table(table)
         texts = list(map(spelt_out, given.text))
-        choice = self._choice(texts, given.likeness)
+        choice, verdicts = self._choice(texts, given.likeness)
         score = np.where(np.isnan(choice), -np.inf, given.likeness + _CHOICE_WEIGHT * choice)
         about = self._about(texts, _worth_checking(score, given.suggested))
         complaint = self._complaint(~np.isnan(about))
-        sentiment = self._sentiment(texts, about > 0, complaint >= SUSPECTED_COMPLAINT)
-        overall = self._overall(texts, (about > 0).sum(1) == 0)
-        return Answers(choice, about, sentiment, overall, complaint).to_table()
+        confirmed = about > 0
+        sentiment = self._sentiment(texts, confirmed & self.chat, complaint >= SUSPECTED_COMPLAINT)
+        overall = self._overall(texts, ~confirmed.any(1) & self.chat)
+        return Answers(choice, about, verdicts, sentiment, overall, complaint).to_table()
 
-    def _choice(self, texts: list[str], likeness: np.ndarray) -> np.ndarray:
+    def _choice(self, texts: list[str], likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Only a text's likeliest categories are offered, so the cost does not grow with their number."""
         shortlists = np.sort(np.argsort(-likeness, axis=1, kind="stable")[:, :_SHORTLIST])
         asked = []
         for text, shortlist in zip(texts, shortlists, strict=True):
-            asked.append(questions.choice(text, [self.categories[column] for column in shortlist], self.subject))
+            offered = [self.categories[column] for column in shortlist]
+            asked.append(questions.choice(text, offered, self.subject, chat=self.chat))
+        options, sequels = np.split(np.array(self.ask(asked)), [shortlists.shape[1]], axis=1)
+        rows = np.arange(len(texts))[:, None]
         choice = np.full(likeness.shape, np.nan)
-        np.put_along_axis(choice, shortlists, log_softmax(self.ask(asked), axis=1), axis=1)
-        return choice
+        choice[rows, shortlists] = log_softmax(options, axis=1)
+        verdicts = np.full((*likeness.shape, len(questions.VERDICTS)), np.nan, np.float32)
+        if not self.chat:
+            verdicts[rows, shortlists] = sequels.reshape(*shortlists.shape, -1)
+        return choice, verdicts
 
     def _about(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
         asked = [questions.about(texts[row], self.categories[column]) for row, column in np.argwhere(wanted)]
@@ -106,13 +120,13 @@ class Interviewer:
         asked = []
         for row, column in np.argwhere(wanted):
             category = None if suspected[row, column] else self.categories[column]
-            asked.append(questions.sentiment(texts[row], category, chat=self.chat))
+            asked.append(questions.sentiment(texts[row], category))
         sentiment = np.full((*wanted.shape, 3), np.nan)
         sentiment[wanted] = softmax(np.reshape(self.ask(asked), (-1, 3)), axis=1) if asked else 0
         return sentiment
 
     def _overall(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
-        asked = [questions.sentiment(texts[row], None, chat=self.chat) for row in np.flatnonzero(wanted)]
+        asked = [questions.sentiment(texts[row], None) for row in np.flatnonzero(wanted)]
         overall = np.full((len(texts), 3), np.nan)
         overall[wanted] = softmax(self.ask(asked), axis=1) if asked else 0
         return overall

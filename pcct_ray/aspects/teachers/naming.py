@@ -15,12 +15,16 @@ from pcct_ray.corpus.categories import Category
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 _NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
+_POINTED_AT = re.compile(r"\b(?:this|these) ([^\W\d_]{2,})\b")
 _NOUNS_TRIED = 100
 _CLEAR_SUBJECT = 0.15
 
 
-def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
-    """The frequent noun nearest in meaning to the texts as a whole, or "" where they share no subject."""
+def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed, pointing: float = 1) -> str:
+    """Return the frequent noun nearest in meaning to the texts as a whole, or "" where they share no subject.
+
+    Writers say "this hotel", but "the pool". A noun that they point at in this way counts `pointing` times as much.
+    """
     names = {category.phrase.removesuffix("s") for category in categories}
     counts = Counter(word for text in texts for word in _NOUN.findall(text.lower()))
     nouns = [
@@ -30,7 +34,9 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
         return ""
     embeddings, centre = embed(nouns), embed(texts).mean(0)
     nearness = (embeddings - embeddings.mean(0) / 2) @ centre
-    best = int((nearness * np.log([1 + counts[noun] for noun in nouns])).argmax())
+    pointed = Counter(word for text in texts for word in _POINTED_AT.findall(text.lower()))
+    weights = [np.log(1 + counts[noun]) * (pointing if pointed[noun] > 2 else 1) for noun in nouns]
+    best = int((nearness * weights).argmax())
     return nouns[best] if embeddings[best] @ centre >= _CLEAR_SUBJECT else ""
 
 

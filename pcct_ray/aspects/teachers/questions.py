@@ -6,20 +6,27 @@ from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.models.instruction import Question
 
-# Flan-T5 and its kind learned this form from NLI data. Asked directly for a sentiment, they never choose neutral.
+VERDICTS = (
+    *("good", "great", "excellent", "positive", "yes"),
+    *("bad", "terrible", "poor", "negative", "no", "not"),
+    *("okay", "neutral", "none"),
+)
+"""How an answer such as "food:" might go on. Their likelihoods show the writer's sentiment about that category."""
+
 _ENTAILS = "Premise: {}\nHypothesis: {}\nDoes the premise entail the hypothesis?"
-# In the order of SENTIMENTS. "it" begins "it is not possible to tell", and nothing else that the model would say.
+# "it" begins "it is not possible to tell", and nothing else that the model would say.
 _NO_UNSURE_YES = ("no", "it", "yes")
 
 
-def choice(text: str, categories: Sequence[Category], subject: str) -> Question:
+def choice(text: str, categories: Sequence[Category], subject: str, *, chat: bool) -> Question:
     """Which of these is the text about? The caller lists them in learning order, so the user's order has no effect."""
     if subject:
         question = f'{subject.capitalize()} review: "{text}"\nWhich aspect of the {subject} is this sentence about?'
     else:
         question = f"{text}\nWhich topic is this comment about?"
     options = "".join(f"\n- {_described(category)}" for category in categories)
-    return Question(f"{question}\nOPTIONS:{options}", tuple(category.phrase for category in categories))
+    phrases = tuple(category.phrase for category in categories)
+    return Question(f"{question}\nOPTIONS:{options}", phrases, () if chat else VERDICTS)
 
 
 def about(text: str, category: Category) -> Question:
@@ -27,15 +34,10 @@ def about(text: str, category: Category) -> Question:
     return Question(f"Review: {text}\nIs this review about {_described(category)}? yes or no", ("yes", "no"))
 
 
-def sentiment(text: str, category: Category | None, *, chat: bool) -> Question:
-    """How does the writer feel about the category, or without one, on the whole? `chat` is for a chat model."""
-    if chat:
-        target = f"about the {category.phrase}" if category else "on the whole"
-        return Question(
-            f"Review: {text}\nWhat is the writer's sentiment {target}? A plain fact is neutral.", SENTIMENTS
-        )
-    hypothesis = f"The {category.phrase} was good." if category else "The writer had a good experience."
-    return Question(_ENTAILS.format(text, hypothesis), _NO_UNSURE_YES)
+def sentiment(text: str, category: Category | None) -> Question:
+    """How does the writer feel about the category, or without one, on the whole? This is for a chat model."""
+    target = f"about the {category.phrase}" if category else "on the whole"
+    return Question(f"Review: {text}\nWhat is the writer's sentiment {target}? A plain fact is neutral.", SENTIMENTS)
 
 
 def is_complaint(category: Category, *, chat: bool) -> list[Question]:

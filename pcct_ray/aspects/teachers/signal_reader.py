@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.pcct.prompts import MaskFiller
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.aspects.teachers import naming
 from pcct_ray.aspects.teachers.label_model import embedding_score
 from pcct_ray.aspects.teachers.signals import Signals
@@ -18,6 +18,8 @@ from pcct_ray.corpus.text import clauses
 
 _WORD = re.compile(r"[^\W\d_]{2,30}")
 _WORTH_AN_OPINION = -2.0
+_POINTING = 3
+"""An instruction-tuned model that is told "waiter review" answers "service", so its subject must be the whole thing."""
 
 
 class SignalReader:
@@ -35,7 +37,9 @@ class SignalReader:
         self.entailment = CalibratedEntailment(settings)
         self.filler = MaskFiller(settings.prompt_model) if templates else None
         quick = self.embedders[0]
-        self.subject = naming.find_subject(probe, categories, quick) if settings.subject is None else settings.subject
+        pointing = 1 if settings.teacher == SMALL else _POINTING
+        found = settings.subject is None and naming.find_subject(probe, categories, quick, pointing)
+        self.subject = settings.subject or found or ""
         self.prototypes = [naming.prototypes(categories, self.subject, embed) for embed in self.embedders]
         self.words = _WordMatcher(categories, probe, quick)
 

@@ -1,0 +1,52 @@
+"""How the student learns from each kind of teacher."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
+from pcct_ray.corpus.categories import Category
+
+Augment = Callable[[SoftLabels, SoftLabels, Sequence[Category], Collection[str], int], SoftLabels]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    augment: Augment
+    epochs: float
+    epoch_per_text_read: float
+    """An epoch is at most this many times the teacher's budget, however many examples the user gives."""
+    fewest_steps: int
+    cluster_weight: float
+    """The weight of PCCT's clustering loss."""
+    head_rate: float
+    """The head's learning rate, as a multiple of the encoder's."""
+    idle_sentiment: float
+    """The weight of the sentiment of a category that does not apply."""
+
+    def steps(self, rows: int, teacher_budget: int, batch_size: int) -> int:
+        epoch = min(rows, self.epoch_per_text_read * teacher_budget)
+        return max(self.fewest_steps, math.ceil(self.epochs * epoch / batch_size))
+
+
+SHORT = Recipe(
+    augment=plainly_augmented,
+    epochs=3,
+    epoch_per_text_read=2,
+    fewest_steps=100,
+    cluster_weight=0.2,
+    head_rate=10,
+    idle_sentiment=0.2,
+)
+"""For the small teacher, whose user wants a quick fit."""
+
+THOROUGH = Recipe(
+    augment=richly_augmented,
+    epochs=2.2,
+    epoch_per_text_read=12,
+    fewest_steps=250,
+    cluster_weight=0,  # It pulls a text towards one category, and so costs the others that the text has.
+    head_rate=3,
+    idle_sentiment=0.05,
+)
