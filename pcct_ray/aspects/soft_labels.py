@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class SoftLabels(ArrayTable):
 
     texts: np.ndarray
     applies: np.ndarray
-    """NaN where only the text's sentiment is known."""
+    """NaN where only the sentiments are to be learned."""
     best: np.ndarray
     sentiment: np.ndarray
     """Probabilities of SENTIMENTS along a third axis, or zeros where the sentiment is unknown."""
@@ -45,6 +45,9 @@ class SoftLabels(ArrayTable):
         unknown = np.full((len(texts), categories), np.nan, np.float32)
         by_category = overall[:, None].repeat(categories, axis=1)
         return cls(np.array(texts, dtype=object), unknown, np.zeros_like(unknown), by_category, overall)
+
+    def sentiments_only(self) -> SoftLabels:
+        return replace(self, applies=np.full_like(self.applies, np.nan), best=np.zeros_like(self.best))
 
 
 def mean_sentiment(applies: np.ndarray, sentiment: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,18 +11,23 @@ from pcct_ray.aspects.student.phrases import (
     JOINTS,
     PLAIN_CONTRASTS,
     VARIED_CONTRASTS,
+    as_typed,
     compose,
     compose_plainly,
     general_opinions,
+    stored,
 )
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
 
 _SHORT = 70
 _NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
-_TERM = re.compile(r"\b(?:the|our|my|their) ([^\W\d_]{3,}) (?:is|was|are|were)\b")
-_MOST_TERMS = 12
+_TERM = re.compile(r"\b(?:the|our|their) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!])")
+_MOST_TERMS, _LEAST_LIFT = 16, 0.35
 _MOST_COPIES = 4
+_READINGS = 2
+_SHARPNESS = 1.5
+_SENTIMENT_WEIGHTS = np.array([1, 2, 1])
 
 
 def plainly_augmented(
@@ -43,14 +49,34 @@ def plainly_augmented(
 def richly_augmented(
     taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], complaints: Collection[str], seed: int
 ) -> SoftLabels:
-    """Return what the student trains on in a longer fit. `complaints` are the names that can never be praised."""
+    """Return what the student reads, once, in a longer fit. `complaints` are the names that can never be praised.
+
+    The corpus's texts come several times. No composed one does, since a new one costs no more and teaches more.
+    """
     random = np.random.default_rng(seed)
-    count = max(400, len(taught) // 3, 4 * len(categories))
-    stated = _stated_opinions(categories, _terms(taught, categories), complaints, count, random)
-    joined = _joined(taught + stated, max(300, len(taught) // 3), VARIED_CONTRASTS, random)
-    texts, sentiments = zip(*general_opinions(random), strict=True)
-    general = SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
-    return taught + _rare_again(taught, random) + stated + joined + general + _repeated(examples, len(taught))
+    taught = replace(taught, sentiment=_sharpened(taught.sentiment), overall=_sharpened(taught.overall))
+    size, terms = max(1200, len(taught), 12 * len(categories)), _terms(taught, categories)
+    topics = [column for column, category in enumerate(categories) if category.name not in complaints]
+    stated = _stated_opinions(categories, terms, complaints, size, random)
+    several = _several_opinions(categories, terms, topics, size // 2, random)
+    # From too many of these, the student would learn that a category is no more than its name.
+    naming = max(size // 6, 4 * len(categories))
+    rows = stated[:naming] + (stated[naming:] + several).sentiments_only()
+    rows += _joined(taught + stated[: size // 16], size // 2, VARIED_CONTRASTS, random)
+    empty = [as_typed(text, random) for text in stored("wordings")["empty"]["texts"]]
+    for _ in range(_READINGS):
+        texts, sentiments = zip(*general_opinions(random), strict=True)
+        texts = [as_typed(text, random) for text in texts]
+        rows += SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
+        rows += SoftLabels.certain(empty, [{}] * len(empty), len(categories))
+        rows += taught + _rare_again(taught, random) + _repeated(examples, len(taught))
+    return rows
+
+
+def _sharpened(probabilities: np.ndarray) -> np.ndarray:
+    """The teacher's doubts blunt what the student learns, and neutral, which is seldom its first choice, is lost."""
+    raised = (_SENTIMENT_WEIGHTS * probabilities) ** _SHARPNESS
+    return np.asarray(raised / raised.sum(-1, keepdims=True).clip(1e-9))
 
 
 def _repeated(examples: SoftLabels, taught: int) -> SoftLabels:
@@ -74,11 +100,13 @@ def _terms(taught: SoftLabels, categories: Sequence[Category]) -> list[list[str]
         for noun in _TERM.findall(text.lower()):
             rows.setdefault(noun, []).append(row)
     terms: list[list[str]] = [[] for _ in categories]
+    usual = taught.applies.mean(0)
     for noun in sorted(rows, key=lambda noun: (-len(rows[noun]), noun)):
-        shares = taught.applies[rows[noun]].mean(0)
-        second, first = np.sort(shares)[-2:]
-        if len(rows[noun]) > 1 and first > 0.65 and second < 0.35:
-            terms[shares.argmax()].append(noun)
+        # A noun that goes with anything has each category at its usual rate, so that is taken off.
+        lifts = (taught.applies[rows[noun]].mean(0) - usual) / (1 - usual).clip(1e-6)
+        second, first = np.sort(lifts)[-2:]
+        if len(set(rows[noun])) > 2 and first > max(_LEAST_LIFT, 2 * second):
+            terms[lifts.argmax()].append(noun)
     return [nouns[:_MOST_TERMS] for nouns in terms]
 
 
@@ -99,15 +127,38 @@ def _stated_opinions(
         column, turn = number % len(categories), number // len(categories)
         category = categories[column]
         if category.name in complaints:
-            if turn < 4:
+            if turn < 8:
                 texts.append(category.phrase)
                 labels.append({column: _NEGATIVE})
             continue
         feeling = (_NEGATIVE, _POSITIVE, _NEGATIVE, _POSITIVE, _NEUTRAL)[turn % 5]
-        term = random.choice(terms[column]) if terms[column] and random.random() < 0.5 else category.phrase
-        texts.append(compose(str(term), SENTIMENTS[feeling], random))
+        texts.append(as_typed(compose(_term(category, terms[column], random), SENTIMENTS[feeling], random), random))
         labels.append({column: feeling})
     return SoftLabels.certain(texts, labels, len(categories))
+
+
+def _several_opinions(
+    categories: Sequence[Category], terms: list[list[str]], topics: list[int], count: int, random: np.random.Generator
+) -> SoftLabels:
+    """Return sentences about two or three of the `topics`, most of them with a different sentiment for each."""
+    texts, labels = [], list[dict[int, int | None]]()
+    for _ in range(count if len(topics) > 1 else 0):
+        columns = random.permutation(topics)[: 3 if random.random() < 0.15 else 2].tolist()
+        feelings = random.permutation([_NEGATIVE, _POSITIVE, random.choice([_NEGATIVE, _NEUTRAL, _POSITIVE])])
+        felt = dict(zip(columns, feelings.tolist(), strict=False))
+        kind = "phrases" if random.random() < 0.3 and _NEUTRAL not in felt.values() else "clauses"
+        parts = []
+        for column, feeling in felt.items():
+            parts.append(compose(_term(categories[column], terms[column], random), SENTIMENTS[feeling], random, kind))
+        frames = stored("wordings")["contrasts"]["frames"] if kind == "phrases" else (*VARIED_CONTRASTS, *JOINTS)
+        text = ", ".join(parts) if len(parts) > 2 else str(random.choice(frames)).format(*parts)
+        texts.append(as_typed(text, random))
+        labels.append(felt)
+    return SoftLabels.certain(texts, labels, len(categories))
+
+
+def _term(category: Category, nouns: list[str], random: np.random.Generator) -> str:
+    return str(random.choice(nouns)) if nouns and random.random() < 0.6 else category.phrase
 
 
 def _joined(labels: SoftLabels, count: int, contrasts: Sequence[str], random: np.random.Generator) -> SoftLabels:

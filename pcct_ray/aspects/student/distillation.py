@@ -60,8 +60,9 @@ class Distillation(Objective):
         # Which category is best means less for a sentence that is about none of them.
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, known.float(), reduction="sum")
-        # Where the categories are unknown, they share the sentence's sentiment.
-        weights = torch.where(known, self.recipe.idle_sentiment + applies, 1 / applies.shape[1])
+        # Where the categories are unknown, those that have a sentiment share one sentence's weight.
+        sharing = self.sentiment[rows].sum((1, 2)).clamp_min(1)[:, None]
+        weights = torch.where(known, self.recipe.idle_sentiment + applies, 1 / sharing)
         loss -= (weights[..., None] * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
         if self.network.manifest.overall_sentiment:
             loss -= _OVERALL_WEIGHT * (self.overall[rows] * logits[:, 0, OVERALL].log_softmax(-1)).sum()

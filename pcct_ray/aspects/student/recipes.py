@@ -43,8 +43,8 @@ SHORT = Recipe(
 
 THOROUGH = Recipe(
     augment=richly_augmented,
-    epochs=2.2,
-    epoch_per_text_read=12,
+    epochs=1,
+    epoch_per_text_read=26,
     fewest_steps=250,
     cluster_weight=0,  # It pulls a text towards one category, and so costs the others that the text has.
     head_rate=3,
