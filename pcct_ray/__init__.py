@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from pcct_ray.errors import PcctError
 
 if TYPE_CHECKING:
-    from pcct_ray.api import Model, Results, fit, label, load, prefer, results, run
+    from pcct_ray.api import Model, Results, discover, fit, label, load, prefer, results, run
 
-__all__ = ["Model", "PcctError", "Results", "fit", "label", "load", "prefer", "results", "run"]
+__all__ = ["Model", "PcctError", "Results", "discover", "fit", "label", "load", "prefer", "results", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -17,15 +17,16 @@ from pcct_ray.corpus import frames
 from pcct_ray.corpus.columns import require_column
 from pcct_ray.model import Model
 from pcct_ray.notebook import Results, to_frame
+from pcct_ray.pipelines import discover as discovery_jobs
 from pcct_ray.pipelines import label as category_jobs
 from pcct_ray.pipelines import prefer as preference_jobs
 from pcct_ray.pipelines import rows
-from pcct_ray.pipelines.config import FitConfig, LabelConfig, PredictConfig, PreferenceConfig
+from pcct_ray.pipelines.config import DiscoverConfig, FitConfig, LabelConfig, PredictConfig, PreferenceConfig
 from pcct_ray.runs.finished import finished_run
 from pcct_ray.runs.progress import Progress
 from pcct_ray.validation import validated
 
-__all__ = ["Model", "Results", "fit", "label", "load", "prefer", "results", "run"]
+__all__ = ["Model", "Results", "discover", "fit", "label", "load", "prefer", "results", "run"]
 
 PathName = str | os.PathLike[str]
 Categories = str | Iterable[str] | Mapping[str, str]
@@ -44,6 +45,19 @@ def run(inputs: Any, categories: Categories | None = None, *, output: PathName, 
     """
     with _job_flags(inputs, categories=categories, output=output, **flags) as given:
         return Results(category_jobs.label(LabelConfig.from_flags(given), Progress()))
+
+
+def discover(inputs: Any, *, output: PathName, **flags: Any) -> Results:
+    """Do all that `pcct discover` does: propose categories from the texts alone. `.categories()` then lists them.
+
+    Args:
+        inputs: As for `run`.
+        output: The folder for the results. Its `categories.txt` suits the `categories_file` of `run`.
+        **flags: Any flag or setting of that command, with `_` for `-`, such as `count=20`. With `categories`, only
+            what those miss is proposed.
+    """
+    with _job_flags(inputs, output=output, **flags) as given:
+        return Results(discovery_jobs.discover(DiscoverConfig.from_flags(given), Progress()))
 
 
 def prefer(inputs: Any, *, output: PathName, train: bool = False, **flags: Any) -> Results:

@@ -9,15 +9,17 @@ import pyarrow as pa
 
 from pcct_ray.analysis.records import record_rows
 from pcct_ray.errors import PcctError
+from pcct_ray.pipelines.discover import THEMES_FILE
 from pcct_ray.pipelines.findings import summary_sheet
 from pcct_ray.pipelines.prefer import RANKING
 from pcct_ray.report.page import PAGE
+from pcct_ray.report.summary_files import read_summary
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import tables_in_order
 
 
 class Results:
-    """The output folder of a finished job. Get one from `pcct_ray.run`, `pcct_ray.prefer` or `pcct_ray.results`.
+    """The output folder of a finished job. Get one from `pcct_ray.run`, `prefer`, `discover` or `results`.
 
     Each method reads a whole table into memory. As the last value of a notebook's cell, it shows the report.
 
@@ -47,11 +49,20 @@ class Results:
         """Return one of the tables of findings.
 
         Args:
-            name: `categories`, or, where the job had the column for it, `groups`, `trends` or `drivers`.
+            name: `categories`, or, where the job had the column for it, `groups`, `trends` or `drivers`. A job
+                that found themes has `themes`, and for a job of discovery that is the only one.
         """
-        self._require("label")
-        sheet = summary_sheet(self._run, name)
+        if (self._run.command, name) == ("discover", "themes"):
+            sheet = read_summary(self._run.folder / THEMES_FILE)
+        else:
+            self._require("label")
+            sheet = summary_sheet(self._run, name)
         return pd.DataFrame(list(sheet.rows), columns=list(sheet.columns or ()))
+
+    def categories(self) -> pd.DataFrame:
+        """Return a row for each category that discovery proposed, with its share of the sample and three examples."""
+        self._require("discover")
+        return pd.DataFrame(self._run.record["proposals"], columns=["category", "description", "share", "examples"])
 
     def preferences(self) -> pd.DataFrame:
         """Return a row for each pair, in the input's order."""

@@ -16,22 +16,19 @@ from pcct_ray.errors import quoted
 from pcct_ray.runs.finished import FinishedRun
 
 _SENTENCES = 5
-_SAMPLE = 20_000
 _CONTENDS, _CONFUSED = 0.35, 0.4
 
 
 class Digest:
     """Counts and example sentences, gathered a part at a time."""
 
-    def __init__(self, names: list[str], sample_every: int) -> None:
-        self.names, self.sample_every = names, sample_every
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
         self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES))
         self.complaints = {name: BestQuotes(_SENTENCES) for name in names}
-        self.sample: list[tuple[str, bool]] = []
-        """Texts drawn evenly, each with whether it has a category."""
         self._together = np.zeros((len(names), len(names)))
 
     def add(self, table: pa.Table) -> None:
@@ -39,10 +36,6 @@ class Digest:
         for row in found.group_by(["name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
             _count(self.categories[row["name"]], row)
         self._add_sentences(table, found)
-        sampled = table.select(["text", "category"]).take(
-            np.arange(-self.segments % self.sample_every, len(table), self.sample_every)
-        )
-        self.sample += [(row["text"][:500], row["category"] is not None) for row in sampled.to_pylist()]
         contending = (score_matrix(table) >= _CONTENDS).astype(np.float32)
         self._together += contending.T @ contending
         self.segments += len(table)
@@ -109,7 +102,7 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
 
 
 def digest_labels(run: FinishedRun) -> Digest:
-    digest = Digest(category_names(run), run.record["counts"]["segments"] // _SAMPLE + 1)
+    digest = Digest(category_names(run))
     for table in run.parts("labels").tables():
         digest.add(table)
     return digest

@@ -2,17 +2,39 @@
 
 from collections.abc import Iterator
 
+from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.rates import Estimate
 from pcct_ray.analysis.records import Row
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.tallies import RateTable, Tally
+from pcct_ray.analysis.themes import THEME_COLUMNS, Themes, theme_rows
 
 _RATES = ["category", "records", "mentions", "praise", "complaints", "complaint_rate", "low", "high"]
 _DIGITS = 6
 
+Tables = dict[str, tuple[list[str], Iterator[Row]]]
+"""By name, the columns and the rows."""
 
-def summary_tables(summary: Summary) -> dict[str, tuple[list[str], Iterator[Row]]]:
-    """Return the columns and the rows of each table that the job has the columns for."""
+
+def summary_tables(summary: Summary, hierarchy: Hierarchy | None = None, themes: Themes | None = None) -> Tables:
+    """Return each table that the job has the columns for. The parents' rows follow their children's."""
+    tables = _statistics(summary)
+    if hierarchy:
+        for name, (columns, rolled_up) in _statistics(hierarchy.summary).items():
+            tables[name] = [*columns, "level", "parent"], _both_levels(tables[name][1], rolled_up, hierarchy)
+    if themes:
+        tables["themes"] = THEME_COLUMNS, theme_rows(themes.found)
+    return tables
+
+
+def _both_levels(rows: Iterator[Row], rolled_up: Iterator[Row], hierarchy: Hierarchy) -> Iterator[Row]:
+    for row in rows:
+        yield row | {"level": "category", "parent": hierarchy.parents.get(row["category"], "")}
+    parents = set(hierarchy.parents.values())
+    yield from (row | {"level": "parent", "parent": ""} for row in rolled_up if row["category"] in parents)
+
+
+def _statistics(summary: Summary) -> Tables:
     extra = ["uncorrected_rate"] if summary.gold else []
     tables = {"categories": ([*_RATES, *extra], _rates(summary, summary.overall, summary.estimate, 0))}
     if summary.groups:

@@ -1,58 +1,104 @@
-"""What the segments that fit no category are about: suggestions for names to add."""
+"""Counting the themes that a job found in a sample of its segments."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from pcct_ray.corpus.text import readable
+import numpy as np
+import pyarrow as pa
 
-_WORD = re.compile(r"[^\W\d_]{3,30}")
-# A word between a determiner and a verb, a preposition or a stop is nearly always a noun.
-_NOUN = re.compile(
-    r"\b(?:the|this|my|our|your|their|an?|no) ([^\W\d_]{3,30})"
-    r"(?= ?[.,!?]|$| (?:is|was|are|were|has|had|for|of|in|at|on|to|with|and|but)\b)"
-)
-_VAGUE = set(
-    """best worst same only first second last next other others one lot bit few little most rest least way thing things
-    time times day days fact end whole entire try must while couple go good bad reason word""".split()  # noqa: SIM905
-)
-_THEMES, _EXAMPLES = 8, 2
+from pcct_ray.analysis.counted import CountedRecords
+from pcct_ray.analysis.quotes import shortened
+from pcct_ray.analysis.records import RecordBatch, Row
+from pcct_ray.runs.parts import read_part
+
+THEMES = "themes.parquet"
+THEME_COLUMNS = ["category", "sentiment", "theme", "segments", "example"]
+_QUOTES, _FOR_A_THEME = 3, 10
+
+RecordKey = tuple[str, int]
 
 
 @dataclass(frozen=True)
 class Theme:
-    word: str
-    share: float
-    """Of the segments with no category."""
-    examples: list[str]
+    category: str
+    """Empty for the complaints that have none."""
+    sentiment: str
+    name: str
+    members: list[Row]
+    """Its segments in the sample, the best to quote first. Each stands for `weight` segments of the corpus."""
+
+    @property
+    def segments(self) -> int:
+        return round(sum(member["weight"] for member in self.members))
+
+    @property
+    def records(self) -> int:
+        return round(sum({_record_key(member): member["weight"] for member in self.members}.values()))
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.segments > len(self.members)
+
+    @property
+    def quotes(self) -> list[str]:
+        return list(dict.fromkeys(shortened(member["text"]) for member in self.members))[:_QUOTES]
 
 
-def find_themes(sample: Sequence[tuple[str, bool]], taken: Sequence[str]) -> list[Theme]:
-    """The nouns that are both frequent among the texts with no category and typical of them."""
-    texts = [(readable(text), labelled) for text, labelled in sample]
-    loose = [text for text, labelled in texts if not labelled]
-    nouns = Counter(noun for text, _ in texts for noun in set(_NOUN.findall(text.lower())))
-    everywhere = Counter(word for text, _ in texts for word in _words(text))
-    inside = Counter(word for text in loose for word in _words(text))
-    excluded = _VAGUE | {word + ending for name in taken for word in _words(name) for ending in ("", "s")}
-    usual = len(loose) / max(len(texts), 1)
-    merit = {
-        word: inside[word] ** 0.7 * (inside[word] / (everywhere[word] + 2) - 0.9 * usual)
-        for word, count in nouns.items()
-        if word not in excluded and inside[word] >= 3 and count >= everywhere[word] / 15
-    }
-    chosen = sorted((word for word in merit if merit[word] > 0), key=lambda word: (-merit[word], word))[:_THEMES]
-    return [
-        Theme(word, inside[word] / len(loose), _examples(word, loose))
-        for word in sorted(chosen, key=lambda w: -inside[w])
-    ]
+@dataclass
+class Themes:
+    """A job's themes, and the way from a segment to those that it has."""
+
+    found: list[Theme]
+    _by_segment: dict[tuple[RecordKey, int], list[int]] = field(init=False, default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for index, theme in enumerate(self.found):
+            for member in theme.members:
+                self._by_segment.setdefault((_record_key(member), member["segment"]), []).append(index)
+
+    def of_segment(self, segment: Row) -> list[int]:
+        return self._by_segment.get((_record_key(segment), segment["segment"]), [])
+
+    def needed(self, batch: RecordBatch) -> list[int]:
+        """Return the batch's records that hold the best few quotes of a theme."""
+        wanted = {_record_key(member) for theme in self.found for member in theme.members[:_FOR_A_THEME]}
+        return list(_among(batch, wanted))
 
 
-def _examples(word: str, texts: Sequence[str]) -> list[str]:
-    found = dict.fromkeys(text for text in texts if word in text.lower() and word in _words(text))
-    return sorted(found, key=lambda text: (word not in _NOUN.findall(text.lower()), abs(len(text) - 70)))[:_EXAMPLES]
+def count_themes(records: CountedRecords) -> Themes | None:
+    """Return the job's themes, less the duplicates if the findings drop them. Return None if it sought none."""
+    if "themes" not in records.run.record:
+        return None
+    members = read_part(records.run.folder / THEMES).to_pylist()
+    if records.drops_duplicates:
+        wanted = set(map(_record_key, members))
+        counted = {key for batch in records.batches(["row"]) for key in _among(batch, wanted).values()}
+        members = [member for member in members if _record_key(member) in counted]
+    return Themes(grouped(members, records.names))
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text.lower()))
+def grouped(members: Sequence[Row], categories: Sequence[str]) -> list[Theme]:
+    """Return the themes in the order of their categories, with complaints before praise, and the largest first."""
+    found: dict[tuple[str, str, str], list[Row]] = {}
+    for member in sorted(members, key=lambda member: member["rank"]):
+        found.setdefault((member["category"], member["sentiment"], member["theme"]), []).append(member)
+    places = {name: place for place, name in enumerate([*categories, ""])}
+    themes = [Theme(*key, members) for key, members in found.items()]
+    return sorted(themes, key=lambda theme: (places[theme.category], theme.sentiment, -theme.segments, theme.name))
+
+
+def theme_rows(themes: Sequence[Theme]) -> Iterator[Row]:
+    for theme in themes:
+        values = theme.category, theme.sentiment, theme.name, theme.segments, theme.quotes[0]
+        yield dict(zip(THEME_COLUMNS, values, strict=True))
+
+
+def _record_key(segment: Row) -> RecordKey:
+    return segment["source"], segment["row"]
+
+
+def _among(batch: RecordBatch, wanted: set[RecordKey]) -> dict[int, RecordKey]:
+    """Return the wanted records' keys, by their index in the batch."""
+    likely = np.flatnonzero(np.isin(batch.column("row").to_numpy(), [row for _, row in wanted]))
+    keys = pa.table({name: batch.column(name).take(likely) for name in ("source", "row")}).to_pylist()
+    return {index: key for index, key in zip(likely.tolist(), map(_record_key, keys), strict=True) if key in wanted}

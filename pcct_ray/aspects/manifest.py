@@ -6,7 +6,7 @@ import hashlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from pcct_ray.corpus.categories import Category, in_learning_order
+from pcct_ray.corpus.categories import Category, in_learning_order, parents_of
 from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
@@ -45,10 +45,12 @@ class Manifest:
         """A model that needs nothing of format 2, as the paper's does not, is saved so that older code can open it."""
         content = asdict(self)
         added = {name: content.pop(name) for name in ("complaints", "reads_emoji", "overall_sentiment")}
-        if any(added.values()):
+        if any(added.values()) or parents_of(self.categories):
             write_description(folder, FORMAT_VERSION, content | added)
-        else:
-            write_description(folder, 1, content)
+            return
+        for category in content["categories"]:
+            del category["parent"]
+        write_description(folder, 1, content)
 
     @classmethod
     def load(cls, folder: Location) -> Manifest:

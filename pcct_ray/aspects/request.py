@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from pcct_ray.aspects.settings import SMALL, Settings
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.categories import Category, parents_of
 from pcct_ray.corpus.labelled import Labelled, digest
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored, local_models, pretrained_fingerprints
@@ -65,6 +65,7 @@ class FitRequest:
         """All that decides the result. The number of workers and the cache do not."""
         return {
             "categories": {category.name: category.description for category in self.categories},
+            "parents": parents_of(self.categories),
             "examples": digest(self.examples),
             "model_folders": pretrained_fingerprints(self.models),
             **{name: value for name, value in asdict(self.settings).items() if name not in ("workers", "cache")},

@@ -10,12 +10,13 @@ from pcct_ray.cli import summary
 from pcct_ray.cli.console import ConsoleProgress
 from pcct_ray.corpus.labelled import LabelColumns
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.pipelines import config, label, prefer, results, tune
+from pcct_ray.pipelines import config, discover, label, prefer, preview, results, tune
 from pcct_ray.runs.finished import FinishedRun
 
 Flags = dict[str, Any]
 
 _JOBS: dict[str, tuple[type[config.JobConfig], Callable[..., FinishedRun], Callable[[FinishedRun], None]]] = {
+    "discover": (config.DiscoverConfig, discover.discover, summary.print_discovery),
     "fit": (config.FitConfig, label.fit, summary.print_fit),
     "label": (config.LabelConfig, label.label, summary.print_labels),
     "prefer train": (config.PreferenceConfig, prefer.train, summary.print_preference_fit),
@@ -31,7 +32,11 @@ def run(command: str, flags: Flags) -> None:
         finished = pipeline(kind.from_flags(flags), ConsoleProgress())
         (summary.print_already_done if finished.reused else show)(finished)
     else:
-        {"report": _report, "evaluate": _evaluate, "export": _export}[command](flags)
+        {"preview": _preview, "report": _report, "evaluate": _evaluate, "export": _export}[command](flags)
+
+
+def _preview(flags: Flags) -> None:
+    summary.print_preview(preview.preview(config.PreviewConfig.from_flags(flags), ConsoleProgress()))
 
 
 def _report(flags: Flags) -> None:

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from pcct_ray.cli.terminal import printable
+from pcct_ray.corpus.categories import parents_of
 from pcct_ray.corpus.language import count_languages, is_plainly_english, language_warning
 from pcct_ray.corpus.lists import read_categories
 from pcct_ray.corpus.records import Table
@@ -37,6 +38,9 @@ def run(flags: dict[str, Any]) -> None:
         print(f"and {len(tables) - len(shown):,} more")
     if categories:
         print(f"categories: {printable(', '.join(category.name for category in categories))}")
+    parents = parents_of(categories)
+    for parent in dict.fromkeys(parents.values()):
+        print(printable(f"  under {parent}: {', '.join(name for name in parents if parents[name] == parent)}"))
 
 
 def _describe(table: Table, most: int, *, split: bool) -> None:

@@ -29,6 +29,8 @@ def parse(argv: Sequence[str] | None) -> tuple[str, dict[str, Any]]:
     _segmenting(inspect)
     inspect.add_argument("--categories-file", metavar="FILE", help="show its names as they are read")
     inspect.add_argument("--dump", action="store_true", help="print every record as a JSON line")
+    _discover(commands.add_parser("discover", help="propose categories from the texts alone"))
+    _preview(commands.add_parser("preview", help="show how the teacher reads your names, before a fit"))
     fit = commands.add_parser("fit", help="learn a model")
     label = commands.add_parser("label", help="learn a model, or take a saved one, and label everything")
     prefer = commands.add_parser("prefer", help="find which of two things a writer prefers")
@@ -55,16 +57,11 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         _job(command)
         _segmenting(command)
         _labelled(command)
-        given = command.add_mutually_exclusive_group()
-        given.add_argument("--categories", metavar="A,B,...", help="the category names")
-        given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
-        command.add_argument("--sample", type=int, metavar="N", help="learn from at most N segments")
+        _naming(command)
         command.add_argument("--teacher-budget", type=int, metavar="N", help="how many sentences the teacher reads")
-        command.add_argument("--cache", metavar="DIR", help="keep the teacher's answers here, for later runs")
-        command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
     for command in (fit, label):
         _training(command)
-        command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, or small for a quick fit")
+        _teacher(command)
         command.add_argument("--examples", metavar="FILE", help="labels to obey: the columns text and categories")
         command.add_argument("--closed", action="store_true", default=None, help="label exactly one category a segment")
     label.add_argument("--model", metavar="DIR", help="label with this saved model, and learn nothing")
@@ -74,7 +71,35 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
     )
     _findings(label)
     label.add_argument("--append", action="store_true", default=None, help="add the new files to the finished job")
+    label.add_argument("--themes", action=argparse.BooleanOptionalAction, help="find recurring reasons; on with a fit")
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
+
+
+def _discover(command: Command) -> None:
+    _preview(command)
+    _output(command)
+    command.add_argument("--count", type=int, metavar="N", help="the most categories to propose (12)")
+
+
+def _preview(command: Command) -> None:
+    _reading(command)
+    _splitting(command)
+    _naming(command)
+    _teacher(command)
+    _running(command)
+
+
+def _naming(command: Command) -> None:
+    given = command.add_mutually_exclusive_group()
+    given.add_argument("--categories", metavar="A,B,...", help="the category names")
+    given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
+    command.add_argument("--sample", type=int, metavar="N", help="learn from at most N segments")
+    command.add_argument("--cache", metavar="DIR", help="keep the teacher's answers here, for later runs")
+    command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
+
+
+def _teacher(command: Command) -> None:
+    command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, or small to do without one")
 
 
 def _preference(train: Command, predict: Command, tune: Command) -> None:
@@ -152,17 +177,29 @@ def _keeping(command: Command) -> None:
 
 def _segmenting(command: Command) -> None:
     _keeping(command)
+    _splitting(command)
+
+
+def _splitting(command: Command) -> None:
     command.add_argument("--no-split", action="store_true", default=None, help="make each record one segment")
 
 
 def _job(command: Command) -> None:
     _reading(command)
-    command.add_argument("--output", metavar="DIR", help="the folder for the results")
+    _output(command)
     command.add_argument("--preset", choices=["default", "paper"], help="paper is the method as published")
     command.add_argument("--encoder", metavar="M", help="the model to start from: a hub name or a folder")
+    _running(command)
+
+
+def _running(command: Command) -> None:
     command.add_argument("--seed", type=int, metavar="N")
     command.add_argument("--address", metavar="HOST:PORT", help='the Ray cluster to join, or "local" to embed one')
     command.add_argument("--gpus", type=int, metavar="N", help="the most GPUs to ask for; 0 keeps to CPUs")
+
+
+def _output(command: Command) -> None:
+    command.add_argument("--output", metavar="DIR", help="the folder for the results")
     command.add_argument("--overwrite", action="store_true", default=None, help="replace the results in the output")
 
 

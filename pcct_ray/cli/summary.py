@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from pcct_ray.analysis.quotes import shortened
+from pcct_ray.aspects.preview import Preview
 from pcct_ray.cli.terminal import print_table, printable
+from pcct_ray.errors import quoted
+from pcct_ray.pipelines.discover import CATEGORIES_FILE, THEMES_FILE
 from pcct_ray.pipelines.prefer import RANKING
 from pcct_ray.pipelines.tune import SEARCHED, SETTINGS_FILE, TRIALS_FILE
 from pcct_ray.report.page import PAGE
@@ -17,6 +21,38 @@ def print_already_done(run: FinishedRun) -> None:
         print(f"Already done. The settings are in {run.folder / SETTINGS_FILE}")
     else:
         print(f"Already done. The result is in {run.folder}")
+
+
+def print_discovery(run: FinishedRun) -> None:
+    _print_counts(run, "segments")
+    for proposal in run.record["proposals"]:
+        described = ": ".join(filter(None, [proposal["category"], proposal["description"]]))
+        print(f"\n{proposal['share']:>4.0%}  {printable(described)}\n      > {_quote(proposal['examples'][0])}")
+    if not run.record["proposals"]:
+        print("No topic stands out that the given categories miss.")
+    print(f"\nThe themes are in {run.folder / THEMES_FILE}")
+    print(f"Edit {run.folder / CATEGORIES_FILE}, and give it to pcct label --categories-file.")
+
+
+def print_preview(preview: Preview) -> None:
+    about = f', as remarks about "{printable(preview.subject)}" (--subject changes that)' if preview.subject else ""
+    print(f"\nThe teacher read {preview.texts:,} sentences{about}.\n")
+    readings = [*preview.readings, preview.none]
+    sentiments = ["positive", "neutral", "negative"]
+    rows = [[found.name, str(found.count), *(str(found.sentiments[name]) for name in sentiments)] for found in readings]
+    print_table(["category", "sentences", *sentiments], rows)
+    print("\nExamples, from the surest to the least sure:")
+    for reading in filter(lambda reading: reading.examples, readings):
+        print(f"\n{printable(reading.name)}", *(f"  > {_quote(text)}" for text in reading.examples), sep="\n")
+    print()
+    for confusion in preview.confusions:
+        print(printable(f"{quoted(confusion.names)} are confused: {confusion.count} sentences have both, such as:"))
+        print(f"  > {_quote(confusion.example)}")
+    print("Merge them, or describe how they differ." if preview.confusions else "No two names are often confused.")
+    if preview.complaints:
+        print(printable(f"Read as complaints, and so never praised: {quoted(preview.complaints)}."))
+    if empty := [reading.name for reading in preview.readings if not reading.count]:
+        print(printable(f"No sentence is about {quoted(empty)}. If you expected some, rename or describe the category."))
 
 
 def print_fit(run: FinishedRun) -> None:
@@ -124,6 +160,10 @@ def _print_counts(run: FinishedRun, unit: str) -> None:
     counts = run.record["counts"]
     rejected = sum(counts["rejected"].values())
     print(f"\n{counts['records']:,} records gave {counts[unit]:,} {unit}; {rejected:,} records were rejected.")
+
+
+def _quote(text: str) -> str:
+    return printable(shortened(text, 110))
 
 
 def _share(part: int, whole: int) -> str:

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pcct_ray.errors import PcctError, quoted
@@ -11,6 +12,8 @@ from pcct_ray.errors import PcctError, quoted
 MAX_CATEGORIES = 1000
 MAX_NAME = 100
 MAX_DESCRIPTION = 300
+_UNDER = re.compile(r"-?>(?!\s*[=$£€\d])")
+"""In "wait > 10 minutes", the sign is part of a name."""
 
 
 def canonical(name: str) -> str:
@@ -22,6 +25,8 @@ def canonical(name: str) -> str:
 class Category:
     name: str
     description: str = ""
+    parent: str = ""
+    """Only the findings use it."""
 
     @property
     def phrase(self) -> str:
@@ -40,21 +45,42 @@ class Category:
         return re.compile(rf"(?<!\w){words}(?!\w)", re.IGNORECASE)
 
 
-def parse_categories(given: str | Iterable[str] | Mapping[str, str | None]) -> list[Category]:
+def parse_categories(given: str | Iterable[str] | Mapping[str, str | None], fewest: int = 2) -> list[Category]:
     """From "a,b", from lines of `name` or `name: description`, or from a mapping of name to description."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
         lines = given.split(",") if isinstance(given, str) else given
         pairs = [(name, rest) for name, _, rest in (line.partition(":") for line in lines if line.strip())]
-    return checked_categories(pairs)
+    return _checked([Category(name.strip(), (description or "").strip()) for name, description in pairs], fewest)
 
 
-def checked_categories(pairs: Iterable[tuple[str, str | None]]) -> list[Category]:
-    """From each name and its description."""
-    categories = [Category(name.strip(), (description or "").strip()) for name, description in pairs]
-    _check(categories)
-    return categories
+def nested_categories(pairs: Iterable[tuple[str, str]], fewest: int = 2) -> list[Category]:
+    """From each name and its description, where `parent > child` puts a category under a parent.
+
+    Children that share a name, as in "food > quality" and "wine > quality", get their parent's in front of it.
+    """
+    categories = []
+    spelt: dict[str, str] = {}
+    for path, description in pairs:
+        *above, name = (step.strip() for step in _UNDER.split(path))
+        if not all(above):
+            raise PcctError(f'The category {quoted([path])} has an empty parent. Write it as "parent > child".')
+        parent = " > ".join(above)
+        categories.append(Category(name, description.strip(), spelt.setdefault(canonical(parent), parent)))
+    uses = Counter(category.phrase for category in categories)
+    for index, category in enumerate(categories):
+        if category.parent and uses[category.phrase] > 1:
+            categories[index] = replace(category, name=f"{category.parent.replace(' > ', ' ')} {category.name}")
+    return _checked(categories, fewest)
+
+
+def parents_of(categories: Iterable[Category]) -> dict[str, str]:
+    """Return the parent of each category that has one. A category that is named as a parent lies under itself."""
+    categories = list(categories)
+    parents = {canonical(category.parent): category.parent for category in categories if category.parent}
+    found = {category.name: category.parent or parents.get(category.phrase, "") for category in categories}
+    return {name: parent for name, parent in found.items() if parent}
 
 
 def in_learning_order(categories: Sequence[Category]) -> list[Category]:
@@ -62,8 +88,8 @@ def in_learning_order(categories: Sequence[Category]) -> list[Category]:
     return sorted(categories, key=lambda category: category.phrase)
 
 
-def _check(categories: list[Category]) -> None:
-    if len(categories) < 2:
+def _checked(categories: list[Category], fewest: int) -> list[Category]:
+    if len(categories) < fewest:
         raise PcctError(
             "At least two category names are needed: food,service on the command line, one a line in a file."
         )
@@ -82,3 +108,4 @@ def _check(categories: list[Category]) -> None:
         if category.phrase in seen:
             raise PcctError(f"The category {name} repeats {quoted([seen[category.phrase]])}. Give each name once.")
         seen[category.phrase] = category.name
+    return categories

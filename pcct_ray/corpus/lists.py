@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from pcct_ray.corpus.categories import Category, checked_categories
+from pcct_ray.corpus.categories import Category, nested_categories
 from pcct_ray.corpus.cells import count_filled
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.delimited import split_rows
@@ -30,8 +30,8 @@ _DASH = re.compile(r"\s(?:-{1,2}|\u2013|=)\s|\u2014")
 _WRAPPED = re.compile(r"(\*\*|__|[`\"'])(.+)\1")
 
 
-def read_categories(name: str) -> list[Category]:
-    return checked_categories(read_list(name, "categories file", _CATEGORY_HEADERS))
+def read_categories(name: str, fewest: int = 2) -> list[Category]:
+    return nested_categories(read_list(name, "categories file", _CATEGORY_HEADERS), fewest)
 
 
 def read_list(name: str, what: str, headers: Collection[str], *, hashtags: bool = False) -> list[Entry]:

@@ -9,13 +9,10 @@ import ray.data
 
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import SMALL
 from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.student.keywords import keywords
-from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
-from pcct_ray.aspects.teachers.instructed import InstructedTeacher
-from pcct_ray.aspects.teachers.interface import Teacher
+from pcct_ray.aspects.teachers.choice import teacher_for
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.engine.preflight import check_cache
@@ -32,8 +29,7 @@ def fit_student(
     settings = request.settings
     assert settings.teacher_budget is not None
     categories = in_learning_order(request.categories)
-    kind = EnsembleTeacher if settings.teacher == SMALL else InstructedTeacher
-    teacher: Teacher = kind(categories, settings)
+    teacher = teacher_for(categories, settings)
     check_cache(settings.cache)
 
     # Where a text was labelled twice, the later row is the correction.

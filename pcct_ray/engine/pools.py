@@ -59,6 +59,20 @@ def map_table(table: pa.Table, work: Location, build: Build, rows: int, gib: flo
     return map_parts(Parts.of(table, work / "in", rows), work / "out", build, gib=gib).whole()
 
 
+def map_in_memory(table: pa.Table, build: Build, rows: int, gib: float = HEAVY_GIB) -> pa.Table:
+    """Do as `map_table` does, for a small table. This writes nothing, and so cannot resume."""
+    parts = [table.slice(start, rows) for start in range(0, len(table), rows)]
+    pool = Hardware.current().actors(len(parts), gib)
+    done = _items([pickle.dumps(numbered) for numbered in enumerate(parts)]).map(
+        _MemoryActor,
+        fn_constructor_args=(build, pool.threads),
+        num_cpus=pool.cpus,
+        num_gpus=pool.gpus,
+        compute=ray.data.ActorPoolStrategy(size=1 if pool.gpus else min(pool.size, len(parts))),
+    )
+    return pa.concat_tables(_results(done))
+
+
 def map_dataset(dataset: ray.data.Dataset, build: Build, batch_size: int) -> ray.data.Dataset:
     """Lazily apply `build()` to a user's Dataset."""
     hardware = Hardware.current()
@@ -80,12 +94,8 @@ def map_dataset(dataset: ray.data.Dataset, build: Build, batch_size: int) -> ray
 def run_tasks(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
     """`function` of each item, in order, as a CPU task each. Items and results are small."""
 
-    def run(row: dict[str, Any]) -> dict[str, Any]:
-        number, item = pickle.loads(row["item"])
-        return {"number": number, "result": pickle.dumps(function(item))}
-
-    rows = _items([pickle.dumps(numbered) for numbered in enumerate(items)]).map(run).take_all() if items else []
-    return [pickle.loads(row["result"]) for row in sorted(rows, key=lambda row: row["number"])]
+    run = partial(_apply, function)
+    return _results(_items([pickle.dumps(numbered) for numbered in enumerate(items)]).map(run)) if items else []
 
 
 def as_dataset(parts: Parts, columns: Sequence[str] | None = None) -> ray.data.Dataset:
@@ -147,6 +157,23 @@ class _PartActor:
         table = pickle.loads(row["table"]) if "table" in row else read_part(self.source / name)
         write_part(self.target / name, self.apply(table))
         return {"item": name}
+
+
+class _MemoryActor:
+    def __init__(self, build: Build, threads: int) -> None:
+        self.apply = _Actor(build, threads)
+
+    def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        return _apply(self.apply, row)
+
+
+def _apply(function: Callable[[Any], Any], row: dict[str, Any]) -> dict[str, Any]:
+    number, item = pickle.loads(row["item"])
+    return {"number": number, "result": pickle.dumps(function(item))}
+
+
+def _results(applied: ray.data.Dataset) -> list[Any]:
+    return [pickle.loads(row["result"]) for row in sorted(applied.take_all(), key=lambda row: row["number"])]
 
 
 def _prepare(source: Location, build: Build, key: str, row: dict[str, Any]) -> dict[str, Any]:

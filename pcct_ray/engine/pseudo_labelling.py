@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import pyarrow as pa
 import ray.data
 
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage
+from pcct_ray.aspects.teachers.choice import teacher_for
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, PROBE, RunStage, Teaching
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.text import readable
-from pcct_ray.engine.pools import Build, map_table
+from pcct_ray.engine.pools import Build, map_in_memory, map_table
+from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.resources import HEAVY_GIB
-from pcct_ray.engine.sampling import draw_sample, learning_texts
+from pcct_ray.engine.sampling import draw_sample, learning_texts, sample_of
 from pcct_ray.runs.storage import Location
 
 
@@ -23,6 +26,19 @@ def draw_pool(
     drawn = draw_sample(learning_texts(dataset, column, LONGEST_TEXT), size, settings.seed)["text"].to_pylist()
     taken = {readable(example.text) for example in examples}
     return [text for text in drawn if text not in taken] or drawn
+
+
+def teach_in_memory(texts: list[str], request: FitRequest) -> Teaching:
+    """Label the first `sample` texts of the pool that a fit would draw, so that a cache serves both."""
+    settings = request.settings
+    assert settings.sample is not None
+    check_cache(settings.cache)
+
+    def run(name: str, table: pa.Table, build: Build, rows: int, gib: float = HEAVY_GIB) -> pa.Table:
+        return map_in_memory(table, build, rows, gib)
+
+    pool = sample_of(texts, max(PROBE, settings.sample), settings.seed)
+    return teacher_for(request.categories, settings).teach(pool, [], run, settings.sample)
 
 
 def stage_runner(work: Location) -> RunStage:

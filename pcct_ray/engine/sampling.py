@@ -29,8 +29,7 @@ def draw_sample(dataset: ray.data.Dataset, size: int, seed: int) -> pa.Table:
     """
 
     def lowest_in_block(table: pa.Table) -> pa.Table:
-        keys = [_key(text, seed) for text in table["text"].to_pylist()]
-        return _lowest(table.append_column("key", pa.array(keys, pa.uint64())), size)
+        return _lowest(_keyed(table, seed), size)
 
     held: list[pa.Table] = []
     for table in tables(dataset.map_batches(lowest_in_block, batch_format="pyarrow", batch_size=None)):
@@ -40,6 +39,16 @@ def draw_sample(dataset: ray.data.Dataset, size: int, seed: int) -> pa.Table:
     if not held:
         raise PcctError("Every text is blank, so there is nothing to learn from. Check the text column.")
     return _lowest(pa.concat_tables(held), size).drop_columns("key")
+
+
+def sample_of(texts: list[str], size: int, seed: int) -> list[str]:
+    """Return the texts that `draw_sample` would, from a list that the driver holds."""
+    return list(_lowest(_keyed(pa.table({"text": texts}), seed), size)["text"].to_pylist())
+
+
+def _keyed(table: pa.Table, seed: int) -> pa.Table:
+    keys = [_key(text, seed) for text in table["text"].to_pylist()]
+    return table.append_column("key", pa.array(keys, pa.uint64()))
 
 
 def _key(text: str, seed: int) -> int:

@@ -12,15 +12,18 @@ from typing import Any
 import pyarrow as pa
 
 from pcct_ray.analysis.options import FindingsOptions
+from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
+from pcct_ray.models.hub import check_model
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.config import LabelConfig
 from pcct_ray.pipelines.inputs import new_files, remembered_model
 from pcct_ray.pipelines.job import open_input, running
+from pcct_ray.pipelines.themes import renewed_theme_settings
 from pcct_ray.runs.finished import FinishedRun, finished_run
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.joining import copy_earlier_parts, next_group
@@ -78,18 +81,21 @@ def append(
         return findings.with_options(replace(earlier, reused=True), config.findings, progress)
     corpus = _with_earlier_types(new.corpus, earlier)
     findings.check_first_records(corpus, options, is_everything=False)
+    theming = renewed_theme_settings(config, earlier.record, model)
+    if theming:
+        check_model(theming.embedders[0], "encoder")
     folder = RunFolder(
         config.output,
         settings,
         new.fingerprint,
         overwrite=True,
-        writes=["labels", "rejected", *findings.findings_files(options)],
+        writes=["labels", "rejected", *findings.findings_files(options, themes=bool(theming)), *[THEMES] * bool(theming)],
         reads=[table.source.location for table in corpus.tables],
         appends_to=earlier.record,
     )
 
     with running(config, folder, progress):
-        from pcct_ray.engine import job
+        from pcct_ray.engine import job, themes
 
         manifest = Manifest.load(model)
         how = {"split": not settings["no_split"], "heavy": manifest.network == "prompt"}
@@ -99,6 +105,8 @@ def append(
         job.label(segments, model, threshold, settings.get("precision", "auto"), folder, progress)
         _join(earlier, folder, progress)
         folder.save(inputs=new.inputs, model_folder=remembered_model(model if settings.get("model") else None))
+        if theming:
+            themes.find_themes(theming, folder, progress)
         findings.conclude(folder, manifest, options, progress)
     return folder.result()
 

@@ -97,10 +97,14 @@ class InspectConfig(InputConfig):
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class JobConfig(InputConfig):
-    output: Text = ""
+class RayConfig(InputConfig):
     address: Text | None = None
     gpus: CountOrZero | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class JobConfig(RayConfig):
+    output: Text = ""
     overwrite: Flag = False
     copy_inputs: Flag = False
     """Whether the inputs lie on the driver's own disk, and must be copied to where the workers can see them."""
@@ -116,12 +120,28 @@ class JobConfig(InputConfig):
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class CategoriesConfig(JobConfig):
+class NamesConfig(RayConfig):
     SETTINGS = Settings
 
     settings: Settings
     categories: Names | None = None
     categories_file: Text | None = None
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PreviewConfig(NamesConfig):
+    def __post_init__(self) -> None:
+        if self.settings.preset == "paper":
+            raise PcctError("The paper's method has no teacher to preview. Leave out the preset.")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class DiscoverConfig(NamesConfig, JobConfig):
+    count: Annotated[int, Field(ge=1, le=100), must_be("a whole number from 1 to 100")] = 12
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class CategoriesConfig(NamesConfig, JobConfig):
     label_column: Text | None = None
 
     @property
@@ -148,6 +168,7 @@ class LabelConfig(FitConfig):
     date_order: DateOrder | None = None
     drop_duplicates: Flag | None = None
     append: Flag = False
+    themes: Flag | None = None
 
     @property
     def findings(self) -> FindingsOptions:
@@ -159,6 +180,8 @@ class LabelConfig(FitConfig):
             raise PcctError("--append keeps the earlier results, and --overwrite replaces them. Leave one out.")
         if self.append and self.copy_inputs:
             raise PcctError("append tells new records from old by their files. Save the data as a file, and name it.")
+        if self.themes and self.settings.preset == "paper":
+            raise PcctError("Themes need sentiments, which the paper's method does not give. Leave out --themes.")
         if self.model:
             self._refuse_with_model("preset", "encoder", "sample", "subject", "steps", "examples")
             self._refuse_with_model("teacher", "teacher_budget")
@@ -209,7 +232,9 @@ def _options(kind: type[InputConfig]) -> set[str]:
     return {field.name for field in fields(kind)} - _DERIVED
 
 
-_ALL_OPTIONS = set().union(*map(_options, (LabelConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig)))
+_ALL_OPTIONS = set().union(
+    *map(_options, (LabelConfig, DiscoverConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig))
+)
 
 
 def _read_toml(name: str) -> dict[str, Any]:

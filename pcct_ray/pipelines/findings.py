@@ -14,6 +14,7 @@ from pcct_ray.analysis.columns import check_columns
 from pcct_ray.analysis.digest import Digest, digest_labels
 from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.records import first_segments
+from pcct_ray.analysis.themes import count_themes
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.records import Corpus, record_table
@@ -31,9 +32,9 @@ _RECORDS_CHECKED_FIRST = 10_000
 _KEYWORDS_SHOWN = 12
 
 
-def findings_files(options: FindingsOptions) -> list[str]:
+def findings_files(options: FindingsOptions, *, themes: bool) -> list[str]:
     """Return the files that the findings put into an output folder."""
-    return [PAGE, *map(summary_file, table_names(options))]
+    return [PAGE, *map(summary_file, table_names(options, themes=themes))]
 
 
 def check_first_records(corpus: Corpus, options: FindingsOptions, *, is_everything: bool = True) -> None:
@@ -97,6 +98,7 @@ def _write_findings(
     from pcct_ray.analysis.counted import counted_records
     from pcct_ray.analysis.findings import headline_findings
     from pcct_ray.analysis.mix import with_mix
+    from pcct_ray.analysis.parents import roll_up
     from pcct_ray.analysis.summary import summarise
     from pcct_ray.analysis.tables import summary_tables
     from pcct_ray.analysis.wording import caveats
@@ -105,9 +107,10 @@ def _write_findings(
     with counted_records(run, options) as records:
         summary = summarise(records, options, gold)
         findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
-        page = labels_page(records, summary, findings, digest)
+        hierarchy, themes = roll_up(records, options, gold), count_themes(records)
+        page = labels_page(records, summary, findings, digest, hierarchy, themes)
     (run.folder / SUMMARY).make_folder()
-    for name, (columns, rows) in summary_tables(summary).items():
+    for name, (columns, rows) in summary_tables(summary, hierarchy, themes).items():
         write_sheet(Sheet(rows, columns), run.folder / summary_file(name), "csv", overwrite=True, mark=False)
     (run.folder / PAGE).write_text(page)
 
@@ -132,23 +135,25 @@ def renew_findings(
 ) -> None:
     """Write a finished job's findings again, and remember the options."""
     options.check(run.record["settings"]["keep"])
-    with renewing(run, findings_files(options), replaces=list(map(summary_file, NEEDED_FLAGS))):
+    writes = findings_files(options, themes="themes" in run.record)
+    with renewing(run, writes, replaces=list(map(summary_file, NEEDED_FLAGS))):
         run.record.update(_write_findings(run, options, digest_labels(run), progress, gold))
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     """Return the tables of summary/. Where the folder lacks them, they are worked out and not written."""
     options = FindingsOptions.of_run(run.record)
-    files = {name: run.folder / summary_file(name) for name in table_names(options)}
+    files = {name: run.folder / summary_file(name) for name in table_names(options, themes="themes" in run.record)}
     if "findings" in run.record and all(file.exists() for file in files.values()):
         return {name: read_summary(file) for name, file in files.items()}
 
     from pcct_ray.analysis.counted import counted_records
+    from pcct_ray.analysis.parents import roll_up
     from pcct_ray.analysis.summary import summarise
     from pcct_ray.analysis.tables import summary_tables
 
     with counted_records(run, options) as records:
-        tables = summary_tables(summarise(records, options))
+        tables = summary_tables(summarise(records, options), roll_up(records, options), count_themes(records))
     return {name: Sheet(rows, columns) for name, (columns, rows) in tables.items()}
 
 
@@ -158,5 +163,6 @@ def summary_sheet(run: FinishedRun, name: str) -> Sheet:
         raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(NEEDED_FLAGS)}.")
     sheets = summary_sheets(run)
     if name not in sheets:
-        raise PcctError(f"{run.folder} has no summary of {name}. Run the job or pcct report with {NEEDED_FLAGS[name]}.")
+        command = "the job" if name == "themes" else "the job or pcct report"
+        raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {NEEDED_FLAGS[name]}.")
     return sheets[name]

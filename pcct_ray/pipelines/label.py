@@ -2,19 +2,22 @@
 
 from typing import Any
 
+from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.corpus.categories import Category, canonical, parse_categories
+from pcct_ray.corpus.categories import Category, canonical, parents_of, parse_categories
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import Labelled, parse_labelled, read_labelled
 from pcct_ray.corpus.lists import read_categories
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
+from pcct_ray.models.hub import check_model
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.append import append, finished_job, model_of
-from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig
+from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig, NamesConfig
 from pcct_ray.pipelines.inputs import describe_inputs, remembered_model
 from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
+from pcct_ray.pipelines.themes import theme_settings
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
@@ -31,18 +34,25 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     corpus = open_input(config, _kept_columns(config))
     identity = request.identity() if request else {}
     identity |= {"model": model_fingerprint(saved), "closed": config.closed}
-    identity |= {"threshold": config.threshold, "precision": config.precision}
+    identity |= {"threshold": config.threshold, "precision": config.precision, "themes": config.themes}
+    if saved:
+        identity["parents"] = _parents(config, Manifest.load(saved))
+    by_default = request is not None and config.settings.preset != "paper"
+    theming = theme_settings(config, saved, by_default=by_default)
     models = request.model_folders() if request else [saved] if saved else []
-    writes = ["labels", "rejected", *findings.findings_files(config.findings), *(["model"] if request else [])]
+    writes = ["labels", "rejected", *findings.findings_files(config.findings, themes=bool(theming))]
+    writes += [THEMES] * bool(theming) + ["model"] * bool(request)
     folder = open_folder(config, "label", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return findings.with_options(earlier, config.findings, progress)
     findings.check_first_records(corpus, config.findings)
     if request:
         request.check_models()
+    elif theming:
+        check_model(theming.embedders[0], "encoder")
 
     with running(config, folder, progress):
-        from pcct_ray.engine import job  # Ray takes seconds to import, and a mistake should be reported at once.
+        from pcct_ray.engine import job, themes  # Ray takes seconds to import, and a mistake should be reported at once.
 
         folder.save(inputs=describe_inputs(corpus), model_folder=remembered_model(saved))
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
@@ -51,6 +61,8 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         findings.check_all_records([segments], config.findings, folder)
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)
+        if theming:
+            themes.find_themes(theming, folder, progress)
         findings.conclude(folder, Manifest.load(model), config.findings, progress)
     return folder.result()
 
@@ -95,19 +107,20 @@ def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress
 
 def fit_request(config: CategoriesConfig) -> FitRequest:
     """Read the categories and the examples that the configuration names."""
-    categories = _categories(config)
+    categories = given_categories(config)
     if categories is None:
         raise PcctError(
-            "Name the categories with --categories a,b or --categories-file, or label with a saved --model."
+            "Name the categories with --categories a,b or --categories-file, or label with a saved --model. "
+            "pcct discover proposes names."
         )
     names = [category.name for category in categories]
     return FitRequest(categories, config.settings, _examples(config, names) if isinstance(config, FitConfig) else [])
 
 
-def _categories(config: CategoriesConfig) -> list[Category] | None:
+def given_categories(config: NamesConfig, fewest: int = 2) -> list[Category] | None:
     if config.categories_file:
-        return read_categories(config.categories_file)
-    return None if config.categories is None else parse_categories(config.categories)
+        return read_categories(config.categories_file, fewest)
+    return None if config.categories is None else parse_categories(config.categories, fewest)
 
 
 def _examples(config: FitConfig, names: list[str]) -> list[Labelled]:
@@ -127,11 +140,20 @@ def _append(config: LabelConfig, finished: FinishedRun, progress: Progress) -> F
 def _with_same_categories(model: Location, config: LabelConfig) -> Location:
     """Return the saved model, unless the command names other categories than its own."""
     known = Manifest.load(model).names
-    given = _categories(config)
-    if given and {category.phrase for category in given} != set(map(canonical, known)):
+    given = given_categories(config) or []
+    # To the first release, "parent > child" was one name.
+    paths = {canonical(f"{category.parent} > {category.name}".removeprefix(" > ")) for category in given}
+    if given and set(map(canonical, known)) not in ({category.phrase for category in given}, paths):
         flag = "--append" if config.append else "--model"
         raise PcctError(f"The model knows only {quoted(known)}. Leave out --categories, or {flag} to learn others.")
     return model
+
+
+def _parents(config: LabelConfig, saved: Manifest) -> dict[str, str]:
+    """A categories file may put a saved model's categories under other parents than they were learned with."""
+    given = {canonical(name): parent for name, parent in parents_of(given_categories(config) or []).items()}
+    found = {category.name: given[category.phrase] for category in saved.categories if category.phrase in given}
+    return found or parents_of(saved.categories)
 
 
 def _kept_columns(config: LabelConfig) -> list[str]:

@@ -13,9 +13,10 @@ from pcct_ray.analysis import wording
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.digest import Digest
 from pcct_ray.analysis.findings import Finding, strongest_change
+from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.periods import period_name, period_phrase
 from pcct_ray.analysis.summary import Summary
-from pcct_ray.analysis.themes import find_themes
+from pcct_ray.analysis.themes import Theme, Themes
 from pcct_ray.report.layout import lay_out
 from pcct_ray.report.page import render
 from pcct_ray.report.page_data import page_data
@@ -27,13 +28,19 @@ _CHART_JS = ("chartkick", "django/static/chartkick/Chart.bundle.js")
 _OWN_SCRIPTS = ("templates/reviews.js", "templates/trends.js")
 
 
-def labels_page(records: CountedRecords, summary: Summary, findings: Sequence[Finding], digest: Digest) -> str:
+def labels_page(
+    records: CountedRecords,
+    summary: Summary,
+    findings: Sequence[Finding],
+    digest: Digest,
+    hierarchy: Hierarchy | None,
+    themes: Themes | None,
+) -> str:
     """Return the page. The reviews get whatever room the rest of it leaves."""
     record = records.run.record
     layout = lay_out(summary, findings)
-    reviews = sample_reviews(records, summary, layout, findings, MOST_BYTES)
+    reviews = sample_reviews(records, summary, layout, findings, themes or Themes([]), MOST_BYTES)
     scripts = _scripts(with_charts=bool(summary.trends))
-    subject = record["counts"].get("fit", {}).get("subject") or ""
     page = partial(
         render,
         "labels.html",
@@ -47,13 +54,25 @@ def labels_page(records: CountedRecords, summary: Summary, findings: Sequence[Fi
             category: strongest_change(summary, category) for category in (summary.any_category, *layout.compared)
         },
         keywords=record.get("keywords", {}),
-        themes=find_themes(digest.sample, [*summary.names, subject]),
+        themes=_by_category(themes, summary, layout) if themes else None,
+        hierarchy=hierarchy,
+        parents=hierarchy.columns[: len(layout.listed)] if hierarchy else [],
         scripts=scripts,
         script_hashes=[_hash(script) for script in scripts],
         **_helpers(summary),
     )
     room = MOST_BYTES - len(page(data="").encode())
-    return page(data=page_data(summary, layout, reviews, room))
+    return page(data=page_data(summary, layout, hierarchy, reviews, room))
+
+
+def _by_category(themes: Themes, summary: Summary, layout: Layout) -> dict[str, dict[str, list[tuple[int, Theme]]]]:
+    """Return each theme with its index, by category in the page's order, and then by sentiment."""
+    names = [*(summary.names[category] for category in layout.listed), ""]
+    found: dict[str, dict[str, list[tuple[int, Theme]]]] = {name: {"negative": [], "positive": []} for name in names}
+    for index, theme in enumerate(themes.found):
+        if theme.category in found:
+            found[theme.category][theme.sentiment].append((index, theme))
+    return {name: scopes for name, scopes in found.items() if any(scopes.values())}
 
 
 def _quotes(

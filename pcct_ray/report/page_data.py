@@ -6,6 +6,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.periods import period_name
 from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.summary import Summary
@@ -17,7 +18,7 @@ _LONGEST_NAME = 80
 _ESCAPES = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"})
 
 
-def page_data(summary: Summary, layout: Layout, reviews: Sequence[Review], most_bytes: int) -> Markup:
+def page_data(summary: Summary, layout: Layout, hierarchy: Hierarchy | None, reviews: Sequence[Review], most_bytes: int) -> Markup:
     """Return the data, with as many of the reviews as fit into `most_bytes`."""
     general = _as_json(
         {
@@ -25,6 +26,7 @@ def page_data(summary: Summary, layout: Layout, reviews: Sequence[Review], most_
             "sentiments": SENTIMENTS,
             "measured": summary.measured,
             "records": summary.records,
+            "children": _children(summary, hierarchy) if hierarchy else {},
             "trends": _trends(summary, layout),
         }
     )
@@ -39,14 +41,20 @@ def page_data(summary: Summary, layout: Layout, reviews: Sequence[Review], most_
     return Markup(f'{{"reviews":[{",".join(fitting)}],{general[1:]}')
 
 
+def _children(summary: Summary, hierarchy: Hierarchy) -> dict[str, list[str]]:
+    """Return the categories that each parent's filter stands for."""
+    indices = {name: str(index) for index, name in enumerate(summary.names)}
+    parents = {f"parent:{column}": hierarchy.summary.names[column] for column in hierarchy.columns}
+    return {key: [indices[name] for name in hierarchy.children(parent)] for key, parent in parents.items()}
+
+
 def _review(review: Review) -> list[Any]:
     """Lists take less room than objects do. reviews.js names the items again."""
     passages = []
     for passage in review.passages:
         tags = [[category, _sentiment_index(sentiment)] for category, sentiment in passage.tags]
-        passages.append(
-            [passage.text, tags, _sentiment_index(passage.sentiment)] if tags or passage.sentiment else passage.text
-        )
+        labelled = [passage.text, tags, _sentiment_index(passage.sentiment), *passage.themes]
+        passages.append(labelled if tags or passage.sentiment else passage.text)
     return [passages, review.codes, review.groups, review.day, review.rating, int(review.is_duplicate)]
 
 

@@ -11,6 +11,7 @@ from pcct_ray.analysis.findings import Finding, Scope
 from pcct_ray.analysis.quotes import TELLING, shortened
 from pcct_ray.analysis.records import LabelledRecord, RecordBatch, Row
 from pcct_ray.analysis.summary import Summary
+from pcct_ray.analysis.themes import Themes
 from pcct_ray.analysis.values import as_strings
 from pcct_ray.corpus.text import readable
 from pcct_ray.report.layout import Layout
@@ -29,6 +30,7 @@ class Passage(NamedTuple):
     merits: list[float]
     """For each tag, how well the text would serve as a quote."""
     sentiment: str | None
+    themes: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Review:
 
 
 def sample_reviews(
-    records: CountedRecords, summary: Summary, layout: Layout, findings: Sequence[Finding], most_bytes: int
+    records: CountedRecords, summary: Summary, layout: Layout, findings: Sequence[Finding], themes: Themes, most_bytes: int
 ) -> list[Review]:
     """Draw about `most_bytes` of reviews at random, and add the first few that lie behind each number on the page."""
     duplicates = records.duplicates
@@ -70,11 +72,12 @@ def sample_reviews(
     for batch in records.batches(["text", "scores", *optional, *summary.columns.names]):
         ranks, codes = batch.lots(), summary.columns.facts(batch).codes
         is_duplicate = duplicates.among(batch)
+        ranks[themes.needed(batch)] = -1
         for quota in quotas:
             ranks[quota.take(batch, codes[quota.table], is_duplicate)] = quota.rank
         chosen = ranks < share
         if chosen.any():
-            reviews += _reviews(batch.select(chosen), summary, ranks[chosen], is_duplicate[chosen])
+            reviews += _reviews(batch.select(chosen), summary, themes, ranks[chosen], is_duplicate[chosen])
     return reviews
 
 
@@ -151,7 +154,7 @@ def _quotas(summary: Summary, layout: Layout, findings: Sequence[Finding]) -> li
     return quotas
 
 
-def _reviews(batch: RecordBatch, summary: Summary, ranks: np.ndarray, is_duplicate: np.ndarray) -> Iterator[Review]:
+def _reviews(batch: RecordBatch, summary: Summary, themes: Themes, ranks: np.ndarray, is_duplicate: np.ndarray) -> Iterator[Review]:
     columns, facts = summary.columns, summary.columns.facts(batch)
     indices = {name: index for index, name in enumerate(summary.names)}
     groups = [as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups]
@@ -159,7 +162,7 @@ def _reviews(batch: RecordBatch, summary: Summary, ranks: np.ndarray, is_duplica
     for index, record in enumerate(batch.records(without=columns.names)):
         yield Review(
             rank=float(ranks[index]),
-            passages=_passages(record, indices),
+            passages=_passages(record, indices, themes),
             codes=[int(codes[index]) for codes in facts.codes],
             groups=[shortened(values[index], _LONGEST_VALUE) for values in groups],
             day="" if np.isnat(facts.days[index]) else str(facts.days[index]),
@@ -169,14 +172,14 @@ def _reviews(batch: RecordBatch, summary: Summary, ranks: np.ndarray, is_duplica
         )
 
 
-def _passages(record: LabelledRecord, indices: dict[str, int]) -> list[Passage]:
-    """A very long review is cut short, but for a first sentence with each category and sentiment."""
+def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes) -> list[Passage]:
+    """A very long review is cut short, but for its themes and a first sentence with each category and sentiment."""
     passages: list[Passage] = []
     seen: set[Tag] = set()
     room = _LONGEST_REVIEW
     for segment in record.segments:
-        passage = _passage(segment, indices, max(room, TELLING[1]))
-        if room > 0 or not seen.issuperset(passage.tags):
+        passage = _passage(segment, indices, max(room, TELLING[1]))._replace(themes=themes.of_segment(segment))
+        if room > 0 or passage.themes or not seen.issuperset(passage.tags):
             passages.append(passage)
         elif passages[-1].text != "…":
             passages.append(Passage("…", [], [], None))

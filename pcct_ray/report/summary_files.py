@@ -11,18 +11,24 @@ from pcct_ray.report.sheets import Sheet
 from pcct_ray.runs.storage import Location
 
 SUMMARY = "summary"
-NEEDED_FLAGS = {"categories": None, "groups": "--group-by", "trends": "--date-column", "drivers": "--rating-column"}
-TEXT_COLUMNS = ("column", "value", "period", "category", "sentiment")
-_COUNT_COLUMNS = ("records", "mentions", "praise", "complaints")
+NEEDED_FLAGS = {
+    "categories": None,
+    "groups": "--group-by",
+    "trends": "--date-column",
+    "drivers": "--rating-column",
+    "themes": "--themes",
+}
+TEXT_COLUMNS = ("column", "value", "period", "category", "sentiment", "theme", "example", "level", "parent")
+_COUNT_COLUMNS = ("segments", "records", "mentions", "praise", "complaints")
 
 
 def summary_file(name: str) -> str:
     return f"{SUMMARY}/{name}.csv"
 
 
-def table_names(options: FindingsOptions) -> list[str]:
-    """Return the tables that these options give."""
-    given = {"groups": options.groups, "trends": options.date_column, "drivers": options.rating_column}
+def table_names(options: FindingsOptions, *, themes: bool) -> list[str]:
+    """Return the tables that these options give, in a job with or without `themes`."""
+    given = {"groups": options.groups, "trends": options.date_column, "drivers": options.rating_column, "themes": themes}
     return [name for name in NEEDED_FLAGS if given.get(name, True)]
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import SHORT, Recipe
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage, Teaching, cost_per_text
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, PROBE, RunStage, Teaching, cost_per_text
 from pcct_ray.aspects.teachers.label_model import fuse
 from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals
@@ -19,7 +19,6 @@ from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.text import readable
 
 _POOL_PER_TEXT_READ = 4
-_PROBE = 500
 _TEXTS_READ_PER_PART = 256
 
 
@@ -39,13 +38,15 @@ def read_signals(
     templates: Sequence[str],
     settings: Settings,
     run: RunStage,
+    most: int | None = None,
 ) -> SampleSignals:
-    """Have the small models read the examples and this `share` of the pool."""
+    """Have the small models read the examples and this `share` of the pool, or of its first `most` texts."""
+    probe, pool = pool[:PROBE], pool[:most]
     names = [category.name for category in categories]
     texts = [readable(example.text)[: 2 * LONGEST_TEXT] for example in examples]
     given = [list(map(names.index, example.categories)) for example in examples]
     table = pa.table({"text": texts + pool, "given": pa.array(given + [None] * len(pool), pa.list_(pa.int32()))})
-    build = partial(SignalReader, categories, pool[:_PROBE], share, templates, settings)
+    build = partial(SignalReader, categories, probe, share, templates, settings)
     found = run("signals", table, build, round(_TEXTS_READ_PER_PART / share))
     warnings = []
     if not found["nli_works"][0].as_py():
@@ -67,18 +68,18 @@ class EnsembleTeacher:
         assert self.settings.teacher_budget is not None
         return _POOL_PER_TEXT_READ * self.settings.teacher_budget
 
-    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage) -> Teaching:
-        found = self.read_signals(pool, examples, [self.settings.template], run)
+    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
+        found = self.read_signals(pool, examples, [self.settings.template], run, most)
         known = np.zeros(found.signals.word.shape, bool)
         known[: len(examples)] = from_examples(examples, self.categories).applies > 0
         labels = fuse(found.signals, known, self.settings)
         return Teaching(labels[len(examples) :], labels[: len(examples)], found.subject, warnings=found.warnings)
 
     def read_signals(
-        self, pool: list[str], examples: Sequence[Labelled], templates: Sequence[str], run: RunStage
+        self, pool: list[str], examples: Sequence[Labelled], templates: Sequence[str], run: RunStage, most: int | None = None
     ) -> SampleSignals:
-        pool, share = self._affordable(pool)
-        return read_signals(self.categories, pool, share, examples, templates, self.settings, run)
+        pool, share = (pool, 1.0) if most else self._affordable(pool)
+        return read_signals(self.categories, pool, share, examples, templates, self.settings, run, most)
 
     def _affordable(self, pool: list[str]) -> tuple[list[str], float]:
         """Return the texts to choose from, and the share of them that the budget pays for."""

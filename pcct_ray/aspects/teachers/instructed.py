@@ -39,10 +39,10 @@ class InstructedTeacher:
     def pool_size(self) -> int:
         return max(self.budget, min(_POOL_PER_TEXT_ASKED * self.budget, _LARGEST_POOL))
 
-    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage) -> Teaching:
+    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
         cost = cost_per_text(pool)
-        pool = pool[: max(1, round(self.pool_size / cost))]
-        found = read_signals(self.categories, pool, 1.0, examples, [], self.settings, run)
+        affordable = max(1, round(self.pool_size / cost))
+        found = read_signals(self.categories, pool, 1.0, examples, [], self.settings, run, most or affordable)
         signals, first = found.signals, len(examples)
 
         rows, even = worth_asking(signals[first:], max(1, round(self.budget / cost)))

@@ -13,6 +13,9 @@ from pcct_ray.corpus.labelled import Labelled
 LONGEST_TEXT = 250
 """A longer text reaches a teacher in pieces of at most this many characters."""
 
+PROBE = 500
+"""This many texts show what a corpus is about."""
+
 Stage = Callable[[pa.Table], pa.Table]
 
 
@@ -58,11 +61,12 @@ class Teacher(Protocol):
     def pool_size(self) -> int:
         """How many of the corpus's texts the teacher wants to choose from."""
 
-    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage) -> Teaching:
+    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
         """Label texts of the pool. This runs on the driver, so all work with models goes through `run`.
 
         Args:
             pool: Distinct texts in random order, so that any prefix of them is an even sample.
             examples: Texts that the user has labelled.
             run: Runs a stage on the workers.
+            most: The most texts to label. The rest of the pool still shows what the corpus is about.
         """

@@ -4,7 +4,7 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const FIRST_SHOWN = 10;
 const MORE_SHOWN = 50;
-const FILTERS = ["category", "sentiment", "group", "period", "search"];
+const FILTERS = ["category", "sentiment", "group", "period", "theme", "search"];
 const SENTIMENT_WORDS = { negative: "complaint", positive: "praise", neutral: "neutral" };
 const ANY_CATEGORY = String(data.names.length);
 
@@ -22,9 +22,9 @@ function readReview([passages, codes, groups, day, rating, isDuplicate]) {
 }
 
 function readPassage(passage) {
-  const [text, tags, sentiment] = typeof passage === "string" ? [passage, [], -1] : passage;
+  const [text, tags, sentiment, ...themes] = typeof passage === "string" ? [passage, [], -1] : passage;
   const named = tags.map(([category, feeling]) => ({ category: String(category), sentiment: data.sentiments[feeling] }));
-  return { text, tags: named, sentiment: data.sentiments[sentiment] };
+  return { text, tags: named, sentiment: data.sentiments[sentiment], themes: themes.map(String) };
 }
 
 function element(name, properties, ...children) {
@@ -34,7 +34,8 @@ function element(name, properties, ...children) {
 }
 
 function tagMatches(tag, { category, sentiment }) {
-  return ["", ANY_CATEGORY, tag.category].includes(category) && ["", tag.sentiment].includes(sentiment);
+  const isNamed = ["", ANY_CATEGORY, tag.category].includes(category) || data.children[category]?.includes(tag.category);
+  return Boolean(isNamed) && ["", tag.sentiment].includes(sentiment);
 }
 
 function hasLabels(review, filters) {
@@ -51,6 +52,10 @@ function isIn(review, place) {
   return first <= review.codes[table] && review.codes[table] <= last;
 }
 
+function hasTheme(review, theme) {
+  return !theme || review.passages.some((passage) => passage.themes.includes(theme));
+}
+
 function hasWords(review, words) {
   if (!words.length) return true;
   review.folded ??= folded(review.passages.map((passage) => passage.text).join(" "));
@@ -64,7 +69,11 @@ function refresh(total) {
   state.filters = filters;
   state.found = reviews.filter(
     (review) =>
-      hasLabels(review, filters) && isIn(review, filters.group) && isIn(review, filters.period) && hasWords(review, words),
+      hasLabels(review, filters) &&
+      isIn(review, filters.group) &&
+      isIn(review, filters.period) &&
+      hasTheme(review, filters.theme) &&
+      hasWords(review, words),
   );
   byId("reviews").classList.toggle("filtered", Object.values(filters).some(Boolean));
   byId("status").textContent = status(state.found.length, total);
@@ -75,6 +84,7 @@ function refresh(total) {
 
 function status(count, total) {
   const counted = `${number(count)} ${count === 1 ? "review" : "reviews"}`;
+  if (state.filters.theme && count < total) return `${counted} of about ${number(total)}. Themes are found in a sample.`;
   if (reviews.length === data.records || count === total) return `${counted}.`;
   const sample = `This page holds a sample: ${number(reviews.length)} of the ${number(data.records)} reviews.`;
   return total === undefined ? `${counted}. ${sample}` : `${counted} of the ${number(total)} behind this number. ${sample}`;
@@ -116,6 +126,8 @@ function reviewItem(review) {
 }
 
 function passageNode(passage) {
+  const { theme } = state.filters;
+  if (theme) return passage.themes.includes(theme) ? element("mark", {}, passage.text) : passage.text;
   const tag = passage.tags.find((candidate) => tagMatches(candidate, state.filters));
   return tag ? element("mark", { className: tag.sentiment ?? "" }, passage.text) : passage.text;
 }
@@ -124,7 +136,7 @@ function drillDown(wanted, origin) {
   for (const name of FILTERS) {
     if (byId(name)) byId(name).value = wanted[name] ?? "";
   }
-  refresh(wanted.count === undefined ? undefined : Number(wanted.count));
+  refresh(Number(wanted.count));
   state.origin = origin;
   byId("back").hidden = false;
   goTo(byId("reviews"));
@@ -138,7 +150,7 @@ function goTo(section) {
 }
 
 document.addEventListener("click", (event) => {
-  const figure = event.target.closest("button[data-count], button[data-search]");
+  const figure = event.target.closest("button[data-count]");
   if (figure) drillDown(figure.dataset, figure);
   // In a notebook's frame, the browser would follow such a link to the notebook's own address.
   const link = event.target.closest('a[href^="#"]');

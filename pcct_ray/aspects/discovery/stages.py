@@ -1,0 +1,66 @@
+"""Discovery's stages, as the workers run them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from pcct_ray.aspects.discovery.judge import Judge
+from pcct_ray.aspects.discovery.opinions import rough_sentiments
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.discovery.taxonomy import Taxonomist
+from pcct_ray.aspects.discovery.themes import ThemeFinder
+from pcct_ray.aspects.settings import SMALL, Settings
+from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.emoji_words import spelt_out
+
+_PROPOSALS = pa.schema(
+    [
+        ("category", pa.string()),
+        ("description", pa.string()),
+        ("examples", pa.list_(pa.string())),
+        ("rows", pa.list_(pa.int32())),
+        ("sentiments", pa.list_(pa.string())),
+    ]
+)
+
+
+def theme_finder(names: ProductNames, settings: Settings) -> ThemeFinder:
+    """Themes use the first embedder, which is the quick one."""
+    return ThemeFinder(cached_embedder(settings.embedders[0], settings), names)
+
+
+class SampleEmbedder:
+    """Adds the column `embedding`, from the last embedder, which is the best one."""
+
+    def __init__(self, names: ProductNames, settings: Settings) -> None:
+        self.names = names
+        self.embed = cached_embedder(settings.embedders[-1], settings)
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        embeddings = self.embed([spelt_out(self.names.masked(text)) for text in table["text"].to_pylist()])
+        return table.append_column("embedding", pa.array(list(embeddings)))
+
+
+class Proposer:
+    """Takes the whole embedded sample, and returns a row for each proposed category, and a last one for none.
+
+    Each lists its `rows` of the sample, and their `sentiments`.
+    """
+
+    def __init__(self, count: int, given: Sequence[Category], names: ProductNames, settings: Settings) -> None:
+        self.count, self.given, self.names = count, given, names
+        self.embed = cached_embedder(settings.embedders[-1], settings)
+        self.judge = None if settings.teacher == SMALL else Judge(settings)
+
+    def __call__(self, sample: pa.Table) -> pa.Table:
+        texts, embeddings = sample["text"].to_pylist(), np.stack(sample["embedding"].to_numpy())
+        proposals = Taxonomist(texts, embeddings, self.names, self.embed, self.judge).propose(self.count, self.given)
+        sentiments = rough_sentiments(embeddings, self.embed)
+        found, left = [], np.ones(len(texts), bool)
+        for category, rows, examples in proposals:
+            found.append((category.name, category.description, examples, rows, sentiments[rows]))
+            left[rows] = False
+        none = None, None, None, np.flatnonzero(left), sentiments[left]
+        return pa.table(list(zip(*found, none, strict=True)), _PROPOSALS)

@@ -1,0 +1,177 @@
+"""From a sample's embeddings to named categories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pcct_ray.aspects.discovery.clustering import Rows, centroids, fine_clusters, merged
+from pcct_ray.aspects.discovery.judge import Judge
+from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, opinion_directions
+from pcct_ray.aspects.discovery.phrases import Phrases
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.teachers.naming import Embed, unit
+from pcct_ray.corpus.categories import Category
+
+_BARE_TEXT, _BARE_CLUSTER = 0.55, 0.38
+"""The cosine to the nearest bare opinion, from which a text, or a cluster's mean text, says nothing more."""
+_NAMEABLE = 0.2
+"""The mean cosine of a cluster's texts to its nearest phrase, under which they have no topic in common."""
+_FINE_CLUSTERS, _MOST_CLUSTERS, _TEXTS_A_CLUSTER = 60, 200, 8
+_SPARE = 1.3
+_RELATED, _BELONGS = 0.15, 0.18
+_CANDIDATES, _EXAMPLES, _DESCRIBED_BY = 5, 3, 4
+_LEAST_FIT = 0.3
+_COVERED = 0.8
+
+
+@dataclass(frozen=True)
+class Proposal:
+    category: Category
+    rows: Rows
+    examples: list[str]
+
+
+class Taxonomist:
+    """Clusters a sample by topic, and names the clusters.
+
+    Args:
+        texts: The sample.
+        embeddings: Theirs, with the product's names masked.
+        names: Those names.
+        embed: The embedder that gave them.
+        judge: The teacher, which chooses among the likeliest names and checks them. Without one the likeliest stands.
+    """
+
+    def __init__(
+        self, texts: list[str], embeddings: np.ndarray, names: ProductNames, embed: Embed, judge: Judge | None
+    ) -> None:
+        self.texts, self.embed, self.judge = texts, embed, judge
+        self.directions, self.centre = opinion_directions(embed), embeddings.mean(0)
+        # What the whole corpus shares hides how its texts differ. But a name such as "food" is part of what is shared.
+        self.topics = self._without_opinion(embeddings - self.centre)
+        self.meanings = self._without_opinion(embeddings - self.centre / 2)
+        self.bareness = (embeddings @ embed(BARE_OPINIONS).T).max(1)
+        self.phrases = Phrases.found_in(texts, names)
+        self.phrase_meanings = self._meanings_of(self.phrases.words)
+
+    def propose(self, count: int, given: Sequence[Category]) -> list[Proposal]:
+        """Return up to `count` categories that the `given` ones miss, those that add most first."""
+        clusters = self._topical_clusters(count + len(given))
+        novelty, covered = np.zeros(len(self.texts)), []
+        for rows, coverage in zip(clusters, self._coverages(clusters, given), strict=True):
+            novelty[rows] = max(0, 1 - coverage / _COVERED)
+            covered += [rows] * bool(coverage >= _COVERED)
+        clusters = [rows for rows in clusters if novelty[rows].any()]
+        if not clusters:
+            return []
+        groups = merged(clusters, self._vectors(clusters), round(_SPARE * count), _RELATED)
+        groups.sort(key=lambda rows: -novelty[rows].sum())
+        named = self._named(groups[: 2 * count], count, given)
+        named = self._reassigned(named, covered) if named else {}
+        order = list(named) if given else sorted(named, key=lambda name: -len(named[name]))
+        return [self._proposal(name, named[name], [*named, *(category.phrase for category in given)]) for name in order]
+
+    def _without_opinion(self, vectors: np.ndarray) -> np.ndarray:
+        return unit(vectors - vectors @ self.directions.T @ self.directions)
+
+    def _meanings_of(self, phrases: Sequence[str]) -> np.ndarray:
+        return self._without_opinion(self.embed(phrases) - self.centre / 2)
+
+    def _topical_clusters(self, categories: int) -> list[Rows]:
+        """Return small clusters, without those of bare opinions and those of texts that merely fit nowhere else."""
+        telling = np.flatnonzero(self.bareness < _BARE_TEXT)
+        wanted = int(np.clip(_SPARE * categories, _FINE_CLUSTERS, _MOST_CLUSTERS))
+        wanted = min(wanted, len(telling) // _TEXTS_A_CLUSTER)
+        if wanted < 2:
+            return []
+        clusters = [telling[rows] for rows in fine_clusters(self.topics[telling], wanted)]
+        clusters = [rows for rows in clusters if self.bareness[rows].mean() < _BARE_CLUSTER]
+        return [rows for rows in clusters if (self.phrase_meanings @ self.topics[rows].mean(0)).max() > _NAMEABLE]
+
+    def _coverages(self, clusters: Sequence[Rows], given: Sequence[Category]) -> np.ndarray:
+        """Return how far the nearest given category already accounts for each cluster, from 0 to about 1."""
+        if not given or not clusters:
+            return np.zeros(len(clusters))
+        names = self._meanings_of([category.phrase for category in given])
+        described = self._meanings_of([category.stand_in for category in given])
+        centres = centroids(self.meanings, clusters)
+        nearness = np.maximum(centres @ names.T, centres @ described.T)
+        own = [(self.phrase_meanings[self._ranked(rows)[0][:1]] @ centre).max() for rows, centre in zip(clusters, centres, strict=True)]
+        self.dbg = nearness, np.array(own)
+        return COV(self, clusters, given, nearness, np.array(own))
+
+    def _vectors(self, clusters: Sequence[Rows]) -> np.ndarray:
+        """Clusters are alike if their texts are, and also if they would get like names."""
+        names = [self._ranked(rows)[0][:3] for rows in clusters]
+        return unit(centroids(self.meanings, clusters) + 0.3 * centroids(self.phrase_meanings, names))
+
+    def _ranked(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return the phrases, from the best name for these texts to the worst, and their scores."""
+        scores = self.phrase_meanings @ unit(self.meanings[rows].mean(0)) + self.phrases.merits(rows)
+        order = np.argsort(-scores, kind="stable")
+        return order, scores[order]
+
+    def _named(self, groups: Sequence[Rows], count: int, given: Sequence[Category]) -> dict[str, Rows]:
+        """Name the groups in turn. One that would get an earlier one's name joins it, unless another name is as good."""
+        named: dict[str, Rows] = {}
+        taken = {_stem(category.phrase) for category in given}
+        for rows in groups:
+            choices = self._names(rows)
+            earlier = {_stem(name): name for name in named}
+            free = [name for name in choices if _stem(name) not in earlier and _stem(name) not in taken]
+            if _stem(choices[0]) in taken:
+                continue
+            if not free:
+                name = earlier[_stem(choices[0])]
+                named[name] = np.concatenate([named[name], rows])
+            elif not self.judge or self.judge.fit(self._typical(rows, 4, 0.6), Category(free[0])) >= _LEAST_FIT:
+                named[free[0]] = rows
+            if len(named) == count:
+                break
+        return named
+
+    def _names(self, rows: Rows) -> list[str]:
+        """Return the best name for these texts, and any that are nearly as good and say more."""
+        order, scores = (found[:_CANDIDATES] for found in self._ranked(rows))
+        candidates = [self.phrases.words[index] for index in order]
+        if self.judge:
+            scores = scores + JW * self.judge.preferences(self._typical(rows, 3, 0.6), candidates)
+        best = candidates[scores.argmax()]
+        close = [candidates[index] for index in np.argsort(-scores, kind="stable") if scores[index] > scores.max() - 0.25]
+        return [best, *(name for name in close[1:] if len(name.split()) > len(best.split()))]
+
+    def _reassigned(self, named: dict[str, Rows], covered: Sequence[Rows]) -> dict[str, Rows]:
+        """Give each text to the nearest category, by both its name and its texts, or to none."""
+        prototypes = unit(centroids(self.topics, list(named.values())) + 0.5 * self._meanings_of(list(named)))
+        nearness = self.topics @ prototypes.T
+        belongs = (nearness.max(1) > _BELONGS) & (self.bareness < _BARE_TEXT)
+        for rows in covered:
+            belongs[rows] &= nearness[rows].max(1) > self.topics[rows] @ unit(self.topics[rows].mean(0))
+        found = {name: np.flatnonzero(belongs & (nearness.argmax(1) == column)) for column, name in enumerate(named)}
+        return {name: rows for name, rows in found.items() if len(rows) >= _EXAMPLES}
+
+    def _typical(self, rows: Rows, count: int, share: float) -> list[str]:
+        """Return texts of a readable length, spread over this `share` of the cluster that is nearest its centre."""
+        lengths = np.array([len(self.texts[row]) for row in rows])
+        merit = self.topics[rows] @ unit(self.topics[rows].mean(0)) - 0.3 * ((lengths < 25) | (lengths > 130))
+        nearest = rows[np.argsort(-merit, kind="stable")[: max(count, round(share * len(rows)))]]
+        return [self.texts[part[0]] for part in np.array_split(nearest, min(count, len(nearest)))]
+
+    def _proposal(self, name: str, rows: Rows, names: Sequence[str]) -> Proposal:
+        """The description is the next best names that these texts use, that add a word, and that are no category's."""
+        said, others = set(_stem(name).split()), set(map(_stem, names))
+        uses = self.phrases.occurs[rows].sum(0)
+        terms = []
+        for index in self._ranked(rows)[0][: 5 * _DESCRIBED_BY]:
+            term = self.phrases.words[index]
+            if uses[index] > 1 and not said.issuperset(_stem(term).split()) and _stem(term) not in others:
+                terms.append(term)
+                said.update(_stem(term).split())
+        description = ", ".join(terms[:_DESCRIBED_BY])
+        return Proposal(Category(name, description), rows, self._typical(rows, _EXAMPLES, 0.2))
+
+
+def _stem(phrase: str) -> str:
+    return " ".join(word.removesuffix("s") for word in phrase.replace("-", " ").split())
+JW=.2

@@ -1,0 +1,103 @@
+"""Finding the recurring reasons among the complaints, or the praise, that one category has."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from sklearn.cluster import AgglomerativeClustering
+
+from pcct_ray.analysis.quotes import TELLING, shortened
+from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.teachers.naming import Embed, unit
+from pcct_ray.corpus.categories import canonical
+from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.text import clauses
+
+_VERDICTS = ("great {}", "the {} is good", "the {} was excellent", "terrible {}", "the {} is bad", "the {} was awful")
+_BARE = 0.66
+"""The cosine to a bare verdict, from which a remark gives no reason."""
+_ALIKE = 0.36
+"""The least mean cosine between the remarks of a theme."""
+_ONE_REMARK = 200
+_MOST_THEMES, _FEWEST_REMARKS, _NAMED_BY = 8, 3, 20
+_LONGEST_NAME = 80
+_OPENING = re.compile(r"^(?:(?:and|but|also|so|however|although|though|yet|while|plus|then)\b[ ,]*|\W+)+", re.I)
+
+
+class Theme(NamedTuple):
+    name: str
+    rows: list[int]
+    """The best to quote come first."""
+
+
+class ThemeFinder:
+    """The stage. It takes a row for each scope, which is one category with one sentiment, and adds two lists.
+
+    The scope's `text` and `mixed` are lists, the second marking the texts that have other categories too. For each
+    text, `theme` is its theme's name or null, and `rank` is its place among that theme's quotes.
+    """
+
+    def __init__(self, embed: Embed, names: ProductNames) -> None:
+        self.names = names
+        self.embed = embed
+
+    def __call__(self, scopes: pa.Table) -> pa.Table:
+        names, ranks = [], []
+        for scope in scopes.to_pylist():
+            names.append([None] * len(scope["text"]))
+            ranks.append([None] * len(scope["text"]))
+            for theme in self.themes(scope["text"], scope["mixed"], scope["category"]):
+                for rank, row in enumerate(theme.rows):
+                    names[-1][row], ranks[-1][row] = theme.name, rank
+        return pa.table({"theme": pa.array(names, pa.list_(pa.string())), "rank": pa.array(ranks, pa.list_(pa.int32()))})
+
+    def themes(self, texts: Sequence[str], mixed: Sequence[bool], category: str | None) -> list[Theme]:
+        """Return the largest themes. A text that is merely repeated makes none."""
+        topic = canonical(category) if category else None
+        rows: dict[str, list[int]] = {}
+        for row, remark in enumerate(self._remarks(texts, mixed, topic)):
+            rows.setdefault(remark, []).append(row)
+        verdicts = [*BARE_OPINIONS, *(verdict.replace("{}", topic) for verdict in _VERDICTS if topic)]
+        remarks = np.array(list(rows), dtype=object)
+        embeddings = self._embedded(list(remarks))
+        telling = (embeddings @ self.embed(verdicts).T).max(1) < _BARE
+        remarks, embeddings = remarks[telling], embeddings[telling]
+        if len(remarks) < _FEWEST_REMARKS:
+            return []
+
+        centre = embeddings.mean(0) / 2
+        vectors = unit(embeddings - centre)
+        linkage = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=1 - _ALIKE)
+        labels = linkage.fit_predict(vectors)
+        sizes = np.bincount(labels)
+        themes = []
+        for label in np.argsort(-sizes, kind="stable")[: min(_MOST_THEMES, (sizes >= _FEWEST_REMARKS).sum())]:
+            members, centroid = np.flatnonzero(labels == label), unit(vectors[labels == label].mean(0))
+            awkward = np.array([not TELLING[0] <= len(texts[rows[remark][0]]) <= TELLING[1] for remark in remarks[members]])
+            nearness = vectors[members] @ centroid
+            name = self._name(remarks[members[np.argsort(-nearness, kind="stable")[:_NAMED_BY]]], centre, centroid)
+            quotable = remarks[members[np.argsort(0.2 * awkward - nearness, kind="stable")]]
+            themes.append(Theme(name, [row for remark in quotable for row in rows[remark]]))
+        return themes
+
+    def _embedded(self, texts: Iterable[str]) -> np.ndarray:
+        return self.embed([spelt_out(self.names.masked(text)) for text in texts])
+
+    def _remarks(self, texts: Sequence[str], mixed: Sequence[bool], topic: str | None) -> list[str]:
+        """Of a text that is about several things, only the clause that is nearest to the topic counts."""
+        if topic is None:
+            return list(texts)
+        split = [clauses(text) if many or len(text) > _ONE_REMARK else [] for text, many in zip(texts, mixed, strict=True)]
+        parts = [clause for found in split for clause in found]
+        nearness = dict(zip(parts, self._embedded(parts) @ self.embed([topic])[0], strict=True))
+        return [max(found, key=nearness.__getitem__, default=text) for text, found in zip(texts, split, strict=True)]
+
+    def _name(self, remarks: Iterable[str], centre: np.ndarray, centroid: np.ndarray) -> str:
+        """The name is the short clause that is nearest to the theme's centroid. A part of one might lose its "not"."""
+        trimmed = [_OPENING.sub("", clause).rstrip(" .,;:!") or clause for text in remarks for clause in clauses(text)]
+        words = np.array([len(clause.split()) for clause in trimmed])
+        merit = unit(self._embedded(trimmed) - centre) @ centroid - 0.025 * (words - 6).clip(0) - 0.1 * (words < 3)
+        return shortened(trimmed[merit.argmax()], _LONGEST_NAME)

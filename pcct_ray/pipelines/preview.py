@@ -1,0 +1,57 @@
+"""`pcct preview`: how the teacher reads a small sample. It has no output folder."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from pcct_ray.aspects.preview import Preview, preview_of
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text import pieces
+from pcct_ray.engine.session import check_cluster, ray_session
+from pcct_ray.errors import PcctError
+from pcct_ray.pipelines.config import PreviewConfig
+from pcct_ray.pipelines.job import open_input
+from pcct_ray.pipelines.label import given_categories
+from pcct_ray.runs.progress import Progress
+
+_SENTENCES = 100
+_MOST_RECORDS = 50_000
+
+
+def preview(config: PreviewConfig, progress: Progress) -> Preview:
+    categories = given_categories(config)
+    if categories is None:
+        raise PcctError("Name the categories with --categories a,b or --categories-file. pcct discover proposes some.")
+    # A shared configuration file's sample is meant for the fit.
+    size = config.settings.sample if "sample" in config.flags and config.settings.sample else _SENTENCES
+    enough = size * LONGEST_TEXT  # The teacher is asked about every text, however long.
+    request = FitRequest(categories, replace(config.settings, sample=size, teacher_budget=enough))
+    corpus = open_input(config)
+    corpus.announce(progress)
+    texts = list(_texts(corpus, split=not config.no_split))
+    if not texts:
+        raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
+    request.check_models()
+    check_cluster(config.address)
+
+    with progress.watching(), ray_session(config.address, progress, config.gpus):
+        from pcct_ray.engine.pseudo_labelling import teach_in_memory
+
+        with progress.stage("teach", f"The teacher reads a sample (at most {size:,} sentences)"):
+            teaching = teach_in_memory(texts, request.for_workers({}))
+    for warning in teaching.warnings:
+        progress.warn(warning)
+    return preview_of(teaching, categories)
+
+
+def _texts(corpus: Corpus, *, split: bool) -> Iterator[str]:
+    """Yield the texts as a fit would read them, from the first records of each file."""
+    tables = corpus.tables[:: -(-len(corpus.tables) // 1000)]
+    for table in tables:
+        for record in islice(table.records(), _MOST_RECORDS // len(tables)):
+            text = "" if record.rejection else record.text or ""
+            for start, end in sentence_spans(text) if split and text else [(0, len(text))]:
+                yield from pieces(text[start:end], LONGEST_TEXT)
