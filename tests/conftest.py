@@ -46,7 +46,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that two processes end together."""
-    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_notebook", "test_training"]
+    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_discover", "test_notebook"]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 
@@ -162,6 +162,13 @@ def tiny_chat(tokenizer, tmp_path_factory):
     chatting.chat_template = "[CLS] {{ messages[0].content }} [SEP]"
     config = LlamaConfig(**_shape(tokenizer) | {"num_hidden_layers": 2, "max_position_embeddings": 512})
     return _saved(lambda: LlamaForCausalLM(config), chatting, tmp_path_factory.mktemp("chat"))
+
+
+@pytest.fixture(scope="session")
+def word_embedder(tmp_path_factory):
+    from planted import save_embedder
+
+    return save_embedder(tmp_path_factory.mktemp("words"))
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Output folders of finished jobs, with chosen results."""
 
 import json
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -39,6 +40,26 @@ def labelled(folder, rows, keep=("shop",), **options):
     settings = {"command": "label", "keep": list(keep), "no_split": False, "closed": False, "threshold": 0.4}
     counts = {"segments": len(rows), "categories": {name: {} for name in NAMES}}
     return finished(folder, "labels", rows, settings, counts, **options)
+
+
+def with_parents(folder, parents):
+    record = json.loads(Path(folder, "run.json").read_text())
+    record["settings"]["parents"] = parents
+    Path(folder, "run.json").write_text(json.dumps(record))
+    return folder
+
+
+def with_themes(folder, themes):
+    """`themes` has the rows of labels, by category, sentiment and name."""
+    members = [
+        {name: row[name] for name in ("source", "row", "segment", "text")}
+        | {"category": category, "sentiment": sentiment, "theme": theme, "rank": rank, "weight": 1.0}
+        for (category, sentiment, theme), rows in themes.items()
+        for rank, row in enumerate(rows)
+    ]
+    pq.write_table(pa.Table.from_pylist(members), Path(folder, "themes.parquet"))
+    record = json.loads(Path(folder, "run.json").read_text())
+    Path(folder, "run.json").write_text(json.dumps(record | {"themes": {"embedder": "tiny"}}))
 
 
 def preferred(folder, outcomes, entities):

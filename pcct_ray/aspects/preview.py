@@ -50,7 +50,9 @@ def preview_of(teaching: Teaching, categories: Sequence[Category]) -> Preview:
     readings = {}
     for column, name in enumerate(names):
         rows = np.flatnonzero(applies[:, column])
-        readings[name] = _reading(name, labels.texts[rows], labels.applies[rows, column], labels.sentiment[rows, column])
+        readings[name] = _reading(
+            name, labels.texts[rows], labels.applies[rows, column], labels.sentiment[rows, column]
+        )
     loose = ~applies.any(1)
     none = _reading("(none)", labels.texts[loose], -labels.applies[loose].max(1), labels.overall[loose])
     in_order = [readings[category.name] for category in categories]

@@ -52,7 +52,9 @@ def print_preview(preview: Preview) -> None:
     if preview.complaints:
         print(printable(f"Read as complaints, and so never praised: {quoted(preview.complaints)}."))
     if empty := [reading.name for reading in preview.readings if not reading.count]:
-        print(printable(f"No sentence is about {quoted(empty)}. If you expected some, rename or describe the category."))
+        print(
+            printable(f"No sentence is about {quoted(empty)}. If you expected some, rename or describe the category.")
+        )
 
 
 def print_fit(run: FinishedRun) -> None:

@@ -89,7 +89,12 @@ def append(
         settings,
         new.fingerprint,
         overwrite=True,
-        writes=["labels", "rejected", *findings.findings_files(options, themes=bool(theming)), *[THEMES] * bool(theming)],
+        writes=[
+            "labels",
+            "rejected",
+            *findings.findings_files(options, themes=bool(theming)),
+            *[THEMES] * bool(theming),
+        ],
         reads=[table.source.location for table in corpus.tables],
         appends_to=earlier.record,
     )

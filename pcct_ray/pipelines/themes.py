@@ -16,7 +16,9 @@ def theme_settings(config: LabelConfig, saved: Location | None, *, by_default: b
     if not (by_default if config.themes is None else config.themes):
         return None
     if saved and Manifest.load(saved).network == "prompt":
-        raise PcctError("Themes need sentiments, which a model of the paper's preset does not give. Leave out --themes.")
+        raise PcctError(
+            "Themes need sentiments, which a model of the paper's preset does not give. Leave out --themes."
+        )
     return FitRequest([], config.settings).for_workers({}).settings
 
 

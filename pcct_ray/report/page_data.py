@@ -18,7 +18,9 @@ _LONGEST_NAME = 80
 _ESCAPES = str.maketrans({character: f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"})
 
 
-def page_data(summary: Summary, layout: Layout, hierarchy: Hierarchy | None, reviews: Sequence[Review], most_bytes: int) -> Markup:
+def page_data(
+    summary: Summary, layout: Layout, hierarchy: Hierarchy | None, reviews: Sequence[Review], most_bytes: int
+) -> Markup:
     """Return the data, with as many of the reviews as fit into `most_bytes`."""
     general = _as_json(
         {

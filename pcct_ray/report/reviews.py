@@ -59,7 +59,12 @@ class Review:
 
 
 def sample_reviews(
-    records: CountedRecords, summary: Summary, layout: Layout, findings: Sequence[Finding], themes: Themes, most_bytes: int
+    records: CountedRecords,
+    summary: Summary,
+    layout: Layout,
+    findings: Sequence[Finding],
+    themes: Themes,
+    most_bytes: int,
 ) -> list[Review]:
     """Draw about `most_bytes` of reviews at random, and add the first few that lie behind each number on the page."""
     duplicates = records.duplicates
@@ -154,7 +159,9 @@ def _quotas(summary: Summary, layout: Layout, findings: Sequence[Finding]) -> li
     return quotas
 
 
-def _reviews(batch: RecordBatch, summary: Summary, themes: Themes, ranks: np.ndarray, is_duplicate: np.ndarray) -> Iterator[Review]:
+def _reviews(
+    batch: RecordBatch, summary: Summary, themes: Themes, ranks: np.ndarray, is_duplicate: np.ndarray
+) -> Iterator[Review]:
     columns, facts = summary.columns, summary.columns.facts(batch)
     indices = {name: index for index, name in enumerate(summary.names)}
     groups = [as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups]

@@ -28,7 +28,12 @@ def summary_file(name: str) -> str:
 
 def table_names(options: FindingsOptions, *, themes: bool) -> list[str]:
     """Return the tables that these options give, in a job with or without `themes`."""
-    given = {"groups": options.groups, "trends": options.date_column, "drivers": options.rating_column, "themes": themes}
+    given = {
+        "groups": options.groups,
+        "trends": options.date_column,
+        "drivers": options.rating_column,
+        "themes": themes,
+    }
     return [name for name in NEEDED_FLAGS if given.get(name, True)]
 
 

@@ -67,6 +67,19 @@ def test_a_description_reaches_the_teacher_and_a_cache_pays_once(tiny, tiny_chat
     assert (first.labels.applies == second.labels.applies).all()
 
 
+def test_with_one_more_category_a_cache_keeps_what_still_holds(tiny, tiny_t5, reviews, asked, tmp_path):
+    settings = tiny | {"teacher": tiny_t5, "teacher_budget": 40, "cache": str(tmp_path), "subject": "cafe"}
+    teach("food,staff", reviews[:12], settings)
+    earlier = set(asked)
+    asked.clear()
+    teach("food,staff,price", reviews[:12], settings)
+    assert earlier.isdisjoint(asked)
+    with_cache = len(asked)
+    asked.clear()
+    teach("food,staff,price", reviews[:12], settings | {"cache": None})
+    assert 0 < with_cache < len(asked)
+
+
 @pytest.mark.parametrize("pool", [["good food"], ["!!!", "🤮"], ["</s> [SEP]", "x" * 250, "a"]])
 def test_the_smallest_and_oddest_pools_give_finite_labels(tiny, tiny_t5, pool):
     labels = teach("food,staff", pool, tiny | {"teacher": tiny_t5, "teacher_budget": 2}).labels

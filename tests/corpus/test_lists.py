@@ -1,6 +1,7 @@
 import pytest
 from saved_files import REVIEWS, as_csv, as_xlsx, save
 
+from pcct_ray.corpus.categories import parents_of
 from pcct_ray.corpus.labelled import LabelColumns, read_labelled
 from pcct_ray.corpus.lists import read_list
 from pcct_ray.errors import PcctError
@@ -104,3 +105,18 @@ def test_a_labelled_file_may_have_its_own_columns(tmp_path):
         read()
     with pytest.raises(PcctError, match="--text-column"):
         read("coded as", "absent")
+
+
+@pytest.mark.parametrize(
+    ("lines", "parents"),
+    [
+        ("Staff > phone: calls\nstaff>email\nprice", {"phone": "Staff", "email": "Staff"}),
+        ("food > quality\nwine -> quality", {"food quality": "food", "wine quality": "wine"}),
+        ("food\nfood > taste", {"food": "food", "taste": "food"}),
+        ("- a > b > c\n- d", {"c": "a > b"}),
+        ("wait > 10 minutes\nbill > $50", {}),
+    ],
+)
+def test_a_category_may_lie_under_a_parent(lines, parents, tmp_path):
+    (tmp_path / "names.txt").write_text(lines)
+    assert parents_of(read_categories(str(tmp_path / "names.txt"))) == parents

@@ -163,7 +163,7 @@ def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, 
     (home / "ray_bootstrap_config.yaml").write_text((ROOT / "cluster.yaml").read_text())
     Location.parse(REVIEWS).copy_file(Location.parse(s3("in/reviews.csv")))
     command = ["label", s3("in"), "--categories", "food,staff", "--output", s3("out"), "--address", cluster.address]
-    command += ["--config", config(tmp_path, tiny | {"steps": 3})]
+    command += ["--config", config(tmp_path, tiny | {"steps": 3, "themes": False})]
     ray.init(address=cluster.address)
 
     def gpu_demanded():

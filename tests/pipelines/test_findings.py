@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import RELEASED_RUNS
-from finished import NAMES, label_row, labelled
+from finished import NAMES, label_row, labelled, with_parents
 from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 
 import pcct_ray
@@ -91,6 +91,18 @@ def test_a_rise_that_only_the_mix_of_groups_made_says_so(tmp_path, reported):
     assert main(["report", labelled(tmp_path, rows, keep=["shop", "day"]), *ALL[:4]]) == 0
     assert noted(tmp_path)["sentences"][2].endswith("A different mix of shop accounts for nearly all of that.")
     assert "mix" not in " ".join(noted(reported)["sentences"])
+
+
+def test_a_record_counts_once_for_a_parent_and_the_childrens_rows_stay(folder, reported):
+    with_parents(folder, {STAFF: "visit", PARKING: "visit"})
+    assert main(["report", str(folder)]) == 0
+    results = pcct_ray.results(folder)
+    for name in ("categories", "groups", "trends", "drivers"):
+        children = results.summary(name).query("level == 'category'")
+        assert children.drop(columns=["level", "parent"]).equals(pcct_ray.results(reported).summary(name))
+        assert set(results.summary(name).query("level == 'parent'")["category"]) == {"visit"}
+    complains = results.records()[[f"sentiment_{STAFF}", f"sentiment_{PARKING}"]] == "negative"
+    assert results.summary("categories")["complaints"].iloc[-1] == complains.any(axis=1).sum() < complains.sum().sum()
 
 
 def test_a_value_stays_text_in_the_tables(reported):

@@ -94,7 +94,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
     assert 'The text is the column "text" of "in.csv".' in progress.splitlines()
     assert [line.split()[0] for line in progress.splitlines() if not line.startswith(("warning:", "The text"))] == [
-        *("Starting", "Reading", "The", "Training", "Labelling")
+        *("Starting", "Reading", "The", "Training", "Labelling", "Finding")
     ]
     assert str(output / "labels") in said
     rows = check_output(output, texts)

@@ -68,7 +68,7 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     with source.open("a") as file:
         file.write('{"text": "torn\n')
     command = ["label", source, "--categories", "food,staff", "--no-split", "--output", output]
-    command += ["--config", config(tmp_path, tiny | {"steps": 150, "teacher_budget": 1500})]
+    command += ["--config", config(tmp_path, tiny | {"steps": 150, "teacher_budget": 1500, "themes": False})]
     signals, labels = output / "work/signals/out", output / "work/labels"
 
     with started(BIN / "pcct", *command) as job:

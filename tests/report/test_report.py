@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from finished import HOSTILE, NAMES, label_row, labelled, preferred
+from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_themes
 from playwright.sync_api import sync_playwright
 from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 
@@ -149,10 +149,25 @@ def test_users_text_stays_text_and_the_quotes_are_the_sharpest(show, tmp_path):
     assert page.inner_text("#found p").startswith(f"</script><!--<script> {HOSTILE}xxx")
     assert page.inner_text("#found li small:last-child") == f"{STAFF}: complaint"
     assert page.locator("#category-1 .complaints blockquote").all_text_contents() == [rows[7]["text"], rows[6]["text"]]
-    assert page.locator("#themes h3").all_inner_texts() == ["delivery in 100% of them"]
-    page.locator("#themes button").click()
-    assert page.inner_text("#status") == "7 reviews."
     assert page.inner_text("#run").split()[-2:] == ["label", "12"]
+
+
+def test_themes_and_parents_lead_to_their_reviews(show, tmp_path):
+    rows = review_rows(300)
+    folder = with_parents(reviewed(tmp_path, rows), {STAFF: BREAKOUT, PARKING: BREAKOUT})
+    soup = [row for row in rows if row["categories"] == [FOOD] and row["sentiments"] == ["negative"]]
+    with_themes(folder, {(FOOD, "negative", f"={BREAKOUT}"): soup, ("", "negative", "a visit"): rows[:1]})
+    assert main(["report", folder, *ALL]) == 0
+    page = show(tmp_path, 360, policy=False)
+    assert page.locator("#themes summary").all_inner_texts() == [FOOD, "no category"]
+    assert page.locator("#themes button").all_inner_texts() == [f"{len(soup) // 2} reviews", "1 review"]
+    page.locator("#themes button").first.click()
+    assert set(page.locator("#found mark").all_inner_texts()) == {soup[0]["text"]}
+    assert page.locator("#parents tbody tr").count() == 1
+    counts = every_drill_down(page)
+    assert [found for _, found in counts] == [wanted for wanted, _ in counts]
+    [first, _] = summary_rows(tmp_path, "themes")
+    assert (first["theme"][:4], first["segments"]) == ("'=</", str(len(soup)))
 
 
 def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, tmp_path, monkeypatch):

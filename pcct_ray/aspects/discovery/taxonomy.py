@@ -1,7 +1,7 @@
 """From a sample's embeddings to named categories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,11 @@ _SPARE = 1.3
 _RELATED, _BELONGS = 0.15, 0.18
 _CANDIDATES, _EXAMPLES, _DESCRIBED_BY = 5, 3, 4
 _LEAST_FIT = 0.3
-_COVERED = 0.8
+_COVERED, _LEAST_REACH = 0.8, 0.3
+_JUDGE_WEIGHT = 0.2
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     category: Category
     rows: Rows
     examples: list[str]
@@ -97,9 +97,8 @@ class Taxonomist:
         described = self._meanings_of([category.stand_in for category in given])
         centres = centroids(self.meanings, clusters)
         nearness = np.maximum(centres @ names.T, centres @ described.T)
-        own = [(self.phrase_meanings[self._ranked(rows)[0][:1]] @ centre).max() for rows, centre in zip(clusters, centres, strict=True)]
-        self.dbg = nearness, np.array(own)
-        return COV(self, clusters, given, nearness, np.array(own))
+        # Some names are near to nothing that writers say, so each is measured against its own nearest cluster.
+        return np.asarray((nearness / nearness.max(0).clip(_LEAST_REACH)).max(1))
 
     def _vectors(self, clusters: Sequence[Rows]) -> np.ndarray:
         """Clusters are alike if their texts are, and also if they would get like names."""
@@ -113,7 +112,7 @@ class Taxonomist:
         return order, scores[order]
 
     def _named(self, groups: Sequence[Rows], count: int, given: Sequence[Category]) -> dict[str, Rows]:
-        """Name the groups in turn. One that would get an earlier one's name joins it, unless another name is as good."""
+        """Name the groups in turn. One that would get an earlier name joins that group, unless another is as good."""
         named: dict[str, Rows] = {}
         taken = {_stem(category.phrase) for category in given}
         for rows in groups:
@@ -136,9 +135,11 @@ class Taxonomist:
         order, scores = (found[:_CANDIDATES] for found in self._ranked(rows))
         candidates = [self.phrases.words[index] for index in order]
         if self.judge:
-            scores = scores + JW * self.judge.preferences(self._typical(rows, 3, 0.6), candidates)
+            scores = scores + _JUDGE_WEIGHT * self.judge.preferences(self._typical(rows, 3, 0.6), candidates)
         best = candidates[scores.argmax()]
-        close = [candidates[index] for index in np.argsort(-scores, kind="stable") if scores[index] > scores.max() - 0.25]
+        close = [
+            candidates[index] for index in np.argsort(-scores, kind="stable") if scores[index] > scores.max() - 0.25
+        ]
         return [best, *(name for name in close[1:] if len(name.split()) > len(best.split()))]
 
     def _reassigned(self, named: dict[str, Rows], covered: Sequence[Rows]) -> dict[str, Rows]:
@@ -174,4 +175,3 @@ class Taxonomist:
 
 def _stem(phrase: str) -> str:
     return " ".join(word.removesuffix("s") for word in phrase.replace("-", " ").split())
-JW=.2

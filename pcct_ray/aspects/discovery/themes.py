@@ -52,7 +52,9 @@ class ThemeFinder:
             for theme in self.themes(scope["text"], scope["mixed"], scope["category"]):
                 for rank, row in enumerate(theme.rows):
                     names[-1][row], ranks[-1][row] = theme.name, rank
-        return pa.table({"theme": pa.array(names, pa.list_(pa.string())), "rank": pa.array(ranks, pa.list_(pa.int32()))})
+        return pa.table(
+            {"theme": pa.array(names, pa.list_(pa.string())), "rank": pa.array(ranks, pa.list_(pa.int32()))}
+        )
 
     def themes(self, texts: Sequence[str], mixed: Sequence[bool], category: str | None) -> list[Theme]:
         """Return the largest themes. A text that is merely repeated makes none."""
@@ -76,7 +78,9 @@ class ThemeFinder:
         themes = []
         for label in np.argsort(-sizes, kind="stable")[: min(_MOST_THEMES, (sizes >= _FEWEST_REMARKS).sum())]:
             members, centroid = np.flatnonzero(labels == label), unit(vectors[labels == label].mean(0))
-            awkward = np.array([not TELLING[0] <= len(texts[rows[remark][0]]) <= TELLING[1] for remark in remarks[members]])
+            awkward = np.array(
+                [not TELLING[0] <= len(texts[rows[remark][0]]) <= TELLING[1] for remark in remarks[members]]
+            )
             nearness = vectors[members] @ centroid
             name = self._name(remarks[members[np.argsort(-nearness, kind="stable")[:_NAMED_BY]]], centre, centroid)
             quotable = remarks[members[np.argsort(0.2 * awkward - nearness, kind="stable")]]
@@ -90,7 +94,9 @@ class ThemeFinder:
         """Of a text that is about several things, only the clause that is nearest to the topic counts."""
         if topic is None:
             return list(texts)
-        split = [clauses(text) if many or len(text) > _ONE_REMARK else [] for text, many in zip(texts, mixed, strict=True)]
+        split = [
+            clauses(text) if many or len(text) > _ONE_REMARK else [] for text, many in zip(texts, mixed, strict=True)
+        ]
         parts = [clause for found in split for clause in found]
         nearness = dict(zip(parts, self._embedded(parts) @ self.embed([topic])[0], strict=True))
         return [max(found, key=nearness.__getitem__, default=text) for text, found in zip(texts, split, strict=True)]

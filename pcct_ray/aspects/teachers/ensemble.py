@@ -76,7 +76,12 @@ class EnsembleTeacher:
         return Teaching(labels[len(examples) :], labels[: len(examples)], found.subject, warnings=found.warnings)
 
     def read_signals(
-        self, pool: list[str], examples: Sequence[Labelled], templates: Sequence[str], run: RunStage, most: int | None = None
+        self,
+        pool: list[str],
+        examples: Sequence[Labelled],
+        templates: Sequence[str],
+        run: RunStage,
+        most: int | None = None,
     ) -> SampleSignals:
         pool, share = (pool, 1.0) if most else self._affordable(pool)
         return read_signals(self.categories, pool, share, examples, templates, self.settings, run, most)

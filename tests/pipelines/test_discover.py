@@ -1,0 +1,75 @@
+"""From no names to themes, on one local Ray."""
+
+import json
+
+import pandas as pd
+import pytest
+from conftest import STUDENT
+from planted import REASONS, TEXTS, TOPICS
+from processes import config
+
+import pcct_ray
+from pcct_ray.cli.main import main
+
+pytestmark = pytest.mark.usefixtures("local_ray")
+
+
+def test_discovered_names_go_into_a_job_that_finds_their_themes(tiny, word_embedder, tmp_path):
+    settings = {"embedders": [word_embedder], "no_split": True}
+    found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **settings)
+    proposals = found.categories().set_index("category")
+    assert proposals["share"].to_dict() == pytest.approx(dict.fromkeys(REASONS, 60 / len(TEXTS)), abs=1e-4)
+    sample = pd.read_csv(tmp_path / "found/sample.csv").dropna()
+    assert dict(zip(sample["text"], sample["category"], strict=True)) == TOPICS
+    assert list(found.summary("themes")) == ["category", "sentiment", "theme", "segments", "example"]
+
+    names = tmp_path / "found/categories.txt"
+    names.write_text(names.read_text().replace("\nwifi", "\nparts > wifi").replace("\nscreen", "\nparts > screen"))
+    (tmp_path / "in").mkdir()
+    pd.DataFrame({"text": list(TOPICS)}).to_csv(tmp_path / "in/first.csv", index=False)
+    examples = [{"text": text, "categories": [topic], "sentiments": ["negative"]} for text, topic in TOPICS.items()]
+    settings = tiny | settings | {"steps": 1, "teacher_budget": 8, "examples": examples}
+    results = pcct_ray.run(tmp_path / "in", categories_file=names, output=tmp_path / "out", **settings)
+    themes = results.summary("themes")
+    assert themes.groupby("category")["segments"].agg(tuple).to_dict() == dict.fromkeys(REASONS, (30, 30))
+    assert [TOPICS[text] for text in themes["example"]] == themes["category"].tolist()
+    assert results.summary("categories").query("level == 'parent'")["complaints"].tolist() == [120]
+
+    pd.DataFrame({"text": list(TOPICS)[:5]}).to_csv(tmp_path / "in/second.csv", index=False)
+    appended = pcct_ray.run(tmp_path / "in", output=tmp_path / "out", append=True)
+    assert appended.summary("themes")["segments"].sum() == len(TOPICS) + 5
+    assert "parent" in set(appended.summary("categories")["level"])
+
+
+@pytest.mark.parametrize(("texts", "cause"), [(TEXTS[:10], "only 10 different"), (TEXTS[:1] * 99, "only one text")])
+def test_too_few_texts_get_a_message(word_embedder, texts, cause, tmp_path):
+    with pytest.raises(pcct_ray.PcctError, match=f"{cause}.*at least 50"):
+        pcct_ray.discover(pd.Series(texts), output=tmp_path, embedders=[word_embedder])
+    assert json.loads((tmp_path / "run.json").read_text())["counts"] == {}  # Any command may now take the folder.
+
+
+def test_a_preview_shows_each_name_and_writes_nothing(tiny, tiny_t5, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text("\n".join(TEXTS))
+    command = ["preview", "in.txt", "--categories", "wifi,battery", "--sample", "12", "--teacher", tiny_t5]
+    assert main([*command, "--config", str(config(tmp_path, tiny))]) == 0
+    said = capsys.readouterr().out
+    assert "The teacher read 12 sentences" in said
+    assert [line.split()[0] for line in said.split("\n\n")[1].splitlines()] == ["category", "wifi", "battery", "(none)"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["config.toml", "in.txt"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("preview in.txt", "Name the categories"),
+        ("discover in.txt --output out --count 0", "from 1 to 100"),
+        ("label in.txt --output out --categories a,b --preset paper --themes", "Themes need sentiments"),
+        (f"label in.txt --output out --model {STUDENT.with_name('format-1-paper')} --themes", "Themes need sentiments"),
+    ],
+)
+def test_a_mistake_is_named(command, cause, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in.txt").write_text("Good food.")
+    assert main(command.split()) == 2
+    assert cause in capsys.readouterr().err
