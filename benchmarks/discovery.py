@@ -26,6 +26,7 @@ from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.corpus.text import pieces
 from pcct_ray.engine.sampling import sample_of
+from pcct_ray.pipelines.config import DiscoverConfig
 
 SETS = ["fabsa", "nhs_survey", "banking77", "citysearch_open"]
 MOST_TEXTS, MOST_CHARACTERS = 3000, 300_000
@@ -115,10 +116,10 @@ def left_out(task: Task, settings: Settings) -> dict[str, str | None]:
     """
     names = ProductNames.found_in(task.texts)
     sample = SampleEmbedder(names, settings)(pa.table({"text": task.texts}))
-    proposer, found = Proposer(FIRST_PROPOSALS, [], names, settings), {}
+    proposer, found = Proposer(DiscoverConfig.count, [], names, settings), {}
     for column in common_categories(task):
         proposer.given = parse_categories(np.delete(task.names, column).tolist())
-        proposals = {row["category"]: row["rows"] for row in proposer(sample)[:-1].to_pylist()}
+        proposals = {row["category"]: row["rows"] for row in proposer(sample)[:-1][:FIRST_PROPOSALS].to_pylist()}
         member = task.membership({task.texts[row]: name for name, rows in proposals.items() for row in rows}, proposals)
         shared, sizes = member.T.astype(int) @ task.truth, member.sum(0)
         is_best = (shared / (sizes[:, None] + task.truth.sum(0)).clip(1)).argmax(1) == column

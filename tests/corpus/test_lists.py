@@ -3,7 +3,7 @@ from saved_files import REVIEWS, as_csv, as_xlsx, save
 
 from pcct_ray.corpus.categories import parents_of
 from pcct_ray.corpus.labelled import LabelColumns, read_labelled
-from pcct_ray.corpus.lists import read_list
+from pcct_ray.corpus.lists import read_categories, read_list
 from pcct_ray.errors import PcctError
 from pcct_ray.preference.entities import read_entities
 

@@ -11,14 +11,19 @@ from pcct_ray.aspects.teachers.naming import unit
 Rows = np.ndarray
 """The rows of a cluster's texts."""
 
-_DIMENSIONS = 48
+_DIMENSIONS, _SMOOTHINGS = 96, 5
+
+
+def smoothed(topics: np.ndarray) -> np.ndarray:
+    """Move each text towards its neighbours, which opens the gaps between clusters."""
+    neighbours = neighbour_weights(topics)
+    for _ in range(_SMOOTHINGS):
+        topics = unit(topics + neighbours @ topics)
+    return topics
 
 
 def fine_clusters(topics: np.ndarray, count: int) -> list[Rows]:
-    """Return Ward's clusters. Each text is first moved towards its neighbours, which opens the gaps between them."""
-    neighbours = neighbour_weights(topics)
-    for _ in range(2):
-        topics = unit(topics + neighbours @ topics)
+    """Return Ward's clusters."""
     axes = np.linalg.eigh(np.cov(topics.T)).eigenvectors[:, -_DIMENSIONS:]
     labels = AgglomerativeClustering(count).fit_predict(unit(topics @ axes))
     return [np.flatnonzero(labels == label) for label in range(count)]

@@ -82,9 +82,9 @@ class Phrases:
         inside, everywhere = self.occurs[rows].sum(0), self.occurs.sum(0)
         is_general = np.isin(self.words, GENERAL)
         distinctness = np.sqrt(inside / len(rows) * inside / (everywhere + 2))
-        commonness = np.log(np.maximum(everywhere / len(rows), 0.1 * is_general).clip(1e-3, 1))
+        commonness = np.log(np.maximum(everywhere / len(rows), 0.2 * is_general).clip(1e-3, 1))
         form = np.where(is_general, 0.06, [-0.04 * phrase.count(" ") for phrase in self.words])
-        return 0.4 * distinctness + 0.04 * commonness + 0.15 * self.nounness + form
+        return 0.4 * distinctness + 0.07 * commonness + 0.15 * self.nounness + form
 
 
 def _phrases(tokens: list[str]) -> Iterator[tuple[str, bool]]:

@@ -5,21 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcct_ray.aspects.discovery.clustering import Rows, centroids, fine_clusters, merged
+from pcct_ray.aspects.discovery.clustering import Rows, centroids, fine_clusters, merged, smoothed
 from pcct_ray.aspects.discovery.judge import Judge
 from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, opinion_directions
-from pcct_ray.aspects.discovery.phrases import Phrases
+from pcct_ray.aspects.discovery.phrases import GENERAL, Phrases
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.teachers.naming import Embed, unit
 from pcct_ray.corpus.categories import Category
 
-_BARE_TEXT, _BARE_CLUSTER = 0.55, 0.38
+_BARE_TEXT, _BARE_CLUSTER = 0.55, 0.4
 """The cosine to the nearest bare opinion, from which a text, or a cluster's mean text, says nothing more."""
 _NAMEABLE = 0.2
 """The mean cosine of a cluster's texts to its nearest phrase, under which they have no topic in common."""
 _FINE_CLUSTERS, _MOST_CLUSTERS, _TEXTS_A_CLUSTER = 60, 200, 8
-_SPARE = 1.3
-_RELATED, _BELONGS = 0.15, 0.18
+_SPARE = 1.07
+_EMPHASIS = 0.7
+_RELATED, _BELONGS, _DUPLICATE = 0.15, 0.15, 0.8
+_TEXTS_JUDGED = 160
+"""About how many texts the teacher is shown for each of its two questions, whatever the number of categories."""
 _CANDIDATES, _EXAMPLES, _DESCRIBED_BY = 5, 3, 4
 _LEAST_FIT = 0.3
 _COVERED, _LEAST_REACH = 0.8, 0.3
@@ -50,8 +53,11 @@ class Taxonomist:
         self.directions, self.centre = opinion_directions(embed), embeddings.mean(0)
         # What the whole corpus shares hides how its texts differ. But a name such as "food" is part of what is shared.
         self.topics = self._without_opinion(embeddings - self.centre)
+        self.smooth = smoothed(self.topics)
         self.meanings = self._without_opinion(embeddings - self.centre / 2)
         self.bareness = (embeddings @ embed(BARE_OPINIONS).T).max(1)
+        general = embed(GENERAL)
+        self.aspects = np.linalg.svd(general - general.mean(0), full_matrices=False).Vh[:-1]
         self.phrases = Phrases.found_in(texts, names)
         self.phrase_meanings = self._meanings_of(self.phrases.words)
 
@@ -65,15 +71,19 @@ class Taxonomist:
         clusters = [rows for rows in clusters if novelty[rows].any()]
         if not clusters:
             return []
-        groups = merged(clusters, self._vectors(clusters), round(_SPARE * count), _RELATED)
+        groups = merged(clusters, self._vectors(clusters), count, _RELATED)
         groups.sort(key=lambda rows: -novelty[rows].sum())
-        named = self._named(groups[: 2 * count], count, given)
+        named = self._named(groups[: count + max(3, count // 4)], count, given)
         named = self._reassigned(named, covered) if named else {}
         order = list(named) if given else sorted(named, key=lambda name: -len(named[name]))
         return [self._proposal(name, named[name], [*named, *(category.phrase for category in given)]) for name in order]
 
     def _without_opinion(self, vectors: np.ndarray) -> np.ndarray:
         return unit(vectors - vectors @ self.directions.T @ self.directions)
+
+    def _emphasised(self, vectors: np.ndarray) -> np.ndarray:
+        """Give more weight to how price, speed and the like differ, so that texts group less by what was bought."""
+        return unit(vectors + _EMPHASIS * vectors @ self.aspects.T @ self.aspects)
 
     def _meanings_of(self, phrases: Sequence[str]) -> np.ndarray:
         return self._without_opinion(self.embed(phrases) - self.centre / 2)
@@ -85,7 +95,7 @@ class Taxonomist:
         wanted = min(wanted, len(telling) // _TEXTS_A_CLUSTER)
         if wanted < 2:
             return []
-        clusters = [telling[rows] for rows in fine_clusters(self.topics[telling], wanted)]
+        clusters = [telling[rows] for rows in fine_clusters(self.smooth[telling], wanted)]
         clusters = [rows for rows in clusters if self.bareness[rows].mean() < _BARE_CLUSTER]
         return [rows for rows in clusters if (self.phrase_meanings @ self.topics[rows].mean(0)).max() > _NAMEABLE]
 
@@ -103,7 +113,7 @@ class Taxonomist:
     def _vectors(self, clusters: Sequence[Rows]) -> np.ndarray:
         """Clusters are alike if their texts are, and also if they would get like names."""
         names = [self._ranked(rows)[0][:3] for rows in clusters]
-        return unit(centroids(self.meanings, clusters) + 0.3 * centroids(self.phrase_meanings, names))
+        return self._emphasised(centroids(self.meanings, clusters) + 0.3 * centroids(self.phrase_meanings, names))
 
     def _ranked(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Return the phrases, from the best name for these texts to the worst, and their scores."""
@@ -112,43 +122,40 @@ class Taxonomist:
         return order, scores[order]
 
     def _named(self, groups: Sequence[Rows], count: int, given: Sequence[Category]) -> dict[str, Rows]:
-        """Name the groups in turn. One that would get an earlier name joins that group, unless another is as good."""
+        """Name the groups in turn. One that has an earlier group's name, and much the same texts, joins that group."""
         named: dict[str, Rows] = {}
         taken = {_stem(category.phrase) for category in given}
+        shown = int(np.clip(_TEXTS_JUDGED // len(groups), 1, 4))
         for rows in groups:
-            choices = self._names(rows)
+            typical = self._typical(rows, shown, 0.6)
+            choices = self._names(rows, typical)
             earlier = {_stem(name): name for name in named}
             free = [name for name in choices if _stem(name) not in earlier and _stem(name) not in taken]
-            if _stem(choices[0]) in taken:
-                continue
-            if not free:
-                name = earlier[_stem(choices[0])]
-                named[name] = np.concatenate([named[name], rows])
-            elif not self.judge or self.judge.fit(self._typical(rows, 4, 0.6), Category(free[0])) >= _LEAST_FIT:
+            namesake = earlier.get(_stem(choices[0]))
+            if namesake and (not free or np.dot(*centroids(self.topics, [rows, named[namesake]])) > _DUPLICATE):
+                named[namesake] = np.concatenate([named[namesake], rows])
+            elif _stem(choices[0]) not in taken and len(named) < count and self._fits(typical, free[0]):
                 named[free[0]] = rows
-            if len(named) == count:
-                break
         return named
 
-    def _names(self, rows: Rows) -> list[str]:
-        """Return the best name for these texts, and any that are nearly as good and say more."""
+    def _names(self, rows: Rows, typical: list[str]) -> list[str]:
+        """Return the best few names for these texts, the best first."""
         order, scores = (found[:_CANDIDATES] for found in self._ranked(rows))
         candidates = [self.phrases.words[index] for index in order]
         if self.judge:
-            scores = scores + _JUDGE_WEIGHT * self.judge.preferences(self._typical(rows, 3, 0.6), candidates)
-        best = candidates[scores.argmax()]
-        close = [
-            candidates[index] for index in np.argsort(-scores, kind="stable") if scores[index] > scores.max() - 0.25
-        ]
-        return [best, *(name for name in close[1:] if len(name.split()) > len(best.split()))]
+            scores = scores + _JUDGE_WEIGHT * self.judge.preferences(typical, candidates)
+        return [candidates[index] for index in np.argsort(-scores, kind="stable")]
+
+    def _fits(self, typical: list[str], name: str) -> bool:
+        return not self.judge or self.judge.fit(typical, Category(name)) >= _LEAST_FIT
 
     def _reassigned(self, named: dict[str, Rows], covered: Sequence[Rows]) -> dict[str, Rows]:
-        """Give each text to the nearest category, by both its name and its texts, or to none."""
-        prototypes = unit(centroids(self.topics, list(named.values())) + 0.5 * self._meanings_of(list(named)))
-        nearness = self.topics @ prototypes.T
+        """Give each text to the nearest category, or to none."""
+        vectors = self._emphasised(unit(self.topics + self.smooth))
+        nearness = vectors @ centroids(vectors, list(named.values())).T
         belongs = (nearness.max(1) > _BELONGS) & (self.bareness < _BARE_TEXT)
         for rows in covered:
-            belongs[rows] &= nearness[rows].max(1) > self.topics[rows] @ unit(self.topics[rows].mean(0))
+            belongs[rows] &= nearness[rows].max(1) > vectors[rows] @ unit(vectors[rows].mean(0))
         found = {name: np.flatnonzero(belongs & (nearness.argmax(1) == column)) for column, name in enumerate(named)}
         return {name: rows for name, rows in found.items() if len(rows) >= _EXAMPLES}
 
