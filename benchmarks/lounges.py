@@ -61,6 +61,7 @@ def main() -> None:
     harness.pcct(
         *("label", arguments.data / "dated" / "skytrax_lounges.csv", "--text-column", "text", "--output", output),
         *("--categories", ",".join(STARS), "--keep", ",".join(KEPT), "--teacher-budget", "800"),
+        *("--teacher", "small", "--no-themes"),
         *("--group-by", "airline", "--group-by", "lounge_type"),
         *("--date-column", "date", "--rating-column", "overall_rating"),
     )

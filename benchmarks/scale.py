@@ -68,7 +68,7 @@ def command(job: str, texts: list[str], work: Path) -> list[str | Path]:
     reading: list[str | Path] = [harness.write_texts(source, texts), "--no-split", "--categories", NAMES]
     if job == "scoring":
         return ["fit", *reading, "--preset", "paper", "--encoder", work / "tiny", "--steps", "20"]
-    return ["label", *reading]
+    return ["label", *reading, "--teacher", "small", "--no-themes"]
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS
 from pcct_ray.aspects.discovery.phrases import GENERAL
-from pcct_ray.aspects.student.phrases import stored_opinions
+from pcct_ray.aspects.student.phrases import stored
 
 REASONS = {
     "battery": ["drains overnight unplugged", "swells while charging"],
@@ -27,7 +27,7 @@ TEXTS = [*TOPICS, *BARE_OPINIONS]
 
 def save_embedder(folder):
     """With random weights and no positions, its embedding is close to a bag of words, less the commonest."""
-    sentences = [*TEXTS, *GENERAL, *stored_opinions()["sentences"].values()]
+    sentences = [*TEXTS, *GENERAL, *stored("opinions")["sentences"].values()]
     words = sorted(set(re.findall(r"[a-z]+", " ".join(sentences).lower())))
     silent = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", "the", "as", "does"]
     vocabulary = {token: index for index, token in enumerate(dict.fromkeys(silent + words))}

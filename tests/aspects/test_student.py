@@ -103,8 +103,9 @@ def test_rich_augmentation_repeats_rare_texts_and_never_praises_a_complaint():
     taught = SoftLabels.certain(["the soup was hot"] * 32 + ["it came late"] * 2, [{0: 2}] * 32 + [{1: 0}] * 2, 2)
     found = richly_augmented(taught, taught[:0], parse_categories("food,late delivery"), ["late delivery"], 0)
     texts = found.texts.tolist()
-    assert texts.count("it came late") == 8
+    assert (texts.count("it came late"), texts.count("the soup was hot")) == (2 * 8, 32 * 2)
     assert any("soup" in text and "hot" not in text for text in texts)
+    assert not any("{" in text for text in texts)
     assert set(found.sentiment[found.applies[:, 0] > 0.5, 0].argmax(1)) == {0, 1, 2}
     assert set(found.sentiment[found.applies[:, 1] > 0.5, 1].argmax(1)) == {0}
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from pcct_ray.aspects.student.phrases import general_opinions, stored_opinions
+from pcct_ray.aspects.student.phrases import general_opinions, stored
 from pcct_ray.aspects.teachers.naming import Embed
 
 BARE_OPINIONS = (
@@ -27,7 +27,7 @@ _DIRECTIONS = 3
 
 @cache
 def opinion_words() -> frozenset[str]:
-    return frozenset(" ".join([_PLAIN_WORDS, *stored_opinions()["words"].values()]).split())
+    return frozenset(" ".join([_PLAIN_WORDS, *stored("opinions")["words"].values()]).split())
 
 
 def opinion_directions(embed: Embed) -> np.ndarray:
