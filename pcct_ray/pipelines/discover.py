@@ -64,7 +64,7 @@ def _check_enough(found: "Discovery", given: list[Category]) -> None:
 
 
 def _write(found: "Discovery", given: list[Category], folder: RunFolder, progress: Progress) -> None:
-    proposals, assigned = [], {}
+    proposals, assigned = [], dict[int, str]()
     for proposal in found.proposals:
         described = {name: proposal[name] for name in ("category", "description", "examples")}
         proposals.append(described | {"share": round(len(proposal["rows"]) / len(found.texts), 4)})
@@ -75,7 +75,7 @@ def _write(found: "Discovery", given: list[Category], folder: RunFolder, progres
 
     weight = max(1, folder.record["counts"]["segments"] / len(found.texts))
     members = [member | {"weight": weight} for member in found.themes.to_pylist()]
-    themes = grouped(members, [proposal["category"] for proposal in proposals])
+    themes = grouped(members, [proposal["category"] for proposal in found.proposals])
     sample = ({"text": text, "category": assigned.get(row, "")} for row, text in enumerate(found.texts))
     for name, sheet in ((THEMES_FILE, Sheet(theme_rows(themes), THEME_COLUMNS)), (SAMPLE_FILE, Sheet(sample))):
         write_sheet(sheet, folder.work / name, "csv", overwrite=True, mark=False)

@@ -56,7 +56,7 @@ def _review(review: Review) -> list[Any]:
     for passage in review.passages:
         tags = [[category, _sentiment_index(sentiment)] for category, sentiment in passage.tags]
         labelled = [passage.text, tags, _sentiment_index(passage.sentiment), *passage.themes]
-        passages.append(labelled if tags or passage.sentiment else passage.text)
+        passages.append(labelled if tags or passage.sentiment or passage.themes else passage.text)
     return [passages, review.codes, review.groups, review.day, review.rating, int(review.is_duplicate)]
 
 

@@ -15,7 +15,13 @@ FORMAT_VERSION = 1
 WORK_LAYOUT = 4
 
 RunRecord = dict[str, Any]
-_GUESSED_BEFORE = {"encoding": None, "header_row": None, "no_header": False, "themes": None, "parents": {}}
+_GUESSED_BEFORE: dict[str, Any] = {
+    "encoding": None,
+    "header_row": None,
+    "no_header": False,
+    "themes": None,
+    "parents": {},
+}
 _RATE_BEFORE_TEACHERS, _RATE_NOW = 1e-4, 3e-4
 
 

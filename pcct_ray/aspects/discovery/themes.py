@@ -45,7 +45,7 @@ class ThemeFinder:
         self.embed = embed
 
     def __call__(self, scopes: pa.Table) -> pa.Table:
-        names, ranks = [], []
+        names, ranks = list[list[str | None]](), list[list[int | None]]()
         for scope in scopes.to_pylist():
             names.append([None] * len(scope["text"]))
             ranks.append([None] * len(scope["text"]))

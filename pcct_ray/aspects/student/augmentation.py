@@ -65,8 +65,8 @@ def richly_augmented(
     rows += _joined(taught + stated[: size // 16], size // 2, VARIED_CONTRASTS, random)
     empty = [as_typed(text, random) for text in stored("wordings")["empty"]["texts"]]
     for _ in range(_READINGS):
-        texts, sentiments = zip(*general_opinions(random), strict=True)
-        texts = [as_typed(text, random) for text in texts]
+        opinions, sentiments = zip(*general_opinions(random), strict=True)
+        texts = [as_typed(text, random) for text in opinions]
         rows += SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
         rows += SoftLabels.certain(empty, [{}] * len(empty), len(categories))
         rows += taught + _rare_again(taught, random) + _repeated(examples, len(taught))

@@ -83,7 +83,7 @@ class Interviewer:
         complaint = self._complaint(~np.isnan(about))
         confirmed = about > 0
         sentiment = self._sentiment(texts, confirmed & self.chat, complaint >= SUSPECTED_COMPLAINT)
-        overall = self._overall(texts, ~confirmed.any(1) & self.chat)
+        overall = self._overall(texts, (confirmed.sum(1) == 0) & self.chat)
         return Answers(choice, about, verdicts, sentiment, overall, complaint).to_table()
 
     def _choice(self, texts: list[str], likeness: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
