@@ -139,6 +139,12 @@ def test_a_name_is_a_complaint_if_it_sounds_like_one_and_nobody_praises_it(sound
     assert fusion.complaint_names(answers).tolist() == [expected]
 
 
+def test_a_name_is_a_topic_if_its_texts_praise_the_other_things():
+    answers = made_up_answers(np.ones((20, 3), bool), np.full(20, 2), 0.4)
+    answers.sentiment[:, 0] = [0.98, 0.01, 0.01]
+    assert not fusion.complaint_names(answers).any()
+
+
 def test_a_rare_category_is_asked_about_as_often_as_a_common_one():
     kinds = (np.arange(600) % 20 == 0).astype(int)
     rows, even = worth_asking(made_up_signals(kinds, [[1, 0], [0, 1]]), 50)

@@ -89,7 +89,10 @@ def complaint_names(answers: Answers) -> np.ndarray:
     """
     sounds_like = np.nan_to_num(answers.complaint).max(0)
     confirmed = answers.about > 0
-    praised = confirmed & (softmax(answered_logits(answers)[:, :-1], axis=-1)[..., _POSITIVE] > 0.5)
+    praise = softmax(answered_logits(answers)[:, :-1], axis=-1)[..., _POSITIVE]
+    # The model seldom goes on from "noise:" with a good word, so what it says after the other names counts too.
+    usual = np.nansum(praise, axis=1, keepdims=True) / np.isfinite(praise).sum(1, keepdims=True).clip(1)
+    praised = confirmed & (np.fmax(praise, usual) > 0.5)
     by_texts = (sounds_like >= SUSPECTED_COMPLAINT) & (praised.sum(0) <= _MOST_PRAISE * confirmed.sum(0))
     return np.where(confirmed.sum(0) >= _FEWEST_CONFIRMED, by_texts, sounds_like >= _CERTAIN_COMPLAINT)
 
