@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from processes import config
+from scipy.special import logit
 
 from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
 from pcct_ray.aspects.teachers import fusion, small_models
@@ -137,6 +138,13 @@ def test_the_large_models_answers_spread_to_texts_that_it_never_saw():
 def test_a_name_is_a_complaint_if_it_sounds_like_one_and_nobody_praises_it(sounds_like, praised, texts, expected):
     answers = made_up_answers(np.ones((texts, 1), bool), np.where(np.arange(texts) < praised, 2, 0), sounds_like)
     assert fusion.complaint_names(answers).tolist() == [expected]
+
+
+def test_hesitant_labels_are_raised_to_the_threshold_and_sure_or_empty_ones_are_not():
+    sure, hesitant, empty = (np.array([[high, 0.02, 0.02]] * 9) for high in (0.9, 0.3, 0.05))
+    assert fusion.recentred(logit(sure)) == pytest.approx(sure)
+    assert (fusion.recentred(logit(hesitant)) >= THRESHOLD).tolist() == [[True, False, False]] * 9
+    assert fusion.recentred(logit(empty)).max() < 0.1
 
 
 def test_a_name_is_a_topic_if_its_texts_praise_the_other_things():

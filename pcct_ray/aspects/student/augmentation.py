@@ -27,7 +27,6 @@ _MOST_TERMS, _LEAST_LIFT = 16, 0.35
 _MOST_COPIES = 4
 _READINGS = 2
 _SHARPNESS = 1.5
-_SENTIMENT_WEIGHTS = np.array([1, 2, 1])
 
 
 def plainly_augmented(
@@ -74,8 +73,8 @@ def richly_augmented(
 
 
 def _sharpened(probabilities: np.ndarray) -> np.ndarray:
-    """The teacher's doubts blunt what the student learns, and neutral, which is seldom its first choice, is lost."""
-    raised = (_SENTIMENT_WEIGHTS * probabilities) ** _SHARPNESS
+    """The teacher's doubts about a sentiment are mostly noise, and blunt what the student learns."""
+    raised = probabilities**_SHARPNESS
     return np.asarray(raised / raised.sum(-1, keepdims=True).clip(1e-9))
 
 

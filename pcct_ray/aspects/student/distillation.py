@@ -37,6 +37,7 @@ class Distillation(Objective):
             for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment, soft_labels.overall)
         )
         self.known, self.applies = ~self.applies.isnan(), self.applies.nan_to_num()
+        self.adjustment = recipe.logit_adjustment * (1 + self.best.sum(0)).log()
         self.size, self.steps = len(soft_labels), settings.steps or 1
         self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
         freeze_lower_layers(network.encoder, _FROZEN)
@@ -55,7 +56,7 @@ class Distillation(Objective):
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         rows = batch[share]
         logits, applies, known = self._logits(rows), self.applies[rows], self.known[rows]
-        log_p = logits[..., BEST].log_softmax(1)
+        log_p = (logits[..., BEST] + self.adjustment).log_softmax(1)
         relevance = applies.max(1, keepdim=True).values
         # Which category is best means less for a sentence that is about none of them.
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()

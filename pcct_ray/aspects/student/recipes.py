@@ -24,6 +24,8 @@ class Recipe:
     """The head's learning rate, as a multiple of the encoder's."""
     idle_sentiment: float
     """The weight of the sentiment of a category that does not apply."""
+    logit_adjustment: float
+    """How much of the categories' log-prior is left out of the choice of the best, so that a common one cannot flood."""
 
     def steps(self, rows: int, teacher_budget: int, batch_size: int) -> int:
         epoch = min(rows, self.epoch_per_text_read * teacher_budget)
@@ -38,6 +40,7 @@ SHORT = Recipe(
     cluster_weight=0.2,
     head_rate=10,
     idle_sentiment=0.2,
+    logit_adjustment=0,
 )
 """For the small teacher, whose user wants a quick fit."""
 
@@ -49,4 +52,5 @@ THOROUGH = Recipe(
     cluster_weight=0,  # It pulls a text towards one category, and so costs the others that the text has.
     head_rate=3,
     idle_sentiment=0.05,
+    logit_adjustment=0.6,
 )

@@ -1,8 +1,9 @@
 """Joining an instruction-tuned model's answers about some texts with the small models' signals about all of them."""
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
+from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers import label_model
 from pcct_ray.aspects.teachers.interview import SUSPECTED_COMPLAINT, Answers
@@ -22,6 +23,7 @@ _FIRMEST = 8.0
 _CERTAIN_COMPLAINT = 0.5
 _MOST_PRAISE = 0.15
 _FEWEST_CONFIRMED = 5
+_CAUTION, _LOWEST_CUT = 1.15, 0.25
 _POSITIVE = SENTIMENTS.index("positive")
 
 
@@ -114,16 +116,21 @@ def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray,
         weighted(cheap, target) + spread(weighted(answered, target), rows, stacked, signals.centred_embedding)
         for target in ("best", "about")
     )
-    applies = expit(weighted(decision_features(best, about), "applies"))
+    applies = recentred(weighted(decision_features(best, about), "applies"))
     sentiment, overall = sentiments(signals, answers, rows, applies)
     # To the small models, "It came early" is about late delivery. Their word is not taken for a text of praise.
     unasked = np.setdiff1d(np.arange(len(signals)), rows)
     applies[np.ix_(unasked, complaints)] *= 1 - overall[unasked, _POSITIVE, None]
     sentiment[:, complaints] = overall[:, None]
-    return SoftLabels(signals.text, applies, _with_prior(best, applies), sentiment, overall)
+    return SoftLabels(signals.text, applies, softmax(best, axis=1), sentiment, overall)
 
 
-def _with_prior(best: np.ndarray, applies: np.ndarray) -> np.ndarray:
-    """A vague text resembles some vague name. If it must have a category, a common one is likelier."""
-    vagueness = 1 - applies.max(1, keepdims=True)
-    return np.asarray(softmax(best + vagueness * np.log(1 + applies.sum(0)), axis=1))
+def recentred(logits: np.ndarray) -> np.ndarray:
+    """Return probabilities for which the default threshold gives about the best F1 that they lead one to expect.
+
+    The best cut is half of the best F1. So where the categories are hard to tell apart, a fixed one would miss most.
+    """
+    ranked = np.sort(expit(logits), axis=None)[::-1]
+    expected_f1 = 2 * ranked.cumsum() / (np.arange(1, len(ranked) + 1) + ranked.sum())
+    cut = np.clip(_CAUTION * expected_f1.max() / 2, _LOWEST_CUT, THRESHOLD)
+    return np.asarray(expit(logits + logit(THRESHOLD) - logit(cut)))
