@@ -25,7 +25,7 @@ class Recipe:
     idle_sentiment: float
     """The weight of the sentiment of a category that does not apply."""
     logit_adjustment: float
-    """How much of the categories' log-prior is left out of the choice of the best, so that a common one cannot flood."""
+    """How much of the log-prior is left out of the choice of the best category, so that a common one cannot flood."""
 
     def steps(self, rows: int, teacher_budget: int, batch_size: int) -> int:
         epoch = min(rows, self.epoch_per_text_read * teacher_budget)
