@@ -12,7 +12,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price \
+	$(BIN)/pcct label examples/reviews.csv --categories food,service,ambience,price --teacher small \
 		--group-by restaurant --date-column date --rating-column rating --output out/demo --overwrite
 
 lint: install
