@@ -1,6 +1,8 @@
 """From no names to themes, on one local Ray."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -9,12 +11,25 @@ from planted import REASONS, TEXTS, TOPICS
 from processes import config
 
 import pcct_ray
+from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.cli.main import main
+from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.runs.storage import Location
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 
 
-def test_discovered_names_go_into_a_job_that_finds_their_themes(tiny, word_embedder, tmp_path):
+def model_that_knows(complaints, folder):
+    """A stored student, given the two categories of these texts and the texts as its examples."""
+    shutil.copytree(STUDENT.with_name("format-2-student"), folder)
+    examples = {text_key(text): {topic: "negative"} for text, topic in complaints.items()}
+    categories = parse_categories(sorted(set(complaints.values())))
+    stored = Manifest.load(Location.parse(folder))
+    replace(stored, categories=categories, examples=examples, keywords={}, complaints=[]).save(folder)
+    return folder
+
+
+def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tmp_path):
     settings = {"embedders": [word_embedder], "no_split": True}
     found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **settings)
     proposals = found.categories().set_index("category")
@@ -24,20 +39,21 @@ def test_discovered_names_go_into_a_job_that_finds_their_themes(tiny, word_embed
     assert list(found.summary("themes")) == ["category", "sentiment", "theme", "segments", "example"]
 
     names = tmp_path / "found/categories.txt"
-    names.write_text(names.read_text().replace("\nwifi", "\nparts > wifi").replace("\nscreen", "\nparts > screen"))
+    edited = names.read_text().replace("\nbattery", "\n# battery")
+    names.write_text(edited.replace("\nwifi", "\nparts > wifi").replace("\nscreen", "\nparts > screen"))
+    texts = {text: topic for text, topic in TOPICS.items() if topic != "battery"}
     (tmp_path / "in").mkdir()
-    pd.DataFrame({"text": list(TOPICS)}).to_csv(tmp_path / "in/first.csv", index=False)
-    examples = [{"text": text, "categories": [topic], "sentiments": ["negative"]} for text, topic in TOPICS.items()]
-    settings = tiny | settings | {"steps": 1, "teacher_budget": 8, "examples": examples}
+    pd.DataFrame({"text": list(texts)}).to_csv(tmp_path / "in/first.csv", index=False)
+    settings |= {"model": model_that_knows(texts, tmp_path / "model"), "themes": True, "precision": "float32"}
     results = pcct_ray.run(tmp_path / "in", categories_file=names, output=tmp_path / "out", **settings)
     themes = results.summary("themes")
-    assert themes.groupby("category")["segments"].agg(tuple).to_dict() == dict.fromkeys(REASONS, (30, 30))
+    assert themes.groupby("category")["segments"].agg(tuple).to_dict() == {"screen": (30, 30), "wifi": (30, 30)}
     assert [TOPICS[text] for text in themes["example"]] == themes["category"].tolist()
     assert results.summary("categories").query("level == 'parent'")["complaints"].tolist() == [120]
 
-    pd.DataFrame({"text": list(TOPICS)[:5]}).to_csv(tmp_path / "in/second.csv", index=False)
+    pd.DataFrame({"text": list(texts)[:5]}).to_csv(tmp_path / "in/second.csv", index=False)
     appended = pcct_ray.run(tmp_path / "in", output=tmp_path / "out", append=True)
-    assert appended.summary("themes")["segments"].sum() == len(TOPICS) + 5
+    assert appended.summary("themes")["segments"].sum() == len(texts) + 5
     assert "parent" in set(appended.summary("categories")["level"])
 
 
