@@ -26,7 +26,8 @@ _TEXTS_JUDGED = 160
 _CANDIDATES, _EXAMPLES, _DESCRIBED_BY = 5, 3, 4
 _LEAST_FIT = 0.3
 _COVERED, _LEAST_REACH = 0.8, 0.3
-_JUDGE_WEIGHT = 0.2
+_JUDGE_WEIGHT = 0.1
+"""The teacher favours the most concrete word, such as a part over its use, so it only settles close calls."""
 
 
 class Proposal(NamedTuple):
