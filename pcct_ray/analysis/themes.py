@@ -13,7 +13,7 @@ from pcct_ray.runs.parts import read_part
 
 THEMES = "themes.parquet"
 THEME_COLUMNS = ["category", "sentiment", "theme", "segments", "example"]
-_QUOTES, _FOR_A_THEME = 3, 10
+_FOR_A_THEME = 10
 
 RecordKey = tuple[str, int]
 
@@ -40,8 +40,8 @@ class Theme:
         return self.segments > len(self.members)
 
     @property
-    def quotes(self) -> list[str]:
-        return list(dict.fromkeys(shortened(member["text"]) for member in self.members))[:_QUOTES]
+    def quote(self) -> str:
+        return shortened(self.members[0]["text"])
 
 
 @dataclass
@@ -89,7 +89,7 @@ def grouped(members: Sequence[Row], categories: Sequence[str]) -> list[Theme]:
 
 def theme_rows(themes: Sequence[Theme]) -> Iterator[Row]:
     for theme in themes:
-        values = theme.category, theme.sentiment, theme.name, theme.segments, theme.quotes[0]
+        values = theme.category, theme.sentiment, theme.name, theme.segments, theme.quote
         yield dict(zip(THEME_COLUMNS, values, strict=True))
 
 

@@ -52,10 +52,8 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         check_model(theming.embedders[0], "encoder")
 
     with running(config, folder, progress):
-        from pcct_ray.engine import (
-            job,
-            themes,
-        )  # Ray takes seconds to import, and a mistake should be reported at once.
+        # Ray takes seconds to import, and a mistake should be reported at once.
+        from pcct_ray.engine import job, themes
 
         folder.save(inputs=describe_inputs(corpus), model_folder=remembered_model(saved))
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"

@@ -65,10 +65,10 @@ class Taxonomist:
     def propose(self, count: int, given: Sequence[Category]) -> list[Proposal]:
         """Return up to `count` categories that the `given` ones miss, those that add most first."""
         clusters = self._topical_clusters(count + len(given))
-        novelty, covered = np.zeros(len(self.texts)), []
+        novelty = np.zeros(len(self.texts))
         for rows, coverage in zip(clusters, self._coverages(clusters, given), strict=True):
             novelty[rows] = max(0, 1 - coverage / _COVERED)
-            covered += [rows] * bool(coverage >= _COVERED)
+        covered = [rows for rows in clusters if not novelty[rows].any()]
         clusters = [rows for rows in clusters if novelty[rows].any()]
         if not clusters:
             return []
