@@ -19,12 +19,16 @@ from pcct_ray.aspects.student.phrases import (
 )
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.text import words
 
 _SHORT = 70
 _NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
-_TERM = re.compile(r"\b(?:the|our|their) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!])")
-_MOST_TERMS, _LEAST_LIFT = 16, 0.35
+_TERM = re.compile(
+    r"\b(?:the|our|their|good|great|nice|poor|bad) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!]|$)"
+)
+_MOST_TERMS, _LEAST_LIFT = 16, 0.45
 _MOST_COPIES = 4
+_ALL_ALIKE = 0.25
 _READINGS = 2
 _SHARPNESS = 1.5
 
@@ -60,7 +64,8 @@ def richly_augmented(
     several = _several_opinions(categories, terms, topics, size // 2, random)
     # From too many of these, the student would learn that a category is no more than its name.
     naming = max(size // 6, 4 * len(categories))
-    rows = stated[:naming] + (stated[naming:] + several).sentiments_only()
+    listing = len(several) // 2
+    rows = stated[:naming] + several[:listing] + (stated[naming:] + several[listing:]).sentiments_only()
     rows += _joined(taught + stated[: size // 16], size // 2, VARIED_CONTRASTS, random)
     empty = [as_typed(text, random) for text in stored("wordings")["empty"]["texts"]]
     for _ in range(_READINGS):
@@ -94,17 +99,18 @@ def _rare_again(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
 
 def _terms(taught: SoftLabels, categories: Sequence[Category]) -> list[list[str]]:
     """Return the nouns that writers use for each category, as in "the waiter was"."""
-    rows: dict[str, list[int]] = {}
+    rows: dict[str, list[int]] = {noun: [] for text in taught.texts for noun in _TERM.findall(text.lower())}
     for row, text in enumerate(taught.texts):
-        for noun in _TERM.findall(text.lower()):
-            rows.setdefault(noun, []).append(row)
+        for noun in rows.keys() & words(text):
+            rows[noun].append(row)
+    rows = {noun: found for noun, found in rows.items() if len(found) > 2}
     terms: list[list[str]] = [[] for _ in categories]
     usual = taught.applies.mean(0)
     for noun in sorted(rows, key=lambda noun: (-len(rows[noun]), noun)):
         # A noun that goes with anything has each category at its usual rate, so that is taken off.
         lifts = (taught.applies[rows[noun]].mean(0) - usual) / (1 - usual).clip(1e-6)
         second, first = np.sort(lifts)[-2:]
-        if len(set(rows[noun])) > 2 and first > max(_LEAST_LIFT, 2 * second):
+        if first > max(_LEAST_LIFT, 1.5 * second):
             terms[lifts.argmax()].append(noun)
     return [nouns[:_MOST_TERMS] for nouns in terms]
 
@@ -142,14 +148,17 @@ def _several_opinions(
     """Return sentences about two or three of the `topics`, most of them with a different sentiment for each."""
     texts, labels = [], list[dict[int, int | None]]()
     for _ in range(count if len(topics) > 1 else 0):
-        columns = random.permutation(topics)[: 3 if random.random() < 0.15 else 2].tolist()
+        columns = random.permutation(topics)[: 3 if random.random() < 0.3 else 2].tolist()
         feelings = random.permutation([_NEGATIVE, _POSITIVE, random.choice([_NEGATIVE, _NEUTRAL, _POSITIVE])])
+        if random.random() < _ALL_ALIKE:
+            feelings[:] = random.choice([_NEGATIVE, _POSITIVE])
         felt = dict(zip(columns, feelings.tolist(), strict=False))
         kind = "phrases" if random.random() < 0.3 and _NEUTRAL not in felt.values() else "clauses"
         parts = []
         for column, feeling in felt.items():
             parts.append(compose(_term(categories[column], terms[column], random), SENTIMENTS[feeling], random, kind))
         frames = stored("wordings")["contrasts"]["frames"] if kind == "phrases" else (*VARIED_CONTRASTS, *JOINTS)
+        frames = frames if len(set(felt.values())) > 1 else JOINTS
         text = ", ".join(parts) if len(parts) > 2 else str(random.choice(frames)).format(*parts)
         texts.append(as_typed(text, random))
         labels.append(felt)
@@ -171,7 +180,8 @@ def _joined(labels: SoftLabels, count: int, contrasts: Sequence[str], random: np
     clear = np.flatnonzero(short & (labels.applies.max(1) > 0.6) & (feeling.max(1) > 0.7))
     if not len(clear):
         return labels[:0]
-    first, second = random.choice(clear, (2, 20 * count))
+    chances = np.bincount(top[clear])[top[clear]] ** -0.5  # Or a rare category would hardly ever be the second.
+    first, second = random.choice(clear, (2, 20 * count), p=chances / chances.sum())
     opposed = feeling[first].argmax(1) != feeling[second].argmax(1)
     distinct = (labels.applies[first, top[second]] < 0.3) & (labels.applies[second, top[first]] < 0.3)
     kept = np.flatnonzero(distinct & (opposed | (random.random(len(first)) < 0.25)))[:count]

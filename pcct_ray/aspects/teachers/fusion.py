@@ -24,6 +24,7 @@ _CERTAIN_COMPLAINT = 0.5
 _MOST_PRAISE = 0.15
 _FEWEST_CONFIRMED = 5
 _CAUTION, _LOWEST_CUT = 1.15, 0.25
+_PRIOR_WHEN_UNSURE = 0.8
 _POSITIVE = SENTIMENTS.index("positive")
 
 
@@ -122,6 +123,8 @@ def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray,
     unasked = np.setdiff1d(np.arange(len(signals)), rows)
     applies[np.ix_(unasked, complaints)] *= 1 - overall[unasked, _POSITIVE, None]
     sentiment[:, complaints] = overall[:, None]
+    # Where no category seems to apply, the vaguest name would win. A common one is the better guess.
+    best = best + _PRIOR_WHEN_UNSURE * (1 - applies.max(1, keepdims=True)) * np.log(applies.mean(0).clip(1e-6))
     return SoftLabels(signals.text, applies, softmax(best, axis=1), sentiment, overall)
 
 

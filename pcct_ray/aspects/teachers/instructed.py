@@ -1,7 +1,7 @@
 """The teacher in which an instruction-tuned model reads the texts that matter most, and small models the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import THOROUGH, Recipe
-from pcct_ray.aspects.teachers import fusion, label_model
+from pcct_ray.aspects.teachers import fusion, label_model, lexicon
 from pcct_ray.aspects.teachers.ensemble import read_signals
 from pcct_ray.aspects.teachers.interface import RunStage, Teaching, cost_per_text
 from pcct_ray.aspects.teachers.interview import Answers, Interviewer, Prompting
@@ -56,6 +56,8 @@ class InstructedTeacher:
         rows = np.concatenate([np.arange(first), first + rows])
         even = np.concatenate([np.zeros(first, bool), even])
         labels = fusion.fuse(signals, given + answers, rows, even, complaints)
+        about_subject = replace(self.settings, subject=found.subject)
+        labels = lexicon.corrected(labels, signals.embedding, self.categories, complaints, about_subject, run)
         names = [self.categories[column].name for column in np.flatnonzero(complaints)]
         return Teaching(labels[first:], labels[:first], found.subject, names, found.warnings)
 
