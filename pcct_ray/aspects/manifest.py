@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pcct_ray.corpus.categories import Category, in_learning_order, parents_of
 from pcct_ray.corpus.text import readable
@@ -13,6 +14,7 @@ from pcct_ray.models.folders import check_whole, damaged, find_model, read_descr
 from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 2
+_ADDED_IN_FORMAT_2 = ("complaints", "reads_emoji", "overall_sentiment", "agreement")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,8 @@ class Manifest:
     """Whether emoji are spelt out as words before the network reads a text."""
     overall_sentiment: bool = False
     """Whether the head also gives the whole text's sentiment."""
+    agreement: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By category: how far the student agrees with its teacher, as agreement.py measures it."""
 
     @property
     def names(self) -> list[str]:
@@ -44,7 +48,7 @@ class Manifest:
     def save(self, folder: Path) -> None:
         """A model that needs nothing of format 2, as the paper's does not, is saved so that older code can open it."""
         content = asdict(self)
-        added = {name: content.pop(name) for name in ("complaints", "reads_emoji", "overall_sentiment")}
+        added = {name: content.pop(name) for name in _ADDED_IN_FORMAT_2}
         if any(added.values()) or parents_of(self.categories):
             write_description(folder, FORMAT_VERSION, content | added)
             return

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.corpus.categories import Category, parents_of
@@ -14,12 +14,17 @@ from pcct_ray.models.folders import anchored, local_models, pretrained_fingerpri
 from pcct_ray.models.hub import check_model
 from pcct_ray.runs.storage import Location, absolute
 
+if TYPE_CHECKING:
+    from pcct_ray.models.endpoint.endpoint import Endpoint
+
 
 @dataclass(frozen=True)
 class FitRequest:
     categories: list[Category]
     settings: Settings
     examples: Sequence[Labelled] = field(default_factory=list)
+    endpoint: Endpoint | None = None
+    """The server that `teacher_url` names, once it has been checked. It stays in the job's own process."""
 
     def __post_init__(self) -> None:
         if self.examples and self.settings.preset == "paper":
@@ -32,6 +37,8 @@ class FitRequest:
             return
         for name in dict.fromkeys([settings.encoder, *settings.embedders]):
             check_model(name, "encoder")
+        if settings.teacher_url:
+            return
         check_model(settings.nli_model, "nli")
         if settings.teacher == SMALL:
             check_model(settings.prompt_model, "masked-lm")
@@ -41,7 +48,7 @@ class FitRequest:
     @property
     def models(self) -> list[str]:
         settings = self.settings
-        teacher = [] if settings.teacher == SMALL else [settings.teacher]
+        teacher = [settings.teacher] if settings.has_local_teacher else []
         return [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model, *teacher]
 
     def model_folders(self) -> list[Location]:
@@ -56,7 +63,7 @@ class FitRequest:
             embedders=tuple(map(anchored, settings.embedders)),
             nli_model=anchored(settings.nli_model),
             prompt_model=anchored(settings.prompt_model),
-            teacher=SMALL if settings.teacher == SMALL else anchored(settings.teacher),
+            teacher=anchored(settings.teacher) if settings.has_local_teacher else settings.teacher,
             cache=absolute(settings.cache) if settings.cache else None,
         )
         return replace(self, settings=settings)
@@ -68,5 +75,5 @@ class FitRequest:
             "parents": parents_of(self.categories),
             "examples": digest(self.examples),
             "model_folders": pretrained_fingerprints(self.models),
-            **{name: value for name, value in asdict(self.settings).items() if name not in ("workers", "cache")},
+            **self.settings.identity(),
         }

@@ -8,13 +8,12 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.models.training_config import Schedule, TrainingConfig
+from pcct_ray.models.teacher_config import ENDPOINT_ONLY, SMALL, TeacherConfig
+from pcct_ray.models.training_config import Schedule
 from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Probability, Text, must_be
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
-SMALL = "small"
-"""The teacher that is the ensemble of small models alone."""
 INSTRUCTED = "google/flan-t5-large"
 """The default teacher, and the instruction-tuned model that the weights were fitted for."""
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
@@ -30,6 +29,7 @@ _TEACHER_ONLY = (
     "candidates",
 )
 _SMALL_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin", "refresh_every")
+_LOCAL_ONLY = ("nli_model", "hypothesis", "candidates")
 _ENSEMBLE_MODELS = {"nli_model", "embedders", "prompt_model"}
 _INSTRUCTED_RATE = 3e-4
 
@@ -37,7 +37,7 @@ ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of 
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class Settings(TrainingConfig):
+class Settings(TeacherConfig):
     """docs/reference.md describes each. Those that may be None then follow the hardware or the corpus."""
 
     PAPER: ClassVar[dict[str, Any]] = {
@@ -58,10 +58,6 @@ class Settings(TrainingConfig):
 
     refresh_every: Count = 50
 
-    teacher: Text = SMALL
-    """`build` makes INSTRUCTED the default, where the other settings allow it."""
-    teacher_budget: Count | None = None
-    cache: Text | None = None
     embedders: ModelNames = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
     nli_model: Text = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
     prompt_model: Text = "distilbert/distilbert-base-uncased"
@@ -77,13 +73,14 @@ class Settings(TrainingConfig):
 
     @classmethod
     def build(cls, given: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Self:
-        """Settings that name the ensemble's models and no teacher mean the ensemble, and so download nothing new."""
-        teacher = given.get("teacher", SMALL if given.keys() & _ENSEMBLE_MODELS else INSTRUCTED)
+        """The default teacher is INSTRUCTED. But settings that name the ensemble's models mean the ensemble."""
+        teacher = given.get("teacher", SMALL if given.keys() & {*_ENSEMBLE_MODELS, "teacher_url"} else INSTRUCTED)
         if given.get("preset") != "paper" and teacher != SMALL:
             given = {"teacher": teacher, "learning_rate": _INSTRUCTED_RATE, **given}
         return super().build(given, also_known)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.template.count(MASK) != 1 or len(self.template) > 200:
             raise PcctError(
                 f'The template must be short and hold {MASK} once, as in "The {MASK} category is discussed."'
@@ -100,6 +97,7 @@ class Settings(TrainingConfig):
             method, unused = "The default preset", _PAPER_ONLY
         else:
             method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _SMALL_ONLY
+        unused += _LOCAL_ONLY if self.teacher_url else ENDPOINT_ONLY
         changed = [name for name in unused if getattr(self, name) != getattr(Settings, name)]
         return f"{method} does not use {quoted(changed)}." if changed else None
 

@@ -58,7 +58,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         _segmenting(command)
         _labelled(command)
         _naming(command)
-        command.add_argument("--teacher-budget", type=int, metavar="N", help="how many sentences the teacher reads")
+        _budget(command)
     for command in (fit, label):
         _training(command)
         _teacher(command)
@@ -78,6 +78,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
 def _discover(command: Command) -> None:
     _preview(command)
     _output(command)
+    _budget(command)
     command.add_argument("--count", type=int, metavar="N", help="the most categories to propose (12)")
 
 
@@ -100,6 +101,11 @@ def _naming(command: Command) -> None:
 
 def _teacher(command: Command) -> None:
     command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, or small to do without one")
+    command.add_argument("--teacher-url", metavar="URL", help="an OpenAI-compatible server that has the --teacher")
+
+
+def _budget(command: Command) -> None:
+    command.add_argument("--teacher-budget", type=int, metavar="N", help="the most texts that the teacher reads")
 
 
 def _preference(train: Command, predict: Command, tune: Command) -> None:
@@ -119,6 +125,9 @@ def _preference(train: Command, predict: Command, tune: Command) -> None:
     predict.add_argument("--model", metavar="DIR", help="a trained model; without one, an NLI model is asked")
     predict.add_argument("--entities", metavar="FILE", help="find these in unpaired text, and rank them")
     predict.add_argument("--aspects", metavar="DIR", help="a model of categories, to say what each preference is about")
+    predict.add_argument("--cache", metavar="DIR", help="keep the teacher's answers here, for later runs")
+    _teacher(predict)
+    _budget(predict)
     _keeping(predict)
 
 

@@ -14,6 +14,7 @@ from pcct_ray.report.summary_files import SUMMARY
 from pcct_ray.runs.finished import FinishedRun
 
 _MOST_ROWS = 25
+_AGREEMENT = "Agreement is the student's F1 against its teacher on held-out sentences, whose number is in brackets."
 
 
 def print_already_done(run: FinishedRun) -> None:
@@ -25,6 +26,7 @@ def print_already_done(run: FinishedRun) -> None:
 
 def print_discovery(run: FinishedRun) -> None:
     _print_counts(run, "segments")
+    _print_usage(run)
     for proposal in run.record["proposals"]:
         described = ": ".join(filter(None, [proposal["category"], proposal["description"]]))
         print(f"\n{proposal['share']:>4.0%}  {printable(described)}\n      > {_quote(proposal['examples'][0])}")
@@ -59,11 +61,18 @@ def print_preview(preview: Preview) -> None:
 
 def print_fit(run: FinishedRun) -> None:
     _print_counts(run, "segments")
+    _print_usage(run)
+    agreement = list(run.record.get("agreement", {}))
+    if agreement:
+        print()
+        print_table(["category", "agreement"], [[name, _agreement(run, name)] for name in agreement[:_MOST_ROWS]])
+        print(f"{_AGREEMENT}\n")
     print(f"The model is in {run.folder / 'model'}")
 
 
 def print_labels(run: FinishedRun) -> None:
     _print_counts(run, "segments")
+    _print_usage(run)
     counts = run.record["counts"]
     ranked = sorted(counts["categories"].items(), key=lambda item: -item[1]["segments"])
     seen = {key for _, tally in ranked for key in tally}
@@ -74,8 +83,13 @@ def print_labels(run: FinishedRun) -> None:
         rows.append([name, f"{tally['segments']:,}", _share(tally["segments"], counts["segments"]), *split])
     none = counts["no_category"]
     rows.append(["(none)", f"{none:,}", _share(none, counts["segments"]), *[""] * len(sentiments)])
+    header = ["category", "segments", "share", *sentiments]
     print()
-    print_table(["category", "segments", "share", *sentiments], rows)
+    if run.record.get("agreement"):
+        print_table([*header, "agreement"], [[*row, _agreement(run, row[0])] for row in rows])
+        print(_AGREEMENT)
+    else:
+        print_table(header, rows)
     if len(ranked) > _MOST_ROWS:
         print(f"run.json has the other {len(ranked) - _MOST_ROWS} categories.")
     print()
@@ -97,6 +111,7 @@ def print_preference_fit(run: FinishedRun) -> None:
 
 def print_preferences(run: FinishedRun) -> None:
     _print_counts(run, "pairs")
+    _print_usage(run)
     labels = run.record["counts"]["labels"]
     print(f"{labels['a']:,} prefer a, {labels['b']:,} prefer b, and {labels['none']:,} prefer neither.\n")
     for group in run.record.get("leaders", []):
@@ -162,6 +177,19 @@ def _print_counts(run: FinishedRun, unit: str) -> None:
     counts = run.record["counts"]
     rejected = sum(counts["rejected"].values())
     print(f"\n{counts['records']:,} records gave {counts[unit]:,} {unit}; {rejected:,} records were rejected.")
+
+
+def _print_usage(run: FinishedRun) -> None:
+    if used := run.record["counts"].get("teacher"):
+        tokens = used["prompt_tokens"] + used["completion_tokens"]
+        print(f"The teacher's server got {used['requests']:,} requests, and counted {tokens:,} tokens.")
+
+
+def _agreement(run: FinishedRun, name: str) -> str:
+    found = run.record["agreement"].get(name)
+    if not found:
+        return ""
+    return f"{found['f1']:.0%} ({found['teacher']:,})" if found["teacher"] else "- (0)"
 
 
 def _quote(text: str) -> str:

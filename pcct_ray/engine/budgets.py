@@ -2,11 +2,14 @@
 
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.engine.resources import Hardware
+from pcct_ray.models.teacher_config import ENDPOINT_BUDGET
 
 
 def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:
     if settings.preset == "paper":
         budgets = {"steps": 2000, "mlm_steps": 2000} if hardware.gpus else {"steps": 100, "mlm_steps": 20}
+    elif settings.teacher_url:
+        budgets = {"teacher_budget": ENDPOINT_BUDGET}
     elif settings.teacher == SMALL:
         budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 800 * hardware.cpus)}
     else:

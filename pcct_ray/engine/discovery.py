@@ -1,6 +1,5 @@
 """Discovery on Ray: embed a bounded sample, cluster and name it on one actor, and find its themes."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,17 +8,18 @@ import pyarrow.compute as pc
 import ray.data
 
 from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.discovery.served_names import named_by_server
 from pcct_ray.aspects.discovery.stages import Proposer, SampleEmbedder
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import cost_per_text
-from pcct_ray.corpus.categories import Category
 from pcct_ray.engine.pools import map_table
 from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.pseudo_labelling import draw_pool
 from pcct_ray.engine.themes import theme_members
 from pcct_ray.errors import PcctError
+from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.storage import Location
 
 _SAMPLE, _FEWEST = 4000, 50
 _TEXTS_PER_PART = 256
@@ -36,14 +36,10 @@ class Discovery(NamedTuple):
 
 
 def discover(
-    dataset: ray.data.Dataset,
-    count: int,
-    given: Sequence[Category],
-    settings: Settings,
-    work: Location,
-    progress: Progress,
+    dataset: ray.data.Dataset, count: int, request: FitRequest, folder: RunFolder, progress: Progress
 ) -> Discovery:
-    """Propose up to `count` categories that the `given` ones miss."""
+    """Propose up to `count` categories that the request's own miss."""
+    given, settings, work = request.categories, request.settings, folder.work
     check_cache(settings.cache)
     with progress.stage("embed", f"Embedding a sample (at most {_SAMPLE:,} sentences)"):
         texts = _sample(dataset, settings)
@@ -52,6 +48,10 @@ def discover(
         embedded = map_table(pa.table({"text": texts}), work / "embeddings", build, _TEXTS_PER_PART, _EMBEDDER_GIB)
     with progress.stage("discover", "Clustering and naming"):
         groups = map_table(embedded, work / "groups", partial(Proposer, count, given, names, settings), len(texts))
+    if request.endpoint:
+        with progress.stage("name", "The teacher names the categories"), request.endpoint.accounted(folder):
+            named = named_by_server(groups[:-1].to_pylist(), given, request.endpoint)
+        groups = pa.concat_tables([pa.Table.from_pylist(named, groups.schema), groups[-1:]])
     proposals = groups[:-1]
     with progress.stage("themes", "Finding themes"):
         # Beside given categories, a text with no proposed one is not a text with none.

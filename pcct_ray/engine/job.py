@@ -7,6 +7,7 @@ import pyarrow as pa
 import ray.data
 
 from pcct_ray.aspects.columns import EXTRAS
+from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
@@ -89,11 +90,15 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
     request = settle(request, folder)
     # Imported here, because labelling with a saved model needs no torch on the driver.
     if request.settings.preset == "paper":
-        from pcct_ray.engine.fit_paper import fit_paper as method
+        from pcct_ray.engine.fit_paper import fit_paper
+
+        model, counts = fit_paper(dataset, column, request, folder.work, progress)
     else:
-        from pcct_ray.engine.fit_student import fit_student as method
-    model, counts = method(dataset, column, request, folder.work, progress)
+        from pcct_ray.engine.fit_student import fit_student
+
+        model, counts = fit_student(dataset, column, request, folder, progress)
     model.copy_folder(saved)
+    folder.save(agreement=Manifest.load(saved).agreement)
     folder.note(progress, fit=counts)
     return saved
 

@@ -133,17 +133,20 @@ def predict(
     manifest: PreferenceManifest,
     model: Location | None,
     aspects: Location | None,
+    answers: dict[Pair, int],
     folder: RunFolder,
     progress: Progress,
 ) -> None:
     count = folder.record["counts"]["pairs"]
     with progress.stage("label", f"Labelling {count:,} pairs"):
-        map_parts(pairs, folder.work / "preferences", partial(_labeller, manifest, model, aspects))
+        map_parts(pairs, folder.work / "preferences", partial(_labeller, manifest, model, aspects, answers))
     folder.note(progress, labelled=count)
 
 
-def _labeller(manifest: PreferenceManifest, model: Location | None, aspects: Location | None) -> Stage:
+def _labeller(
+    manifest: PreferenceManifest, model: Location | None, aspects: Location | None, answers: dict[Pair, int]
+) -> Stage:
     from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
     from pcct_ray.preference.judging import PairLabeller
 
-    return PairLabeller(manifest, model, Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None)
+    return PairLabeller(manifest, model, Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None, answers)

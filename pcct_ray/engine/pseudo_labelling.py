@@ -38,7 +38,7 @@ def teach_in_memory(texts: list[str], request: FitRequest) -> Teaching:
         return map_in_memory(table, build, rows, gib)
 
     pool = sample_of(texts, max(PROBE, settings.sample), settings.seed)
-    return teacher_for(request.categories, settings).teach(pool, [], run, settings.sample)
+    return teacher_for(request).teach(pool, [], run, settings.sample)
 
 
 def stage_runner(work: Location) -> RunStage:

@@ -184,7 +184,7 @@ class LabelConfig(FitConfig):
             raise PcctError("Themes need sentiments, which the paper's method does not give. Leave out --themes.")
         if self.model:
             self._refuse_with_model("preset", "encoder", "sample", "subject", "steps", "examples")
-            self._refuse_with_model("teacher", "teacher_budget")
+            self._refuse_with_model("teacher", "teacher_budget", "teacher_url")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -211,7 +211,7 @@ class PredictConfig(PreferenceConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.model:
-            self._refuse_with_model("encoder")
+            self._refuse_with_model("encoder", "teacher", "teacher_budget", "teacher_url")
         elif self.settings.preset == "paper":
             raise PcctError("The paper's network must be trained first. Run pcct prefer train, and give its --model.")
 

@@ -1,15 +1,15 @@
 """The job that proposes categories for a corpus."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import SMALL
 from pcct_ray.corpus.categories import Category
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_model
 from pcct_ray.pipelines.config import DiscoverConfig
-from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
+from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.pipelines.label import given_categories
 from pcct_ray.report.categories_file import categories_file
 from pcct_ray.report.sheets import Sheet, write_sheet
@@ -36,17 +36,17 @@ def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
         return earlier
     for name in config.settings.embedders:
         check_model(name, "encoder")
-    if config.settings.teacher != SMALL:
+    if config.settings.has_local_teacher:
         check_model(config.settings.teacher, "teacher")
+    request = replace(request, endpoint=open_endpoint(config.settings, progress, folder))
 
     with running(config, folder, progress):
         from pcct_ray.engine import discovery, job
 
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
-        settings = request.for_workers({}).settings
         try:
-            found = discovery.discover(job.texts_of(segments), config.count, given, settings, folder.work, progress)
+            found = discovery.discover(job.texts_of(segments), config.count, request.for_workers({}), folder, progress)
             _check_enough(found, given)
         except PcctError:
             folder.start_afresh_next_time()  # The remedy is other input, which makes it another job.

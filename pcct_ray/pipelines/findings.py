@@ -71,7 +71,8 @@ def check_all_records(segments: Sequence[Parts], options: FindingsOptions, folde
 
 def conclude(folder: RunFolder, manifest: Manifest, options: FindingsOptions, progress: Progress) -> None:
     """Count what a job has labelled, warn about what the counts show, and write the findings."""
-    folder.save(keywords={name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()})
+    keywords = {name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
+    folder.save(keywords=keywords, agreement=manifest.agreement)
     run = folder.staged()
     with progress.timing("report"):
         digest = digest_labels(run)

@@ -1,17 +1,24 @@
 """What every job does before and around its own work."""
 
+import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pcct_ray.corpus.records import Corpus, open_corpus
 from pcct_ray.corpus.sources import fingerprint
 from pcct_ray.engine.session import check_cluster, ray_session
+from pcct_ray.errors import PcctError
+from pcct_ray.models.teacher_config import KEY_VARIABLE, TeacherConfig
 from pcct_ray.pipelines.config import InputConfig, JobConfig
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
+
+if TYPE_CHECKING:
+    from pcct_ray.models.endpoint.endpoint import Endpoint
 
 
 def open_input(config: InputConfig, keep: Sequence[str] | None = None) -> Corpus:
@@ -57,6 +64,25 @@ def open_folder(
         writes=writes,
         reads=reads,
     )
+
+
+def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder | None = None) -> "Endpoint | None":
+    """Return the teacher's server, if it has one, and check it unless the job in this folder already has."""
+    if not settings.teacher_url:
+        return None
+    try:
+        from pcct_ray.models.endpoint.endpoint import Endpoint
+    except ImportError:
+        raise PcctError(
+            "--teacher-url needs the openai client. Install it with: pip install 'pcct-ray[openai]'"
+        ) from None
+    submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}").get("runtime_env") or {}
+    if KEY_VARIABLE in submitted.get("env_vars", {}):
+        progress.warn(f"Ray records a job's env_vars. Set {KEY_VARIABLE} on the head node before ray start instead.")
+    endpoint = Endpoint(settings, progress)
+    if not (folder and (folder.work / "replies").exists() and folder.has("records")):
+        endpoint.check()
+    return endpoint
 
 
 @contextmanager

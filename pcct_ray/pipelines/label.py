@@ -1,5 +1,6 @@
 """The jobs that learn categories and label a corpus with them."""
 
+from dataclasses import replace
 from typing import Any
 
 from pcct_ray.analysis.themes import THEMES
@@ -16,7 +17,7 @@ from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.append import append, finished_job, model_of
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig, NamesConfig
 from pcct_ray.pipelines.inputs import describe_inputs, remembered_model
-from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
+from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.pipelines.themes import theme_settings
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
@@ -47,7 +48,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         return findings.with_options(earlier, config.findings, progress)
     findings.check_first_records(corpus, config.findings)
     if request:
-        request.check_models()
+        request = _checked(request, folder, progress)
     elif theming:
         check_model(theming.embedders[0], "encoder")
 
@@ -76,7 +77,7 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
     folder = open_folder(config, "fit", corpus, request.identity(), writes=["rejected", "model"], models=models)
     if earlier := folder.earlier_result():
         return earlier
-    request.check_models()
+    request = _checked(request, folder, progress)
 
     with running(config, folder, progress):
         from pcct_ray.engine import job
@@ -96,7 +97,7 @@ def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress
     models = request.model_folders()
     identity = {"command": "fit", **request.identity()}
     folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=["model"], reads=models)
-    request.check_models()
+    request = _checked(request, folder, progress)
 
     with running(config, folder, progress):
         from pcct_ray.engine import job, preflight
@@ -122,6 +123,11 @@ def given_categories(config: NamesConfig, fewest: int = 2) -> list[Category] | N
     if config.categories_file:
         return read_categories(config.categories_file, fewest)
     return None if config.categories is None else parse_categories(config.categories, fewest)
+
+
+def _checked(request: FitRequest, folder: RunFolder, progress: Progress) -> FitRequest:
+    request.check_models()
+    return replace(request, endpoint=open_endpoint(request.settings, progress, folder))
 
 
 def _examples(config: FitConfig, names: list[str]) -> list[Labelled]:

@@ -12,13 +12,14 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, find_model, local_models, model_fingerprint, pretrained_fingerprints
 from pcct_ray.models.hub import check_model
 from pcct_ray.pipelines.config import PredictConfig, PreferenceConfig
-from pcct_ray.pipelines.job import for_workers, open_folder, open_input, running
+from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.preference.entities import read_entities, read_synonyms
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer, merged
 from pcct_ray.preference.multisentpref.parsers import check_parser
 from pcct_ray.preference.pair_files import open_pairs, read_training_set
 from pcct_ray.preference.pairing import found_pairs, given_pairs
+from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import export
@@ -58,13 +59,19 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
     if earlier := folder.earlier_result():
         return earlier
     check_models(manifest.settings, pretrained=model is None)
+    endpoint = open_endpoint(manifest.settings, progress, folder)
 
     with running(config, folder, progress):
         from pcct_ray.engine import preference  # Ray takes seconds to import, and a mistake should be reported at once.
 
         corpus = for_workers(corpus, config, folder)
         pairs = preference.read_pairs(corpus, pairing, models, folder, progress, finding=bool(entities))
-        preference.predict(pairs, manifest, model, aspects, folder, progress)
+        answers: dict[Pair, int] = {}
+        if endpoint:
+            from pcct_ray.engine.preference_teaching import teach
+
+            answers, model = teach(pairs, manifest, endpoint, folder, progress)
+        preference.predict(pairs, manifest, model, aspects, answers, folder, progress)
         folder.save(synonyms=manifest.synonyms)
         _report(folder, progress)
     return folder.result()
@@ -132,7 +139,7 @@ def _synonyms(config: PreferenceConfig) -> dict[str, list[str]]:
 
 
 def _identity(manifest: PreferenceManifest, pretrained: list[str]) -> dict[str, Any]:
-    settings = {name: value for name, value in asdict(manifest.settings).items() if name not in ("workers", "cache")}
+    settings = manifest.settings.identity()
     synonyms = hashlib.sha256(json.dumps(manifest.synonyms).encode()).hexdigest()
     return settings | {"synonyms": synonyms, "model_folders": pretrained_fingerprints(pretrained)}
 

@@ -13,7 +13,7 @@ from pcct_ray.corpus.text import pieces
 from pcct_ray.engine.session import check_cluster, ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.config import PreviewConfig
-from pcct_ray.pipelines.job import open_input
+from pcct_ray.pipelines.job import open_endpoint, open_input
 from pcct_ray.pipelines.label import given_categories
 from pcct_ray.runs.progress import Progress
 
@@ -35,6 +35,7 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     if not texts:
         raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
     request.check_models()
+    request = replace(request, endpoint=open_endpoint(config.settings, progress))
     check_cluster(config.address)
 
     with progress.watching(), ray_session(config.address, progress, config.gpus):
@@ -42,6 +43,8 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
 
         with progress.stage("teach", f"The teacher reads a sample (at most {size:,} sentences)"):
             teaching = teach_in_memory(texts, request.for_workers({}))
+    if request.endpoint:
+        request.endpoint.warn_of_unanswered()
     for warning in teaching.warnings:
         progress.warn(warning)
     return preview_of(teaching, categories)

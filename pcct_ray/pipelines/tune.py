@@ -28,7 +28,7 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
     settings = config.settings
     # The search always uses the ensemble. Under the paper's preset, the encoder is what fills the mask.
     filler = settings.encoder if settings.preset == "paper" else settings.prompt_model
-    ensemble = replace(settings, preset="default", teacher=SMALL, prompt_model=filler)
+    ensemble = replace(settings, preset="default", teacher=SMALL, teacher_url=None, prompt_model=filler)
     request = replace(fit_request(config), settings=ensemble)
     names = [category.name for category in request.categories]
     gold = read_labelled(config.gold, names, config.label_columns) if config.gold else []
@@ -89,7 +89,9 @@ def _save(
     """Write every trial, and as TOML the settings `found` with the other settings that the search was given."""
     usual = settings.build({"preset": "paper"}) if settings.preset == "paper" else type(settings)()
     defaults = asdict(usual) | {"preset": "default"}
-    chosen = {name: value for name, value in asdict(settings).items() if value != defaults[name]}
+    chosen = {
+        name: value for name, value in asdict(settings).items() if value != defaults[name] and name != "teacher_options"
+    }
     chosen |= found
     lines = [f"{name} = {json.dumps(value, ensure_ascii=False)}\n" for name, value in chosen.items()]
     without_secrets = [line for line in lines if redacted(line) == line]

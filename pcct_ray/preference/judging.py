@@ -1,6 +1,6 @@
 """The stage that labels tables of pairs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from pcct_ray.corpus.text import readable
 from pcct_ray.models.folders import damaged
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.preference.cross_encoder import CrossEncoderJudge
@@ -18,6 +17,7 @@ from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, distinct_texts
 from pcct_ray.preference.pairs import LABELS, Pair, decide
 from pcct_ray.preference.passages import evidence, renamed
+from pcct_ray.preference.served import answer_for, pairs_in
 from pcct_ray.runs.storage import Location
 
 Judge = Callable[[Sequence[Pair]], np.ndarray]
@@ -30,23 +30,35 @@ class PairLabeller:
         manifest: The settings and the synonyms.
         model: A trained model. Without one, the encoder is used untrained.
         aspects: A stage that gives a table of `text` its `category`.
+        answers: A teacher's labels, which stand.
     """
 
     def __init__(
-        self, manifest: PreferenceManifest, model: Location | None, aspects: Callable[[pa.Table], pa.Table] | None
+        self,
+        manifest: PreferenceManifest,
+        model: Location | None,
+        aspects: Callable[[pa.Table], pa.Table] | None,
+        answers: Mapping[Pair, int] | None = None,
     ) -> None:
+        self.answers = answers or {}
         self.gazetteer = Gazetteer(manifest.synonyms)
         self.judge = load_judge(manifest, model, self.gazetteer)
         self.aspects = aspects
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        columns = (table[name].to_pylist() for name in Pair._fields)
-        pairs = [Pair(readable(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
-        found = self.judge(pairs)
+        pairs = pairs_in(table)
+        found = self._probabilities(pairs)
         table = table.append_column("label", pa.array(LABELS).take(decide(found)))
         for name, column in zip(LABELS, found.T, strict=True):
             table = table.append_column(f"p_{name}", pa.array(column, pa.float32()))
         return table.append_column("category", self._categories(pairs))
+
+    def _probabilities(self, pairs: Sequence[Pair]) -> np.ndarray:
+        taught = [answer_for(pair, self.answers) for pair in pairs]
+        found = np.eye(len(LABELS), dtype=np.float32)[[label or 0 for label in taught]]
+        if rest := [row for row, label in enumerate(taught) if label is None]:
+            found[rest] = self.judge([pairs[row] for row in rest])
+        return found
 
     def _categories(self, pairs: Sequence[Pair]) -> pa.Array:
         """Of the sentences that make the comparison, without the names, which are no guide to its subject."""

@@ -6,7 +6,7 @@ from typing import Self
 
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import damaged, read_description, write_description
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.settings import TEACHER_SETTINGS, PreferenceSettings
 from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 1
@@ -20,6 +20,7 @@ class PreferenceManifest:
 
     def save(self, folder: Path) -> None:
         settings = asdict(replace(self.settings, cache=None, workers=None))
+        settings = {name: value for name, value in settings.items() if name not in TEACHER_SETTINGS}
         write_description(folder, FORMAT_VERSION, {"settings": settings, "synonyms": self.synonyms})
 
     @classmethod

@@ -9,16 +9,18 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored
-from pcct_ray.models.training_config import Schedule, TrainingConfig
+from pcct_ray.models.teacher_config import ENDPOINT_ONLY, TeacherConfig
+from pcct_ray.models.training_config import Schedule
 from pcct_ray.validation import STRICT, Count, Flag, Text, must_be
 
 MOST_LAYERS = 100
+TEACHER_SETTINGS = ("teacher", "teacher_budget", *ENDPOINT_ONLY)
 _FEWEST_STEPS = 30
 _PAPER_ONLY = ("parser", "parser_model", "layers", "width", "heads", "coreference", "positions", "residual", "cache")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class PreferenceSettings(TrainingConfig):
+class PreferenceSettings(TeacherConfig):
     """docs/preference.md describes each."""
 
     PAPER: ClassVar[dict[str, Any]] = {
@@ -41,15 +43,18 @@ class PreferenceSettings(TrainingConfig):
     coreference: Flag = True
     positions: Flag = True
     residual: Flag = True
-    cache: Text | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.has_local_teacher:
+            raise PcctError("A teacher of preferences must be behind a server. Give --teacher-url too.")
         if self.width % self.heads:
             raise PcctError(f"A width of {self.width} cannot be shared among {self.heads} heads. Use a multiple.")
 
     def ignored(self) -> list[str]:
         """Return the settings that were changed, but that this preset does not use."""
-        unused = ("passage",) if self.preset == "paper" else _PAPER_ONLY
+        unused: tuple[str, ...] = ("passage",) if self.preset == "paper" else _PAPER_ONLY
+        unused += TEACHER_SETTINGS
         return [name for name in unused if getattr(self, name) != getattr(PreferenceSettings, name)]
 
     def for_workers(self) -> Self:

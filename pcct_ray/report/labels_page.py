@@ -54,6 +54,7 @@ def labels_page(
             category: strongest_change(summary, category) for category in (summary.any_category, *layout.compared)
         },
         keywords=record.get("keywords", {}),
+        agreement=record.get("agreement", {}),
         themes=_by_category(themes, summary, layout) if themes else None,
         hierarchy=hierarchy,
         parents=hierarchy.columns[: len(layout.listed)] if hierarchy else [],

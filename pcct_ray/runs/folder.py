@@ -115,7 +115,7 @@ class RunFolder:
 
     def start_afresh_next_time(self) -> None:
         """Let any other command take the folder, if this job has done no more than read its input."""
-        if not self.record["budgets"] and not (self.work / "labels").exists():
+        if not self.record["budgets"] and not self.has("teacher") and not (self.work / "labels").exists():
             self.save(counts={})
 
     def staged(self) -> FinishedRun:

@@ -10,7 +10,7 @@ from pcct_ray.aspects.discovery.opinions import rough_sentiments
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.taxonomy import Taxonomist
 from pcct_ray.aspects.discovery.themes import ThemeFinder
-from pcct_ray.aspects.settings import SMALL, Settings
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.emoji_words import spelt_out
@@ -20,6 +20,7 @@ _PROPOSALS = pa.schema(
         ("category", pa.string()),
         ("description", pa.string()),
         ("examples", pa.list_(pa.string())),
+        ("typical", pa.list_(pa.string())),
         ("rows", pa.list_(pa.int32())),
         ("sentiments", pa.list_(pa.string())),
     ]
@@ -52,15 +53,15 @@ class Proposer:
     def __init__(self, count: int, given: Sequence[Category], names: ProductNames, settings: Settings) -> None:
         self.count, self.given, self.names = count, given, names
         self.embed = cached_embedder(settings.embedders[-1], settings)
-        self.judge = None if settings.teacher == SMALL else Judge(settings)
+        self.judge = Judge(settings) if settings.has_local_teacher else None
 
     def __call__(self, sample: pa.Table) -> pa.Table:
         texts, embeddings = sample["text"].to_pylist(), np.stack(sample["embedding"].to_numpy())
         proposals = Taxonomist(texts, embeddings, self.names, self.embed, self.judge).propose(self.count, self.given)
         sentiments = rough_sentiments(embeddings, self.embed)
         found, left = [], np.ones(len(texts), bool)
-        for category, rows, examples in proposals:
-            found.append((category.name, category.description, examples, rows, sentiments[rows]))
+        for category, rows, examples, typical in proposals:
+            found.append((category.name, category.description, examples, typical, rows, sentiments[rows]))
             left[rows] = False
-        none = None, None, None, np.flatnonzero(left), sentiments[left]
+        none = None, None, None, None, np.flatnonzero(left), sentiments[left]
         return pa.table(list(zip(*found, none, strict=True)), _PROPOSALS)

@@ -23,7 +23,7 @@ _EMPHASIS = 0.7
 _RELATED, _BELONGS, _DUPLICATE = 0.15, 0.15, 0.8
 _TEXTS_JUDGED = 160
 """About how many texts the teacher is shown for each of its two questions, whatever the number of categories."""
-_CANDIDATES, _EXAMPLES, _DESCRIBED_BY = 5, 3, 4
+_CANDIDATES, _EXAMPLES, _TYPICAL, _DESCRIBED_BY = 5, 3, 8, 4
 _LEAST_FIT = 0.3
 _COVERED, _LEAST_REACH = 0.8, 0.3
 _JUDGE_WEIGHT = 0.1
@@ -34,6 +34,8 @@ class Proposal(NamedTuple):
     category: Category
     rows: Rows
     examples: list[str]
+    typical: list[str]
+    """Texts from all over the category, for a teacher to name it by."""
 
 
 class Taxonomist:
@@ -178,7 +180,8 @@ class Taxonomist:
                 terms.append(term)
                 said.update(_stem(term).split())
         description = ", ".join(terms[:_DESCRIBED_BY])
-        return Proposal(Category(name, description), rows, self._typical(rows, _EXAMPLES, 0.2))
+        examples, typical = self._typical(rows, _EXAMPLES, 0.2), self._typical(rows, _TYPICAL, 0.6)
+        return Proposal(Category(name, description), rows, examples, typical)
 
 
 def _stem(phrase: str) -> str:

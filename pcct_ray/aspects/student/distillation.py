@@ -1,5 +1,6 @@
 """Training the student: constrained clustering, with the teacher's soft labels as the instance constraints."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from pcct_ray.aspects.agreement import agreement
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.pcct.targets import ClusterTargets
@@ -16,6 +18,7 @@ from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, 
 from pcct_ray.aspects.student.recipes import Recipe
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
+from pcct_ray.models.tokens import Ids
 from pcct_ray.models.training import Objective
 
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
@@ -26,12 +29,20 @@ _SEEDS_A_CATEGORY = 40
 
 
 class Distillation(Objective):
-    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, settings: Settings, recipe: Recipe) -> None:
+    """The exported model records its agreement with the `held_out` labels."""
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        soft_labels: SoftLabels,
+        settings: Settings,
+        recipe: Recipe,
+        held_out: SoftLabels | None = None,
+    ) -> None:
         super().__init__()
-        self.recipe = recipe
+        self.recipe, self.held_out = recipe, held_out
         self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
-        texts = list(map(spelt_out, soft_labels.texts) if manifest.reads_emoji else soft_labels.texts)
-        self.sequences = network.tokens.first_windows(texts, network.tokens.limit)
+        self.sequences = self._sequences(soft_labels)
         self.applies, self.best, self.sentiment, self.overall = (
             torch.tensor(target, dtype=torch.float32, device=network.device)
             for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment, soft_labels.overall)
@@ -78,8 +89,20 @@ class Distillation(Objective):
         head = list(self.network.head.values())
         return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": self.recipe.head_rate * learning_rate}]
 
+    @torch.no_grad()
     def export(self, folder: Path) -> None:
-        self.network.save(folder)
+        network = self.network
+        if self.held_out:
+            read = network.read(self._sequences(self.held_out))
+            assert read.sentiment is not None
+            applies, sentiment = read.applies.cpu().numpy(), read.sentiment.cpu().numpy()
+            found = agreement(network.manifest.columns, self.held_out, applies, sentiment)
+            network.manifest = replace(network.manifest, agreement=found)
+        network.save(folder)
+
+    def _sequences(self, labels: SoftLabels) -> list[Ids]:
+        texts = list(map(spelt_out, labels.texts) if self.network.manifest.reads_emoji else labels.texts)
+        return self.network.tokens.first_windows(texts, self.network.tokens.limit)
 
     def _logits(self, rows: Tensor) -> Tensor:
         return self.network([self.sequences[row] for row in rows.tolist()])

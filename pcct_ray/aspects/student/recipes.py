@@ -15,8 +15,8 @@ Augment = Callable[[SoftLabels, SoftLabels, Sequence[Category], Collection[str],
 class Recipe:
     augment: Augment
     epochs: float
-    epoch_per_text_read: float
-    """An epoch is at most this many times the teacher's budget, however many examples the user gives."""
+    epoch_per_text: float
+    """An epoch is at most this many times the size of the teacher's pool, however many examples the user gives."""
     fewest_steps: int
     cluster_weight: float
     """The weight of PCCT's clustering loss."""
@@ -27,15 +27,15 @@ class Recipe:
     logit_adjustment: float
     """How much of the log-prior is left out of the choice of the best category, so that a common one cannot flood."""
 
-    def steps(self, rows: int, teacher_budget: int, batch_size: int) -> int:
-        epoch = min(rows, self.epoch_per_text_read * teacher_budget)
+    def steps(self, rows: int, pool_size: int, batch_size: int) -> int:
+        epoch = min(rows, self.epoch_per_text * pool_size)
         return max(self.fewest_steps, math.ceil(self.epochs * epoch / batch_size))
 
 
 SHORT = Recipe(
     augment=plainly_augmented,
     epochs=3,
-    epoch_per_text_read=2,
+    epoch_per_text=0.5,
     fewest_steps=100,
     cluster_weight=0.2,
     head_rate=10,
@@ -47,7 +47,7 @@ SHORT = Recipe(
 THOROUGH = Recipe(
     augment=richly_augmented,
     epochs=1,
-    epoch_per_text_read=26,
+    epoch_per_text=6.5,
     fewest_steps=250,
     cluster_weight=0,  # It pulls a text towards one category, and so costs the others that the text has.
     head_rate=3,

@@ -1,14 +1,17 @@
 """Which teacher the settings ask for."""
 
-from collections.abc import Sequence
-
-from pcct_ray.aspects.settings import SMALL, Settings
+from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import SMALL
 from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
 from pcct_ray.aspects.teachers.instructed import InstructedTeacher
 from pcct_ray.aspects.teachers.interface import Teacher
-from pcct_ray.corpus.categories import Category, in_learning_order
+from pcct_ray.aspects.teachers.served import ServedTeacher
+from pcct_ray.corpus.categories import in_learning_order
 
 
-def teacher_for(categories: Sequence[Category], settings: Settings) -> Teacher:
+def teacher_for(request: FitRequest) -> Teacher:
+    categories, settings = in_learning_order(request.categories), request.settings
+    if request.endpoint:
+        return ServedTeacher(categories, settings, request.endpoint)
     kind = EnsembleTeacher if settings.teacher == SMALL else InstructedTeacher
-    return kind(in_learning_order(categories), settings)
+    return kind(categories, settings)

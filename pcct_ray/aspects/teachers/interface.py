@@ -48,6 +48,10 @@ class Teaching:
     complaints: Sequence[str] = ()
     """The categories whose names are complaints, and so can never be praised."""
     warnings: Sequence[str] = ()
+    held_out: SoftLabels | None = None
+    """Labels that had no part in the others, to measure the student by. If there are none, some of `labels` serve."""
+    certain: SoftLabels | None = None
+    """Those of the labels that the student should trust as it does the user's examples."""
 
 
 class Teacher(Protocol):

@@ -1,0 +1,50 @@
+"""What a server is asked about a text's categories, and what its answers mean."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.teachers.embedded_texts import EmbeddedTexts
+from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
+
+_INSTRUCTIONS = """You label one text from a collection of reviews, tickets or posts{subject}, in any language.
+List every category that the text speaks of, even in other words, with the main one first. List none if none applies.
+A category whose name is an event or a fault applies only where that happened.
+Give the writer's sentiment about each, and on the whole: negative, neutral or positive. A plain fact is neutral.
+Answer with JSON alone: {{"categories": [{{"name": "...", "sentiment": "..."}}], "sentiment": "..."}}
+
+The categories:
+{categories}"""
+
+_MOST_OFFERED, _MOST_CHARACTERS = 200, 6000
+"""Ollama drops the start of a prompt of over 4,096 tokens without a word, and OpenAI limits a schema's choices."""
+
+
+def prompts(texts: EmbeddedTexts, categories: Sequence[Category], subject: str) -> list[Prompt]:
+    """Where the list of categories is too long, each text is offered those that are nearest to it."""
+    lines = [f"- {category.name}: {category.description}".removesuffix(": ") for category in categories]
+    lengths = np.array([len(line.encode()) for line in lines])
+    found = []
+    for text, similarity in zip(texts.text, texts.similarity, strict=True):
+        nearest = np.argsort(-similarity, kind="stable")[:_MOST_OFFERED]
+        offered = np.sort(nearest[lengths[nearest].cumsum() <= _MOST_CHARACTERS])
+        listed = "\n".join(lines[column] for column in offered)
+        instructions = _INSTRUCTIONS.format(subject=f" about this: {subject}" if subject else "", categories=listed)
+        mention = record(name=one_of(categories[column].name for column in offered), sentiment=one_of(SENTIMENTS))
+        schema = record(categories={"type": "array", "items": mention}, sentiment=one_of(SENTIMENTS))
+        found.append(Prompt(instructions, text, schema))
+    return found
+
+
+def labels_of(texts: np.ndarray, answers: Sequence[dict[str, Any]], categories: Sequence[Category]) -> SoftLabels:
+    column = {category.name: index for index, category in enumerate(categories)}
+    mentions: list[dict[int, int | None]] = []
+    for answer in answers:
+        mentions.append({column[found["name"]]: SENTIMENTS.index(found["sentiment"]) for found in answer["categories"]})
+    overall = np.eye(3, dtype=np.float32)[[SENTIMENTS.index(answer["sentiment"]) for answer in answers]]
+    return replace(SoftLabels.certain(list(texts), mentions, len(categories)), overall=overall)
