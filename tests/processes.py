@@ -18,6 +18,11 @@ def config(folder, settings):
     return folder / "config.toml"
 
 
+def files_with(secret, *folders):
+    files = [file for folder in folders for file in folder.rglob("*") if file.is_file()]
+    return [file.name for file in files if secret.encode() in file.read_bytes()]
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -29,7 +34,7 @@ def wait_for(condition, process=None, seconds=300):
     while not (found := condition()):
         assert process is None or process.poll() is None, f"it ended first: {process.communicate()}"
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(0.05)
     return found
 
 

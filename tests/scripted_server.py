@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+KEY = "sk-hunter2hunter2"
+
 
 @dataclass
 class Response:
@@ -44,6 +46,16 @@ class Request:
     @property
     def is_check(self):
         return self.fields == ["sentiment"]
+
+
+def by_name(request):
+    """Give a text the categories that it names."""
+    if request.is_check:
+        return completion({"sentiment": "positive"})
+    mention = request.body["response_format"]["json_schema"]["schema"]["properties"]["categories"]["items"]
+    names = [name for name in mention["properties"]["name"]["enum"] if name in request.text.lower()]
+    found = [{"name": name, "sentiment": "negative"} for name in names]
+    return completion({"categories": found, "sentiment": "negative"})
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import ray.data
+from llama_cpp_server import llama_cpp
+from scripted_server import KEY
 
 import pcct_ray
 from pcct_ray.aspects.request import FitRequest
@@ -91,6 +93,21 @@ def test_the_first_releases_examples_run_unchanged(tiny, reviews, tmp_path, monk
     assert list(row) == ["category", "confidence", "categories", "sentiments", "scores"]
     assert pq.read_table("labelled").column_names == ["text", *row]
     assert (model.categories, model.path) == (["food", "service"], str(tmp_path / "out/model"))
+
+
+def test_a_whole_job_with_llama_cpp_as_its_teacher(llama_server, tiny_lm, reviews, tmp_path, monkeypatch):
+    flags = {"encoder": tiny_lm, "embedders": [tiny_lm], "steps": 2, "themes": False, "precision": "float32"}
+    with llama_cpp(llama_server, tmp_path, KEY) as url:
+        flags |= {"teacher_url": url, "teacher": "tiny", "teacher_budget": 21, "output": tmp_path / "out"}
+        with pytest.raises(pcct_ray.PcctError, match="OPENAI_API_KEY is not set"):
+            pcct_ray.run(pd.Series(reviews[:30]), "food,service", **flags)
+        assert not (tmp_path / "out").exists()
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        results = pcct_ray.run(pd.Series(reviews[:30]), "food,service", **flags)
+    used = json.loads((tmp_path / "out/run.json").read_text())["counts"]["teacher"]
+    assert (used["requests"], used["answers"], used["bad_replies"]) == (21, 20, {})
+    assert used["prompt_tokens"] > used["completion_tokens"] > 20
+    assert len(results.records()) == 30
 
 
 def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):

@@ -14,7 +14,7 @@ from pcct_ray.models.folders import check_whole, damaged, find_model, read_descr
 from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 2
-_ADDED_IN_FORMAT_2 = ("complaints", "reads_emoji", "overall_sentiment", "agreement")
+_ADDED_IN_FORMAT_2 = ("complaints", "reads_emoji", "overall_sentiment", "agreement", "multilingual")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,8 @@ class Manifest:
     """Whether emoji are spelt out as words before the network reads a text."""
     overall_sentiment: bool = False
     """Whether the head also gives the whole text's sentiment."""
+    multilingual: bool = False
+    """Whether it was fitted for another language than English."""
     agreement: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By category: how far the student agrees with its teacher, as agreement.py measures it."""
 

@@ -16,6 +16,7 @@ MASK = "[MASK]"
 THRESHOLD = 0.4
 INSTRUCTED = "google/flan-t5-large"
 """The default teacher, and the instruction-tuned model that the weights were fitted for."""
+MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
 _TEACHER_ONLY = (
     "teacher",
@@ -30,9 +31,9 @@ _TEACHER_ONLY = (
 )
 _SMALL_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin", "refresh_every")
 _LOCAL_ONLY = ("nli_model", "hypothesis", "candidates")
-_ENSEMBLE_MODELS = {"nli_model", "embedders", "prompt_model"}
 _INSTRUCTED_RATE = 3e-4
 
+Language = Annotated[str, Field(pattern="^([a-z]{2,3}|multi)$"), must_be("a code such as de or zh, or the word multi")]
 ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of model names")]
 
 
@@ -47,6 +48,9 @@ class Settings(TeacherConfig):
         "learning_rate": 2e-5,
     }
 
+    ENSEMBLE_MODELS: ClassVar[tuple[str, ...]] = ("nli_model", "embedders", "prompt_model")
+
+    language: Language | None = None
     encoder: Text = "sentence-transformers/all-MiniLM-L6-v2"
     window: Annotated[int, Field(ge=16), must_be("a whole number, at least 16")] = 64
 
@@ -74,7 +78,7 @@ class Settings(TeacherConfig):
     @classmethod
     def build(cls, given: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Self:
         """The default teacher is INSTRUCTED. But settings that name the ensemble's models mean the ensemble."""
-        teacher = given.get("teacher", SMALL if given.keys() & {*_ENSEMBLE_MODELS, "teacher_url"} else INSTRUCTED)
+        teacher = given.get("teacher", SMALL if given.keys() & {*cls.ENSEMBLE_MODELS, "teacher_url"} else INSTRUCTED)
         if given.get("preset") != "paper" and teacher != SMALL:
             given = {"teacher": teacher, "learning_rate": _INSTRUCTED_RATE, **given}
         return super().build(given, also_known)
@@ -98,7 +102,7 @@ class Settings(TeacherConfig):
         else:
             method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _SMALL_ONLY
         unused += _LOCAL_ONLY if self.teacher_url else ENDPOINT_ONLY
-        changed = [name for name in unused if getattr(self, name) != getattr(Settings, name)]
+        changed = [name for name in unused if getattr(self, name) not in (getattr(Settings, name), MULTILINGUAL_NLI)]
         return f"{method} does not use {quoted(changed)}." if changed else None
 
     def schedule(self, steps: int) -> Schedule:

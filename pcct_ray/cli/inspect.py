@@ -7,7 +7,7 @@ from typing import Any
 
 from pcct_ray.cli.terminal import printable
 from pcct_ray.corpus.categories import parents_of
-from pcct_ray.corpus.language import count_languages, is_plainly_english, language_warning
+from pcct_ray.corpus.language import ENGLISH, count_languages, is_plainly_english, main_language
 from pcct_ray.corpus.lists import read_categories
 from pcct_ray.corpus.records import Table
 from pcct_ray.corpus.sentences import sentence_spans
@@ -47,14 +47,14 @@ def _describe(table: Table, most: int, *, split: bool) -> None:
     records = list(islice(table.records(), most + 1))
     more, records = len(records) > most, records[:most]
     texts = [record.text for record in records if record.text and not record.rejection]
-    segments = [text[start:end] for text in texts for start, end in sentence_spans(text)] if split else texts
+    language = ENGLISH if is_plainly_english(texts) else main_language(count_languages(texts))
+    segments = [text[slice(*span)] for text in texts for span in sentence_spans(text, language)] if split else texts
     print(printable(table.source.name))
     print(f"  columns      {printable(quoted(table.columns, _MOST_COLUMNS))}")
     print(f"  text column  {printable(quoted(table.text_columns))}")
+    if language != ENGLISH:
+        print(f"  language     {language}, for which a fit takes multilingual models")
     counts = f"{len(records):,} records, {len(segments):,} segments, {len(records) - len(texts):,} rejected"
     print(f"  {'the first' if more else 'in all':<12} {counts}")
     for segment in segments[:3]:
         print(f"  > {printable(segment[:100])}")
-    warning = None if is_plainly_english(texts) else language_warning(count_languages(texts))
-    if warning:
-        print(f"warning: {warning}", file=sys.stderr)

@@ -96,6 +96,7 @@ def _naming(command: Command) -> None:
     given.add_argument("--categories-file", metavar="FILE", help='one a line, as "name" or "name: a few words"')
     command.add_argument("--sample", type=int, metavar="N", help="learn from at most N segments")
     command.add_argument("--cache", metavar="DIR", help="keep the teacher's answers here, for later runs")
+    command.add_argument("--language", metavar="L", help="a code such as de, or multi for several; detected otherwise")
     command.add_argument("--subject", metavar="WORD", help='what the texts are about, such as "hotel"')
 
 

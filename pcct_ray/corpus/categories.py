@@ -7,11 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import regex
+
+from pcct_ray.corpus.text import UNSPACED
 from pcct_ray.errors import PcctError, quoted
 
 MAX_CATEGORIES = 1000
 MAX_NAME = 100
 MAX_DESCRIPTION = 300
+_EDGELESS = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
+_IN_A_WORD = rf"[\w--{_EDGELESS.pattern}]"
 _UNDER = re.compile(r"-?>(?!\s*[=$£€\d])")
 """In "wait > 10 minutes", the sign is part of a name."""
 
@@ -39,10 +44,12 @@ class Category:
         return f"{self.phrase}: {self.description}" if self.description else self.phrase
 
     @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Finds the name as whole words."""
-        words = r"[\s_-]+".join(map(re.escape, self.phrase.split()))
-        return re.compile(rf"(?<!\w){words}(?!\w)", re.IGNORECASE)
+    def pattern(self) -> "regex.Pattern[str]":
+        """Finds the name as whole words. A script with no spaces has no edges to look for, and Korean adds endings."""
+        words = r"[\s_-]+".join(map(regex.escape, self.phrase.split()))
+        before = "" if _EDGELESS.match(self.phrase[0]) else rf"(?<!{_IN_A_WORD})"
+        after = "" if _EDGELESS.match(self.phrase[-1]) else rf"(?!{_IN_A_WORD})"
+        return regex.compile(f"{before}{words}{after}", regex.IGNORECASE | regex.V1)
 
 
 def parse_categories(given: str | Iterable[str] | Mapping[str, str | None], fewest: int = 2) -> list[Category]:

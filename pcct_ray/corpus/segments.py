@@ -2,17 +2,22 @@
 
 import pyarrow as pa
 
-from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.language import ENGLISH
+from pcct_ray.corpus.sentences import Span, sentence_spans
 
 _FIELDS = pa.schema([("segment", pa.int32()), ("start", pa.int32()), ("end", pa.int32()), ("text", pa.string())])
 
 
-def segment_table(records: pa.Table, *, split: bool) -> tuple[pa.Table, dict[str, int]]:
+def segment_spans(text: str, *, split: bool, language: str) -> list[Span]:
+    return sentence_spans(text, language) if split and text else [(0, len(text))]
+
+
+def segment_table(records: pa.Table, *, split: bool, language: str = ENGLISH) -> tuple[pa.Table, dict[str, int]]:
     """From a table of records, one row a segment. A rejected record stays one row, with its `reason`."""
     rows = [
         (owner, number, start, end, (text or "")[start:end])
         for owner, text in enumerate(records["text"].to_pylist())
-        for number, (start, end) in enumerate(sentence_spans(text) if split and text else [(0, len(text or ""))])
+        for number, (start, end) in enumerate(segment_spans(text or "", split=split, language=language))
     ]
     owners, *columns = zip(*rows, strict=True)
     table = records.drop_columns("text").take(list(owners))

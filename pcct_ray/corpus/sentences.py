@@ -8,6 +8,7 @@ import regex
 import sentencex
 
 from pcct_ray.corpus.cells import vocabulary
+from pcct_ray.corpus.language import ENGLISH, SEVERAL, language_of
 from pcct_ray.corpus.text import readable
 
 Span = tuple[int, int]
@@ -41,12 +42,14 @@ _QUOTE = re.compile('["“”]')
 _MASK = "~"
 
 
-def sentence_spans(text: str) -> list[Span]:
+def sentence_spans(text: str, language: str = ENGLISH) -> list[Span]:
     """Offsets of the sentences, in order. Text that is not blank has at least one."""
+    if language == SEVERAL:
+        language = language_of(text) or ENGLISH
     spans: list[Span] = []
     for start, end in _blocks(text):
         # Only the starts are found, so no character can fall between two sentences.
-        cuts = [start + cut for cut in _sentence_starts(text[start:end])]
+        cuts = [start + cut for cut in _sentence_starts(text[start:end], language)]
         for left, right in pairwise([start, *cuts, end]):
             left, right = trimmed(text, left, right)
             if left == right:
@@ -99,14 +102,14 @@ def _is_wrapped(line: str, next_line: str) -> bool:
     return continues or (len(line) >= _SHORT_LINE and any(mark in next_line for mark in ".!?"))
 
 
-def _sentence_starts(block: str) -> list[int]:
+def _sentence_starts(block: str, language: str) -> list[int]:
     """Where each sentence of a block starts, but for the first."""
     if not _INFORMAL.search(block) and not _FALSE_STOPS.search(block) and not _LINE_MARK.match(block):
-        return _formal_starts(block)
+        return _formal_starts(block, language)
     faces = [match.span() for match in _FACES.finditer(block)]
     numbers = _list_numbers(block)
     masked = _masked(block, [*faces, *numbers])
-    starts = set(_formal_starts(masked))
+    starts = set(_formal_starts(masked, language))
     starts.update(start for start, _ in numbers)
     # Faces that open a block, and do not close it, are its bullets. Otherwise they end what they follow.
     are_bullets = bool(faces) and not block[: faces[0][0]].strip() and bool(block[faces[-1][1] :].strip())
@@ -120,8 +123,8 @@ def _sentence_starts(block: str) -> list[int]:
     return sorted(start for start in starts if start)
 
 
-def _formal_starts(block: str) -> list[int]:
-    return [found["start_index"] for found in sentencex.get_sentence_boundaries("en", block)[1:]]
+def _formal_starts(block: str, language: str) -> list[int]:
+    return [found["start_index"] for found in sentencex.get_sentence_boundaries(language, block)[1:]]
 
 
 def _ends_sentence(block: str, start: int, end: int) -> bool:

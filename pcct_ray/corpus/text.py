@@ -7,13 +7,17 @@ import regex
 
 _TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|ol|p|span|strong|u|ul)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,8});")
-_CLAUSE_BREAK = re.compile(r"(?<=[,;:.!?]) | -+ | (?=(?:but|and|although|though|however|while|yet)\b)")
-_UNSPACED = r"\p{Han}\p{Katakana}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-UNSPACED = regex.compile(f"[{_UNSPACED}]")
-"""A letter of a script that puts no spaces between its words."""
+_CLAUSE_BREAK = re.compile(
+    r"(?<=[,;:.!?]) | -+ | (?=(?:but|and|although|though|however|while|yet)\b)"
+    r"|(?<=[\uff0c\uff1b\uff01\uff1f\u3001\u3002\u0964]) ?(?=\S)"  # The marks of Chinese, Japanese and Hindi.
+)
+UNSPACED = r"\p{Han}\p{Katakana}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+"""The scripts that put no spaces between their words, as a part of a character class."""
+_UNSPACED_LETTER = regex.compile(f"[{UNSPACED}]")
 # Vowel signs, as in Hindi, are marks and not letters.
-_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]{{2,30}}|\p{{Katakana}}[\p{{Katakana}}ー]+")
-_HAN_PAIR = regex.compile(r"\p{Han}{2}")
+_WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,30}}|\p{{Katakana}}[\p{{Katakana}}ー]+")
+# The ideographs that are left out are Chinese grammar.
+_HAN_PAIR = regex.compile(r"(?V1)[\p{Han}--[的了很是也和都不在我就还有这那个非常太吗呢把被]]{2}")
 
 
 def words(text: str) -> list[str]:
@@ -31,11 +35,15 @@ def clauses(text: str) -> list[str]:
     """A rough split of readable text at punctuation and conjunctions, into parts of at least two words."""
     found: list[str] = []
     for part in _CLAUSE_BREAK.split(text):
-        if found and min(len(part.split()), len(found[-1].split())) < 2:
+        if found and min(_word_count(part), _word_count(found[-1])) < 2:
             found[-1] += f" {part}"
         else:
             found.append(part)
     return found
+
+
+def _word_count(text: str) -> float:
+    return max(len(text.split()), len(_UNSPACED_LETTER.findall(text)) / 2)
 
 
 def pieces(text: str, characters: int) -> list[str]:

@@ -10,6 +10,7 @@ import ray.data
 
 from pcct_ray.aspects.agreement import held_out_rows, unlearned_warning
 from pcct_ray.aspects.manifest import Manifest, text_key
+from pcct_ray.aspects.multilingual import reads_other_languages
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
 from pcct_ray.aspects.student.distillation import Distillation
@@ -99,6 +100,7 @@ def _manifest(
         complaints=list(complaints),
         reads_emoji=True,
         overall_sentiment=True,
+        multilingual=reads_other_languages(request.settings),
     )
 
 

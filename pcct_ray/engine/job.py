@@ -9,7 +9,7 @@ import ray.data
 from pcct_ray.aspects.columns import EXTRAS
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.corpus.language import language_warning
+from pcct_ray.corpus.language import ENGLISH, language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
@@ -57,14 +57,14 @@ def read_segments(
     first_group: int = 0,
 ) -> Parts:
     with progress.stage("read", "Reading and splitting" if split else "Reading"):
-        segment = partial(segment_table, split=split)
+        language = folder.record["settings"].get("language") or ENGLISH
+        segment = partial(segment_table, split=split, language=language)
         found = read(corpus, segment, models, folder, progress, heavy=heavy, first_group=first_group)
     records, segments = found.counts["records"], found.counts["rows"]
     if not segments:
         why = quoted(found.rejections)
         raise PcctError(f"None of the {records:,} records has usable text ({why}). Check --text-column.")
-    multilingual = any(sign in folder.record["settings"].get("encoder", "").lower() for sign in ("multilingual", "xlm"))
-    if not multilingual and (warning := language_warning(found.counts)):
+    if language == ENGLISH and (warning := language_warning(found.counts, "Fit with --language multi.")):
         progress.warn(warning)
     folder.note(progress, records=records, segments=segments, rejected=found.rejections)
     return found.parts

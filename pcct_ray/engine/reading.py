@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.corpus.language import count_languages
+from pcct_ray.corpus.language import ENGLISH, count_languages
 from pcct_ray.corpus.records import REJECTED, Corpus, Record, Table, record_table
 from pcct_ray.engine.pools import run_tasks
 from pcct_ray.runs.parts import Parts, part_name, read_part, write_part
@@ -105,8 +105,9 @@ def _split(split: Split, work: Location, part: tuple[str, bool]) -> tuple[Counte
     if len(rejected):
         write_part(work / "rejected" / name, _rejected_columns(rejected))
     counts: dict[str, Any] = {"records": len(records), "rows": len(rows), **own}
-    languages = count_languages(records["text"].to_pylist()) if sampled else {}
-    return Counter(counts | languages), Counter(rejected["reason"].to_pylist())
+    languages = count_languages(records["text"].to_pylist() if sampled else [])
+    counts |= {"english": languages[ENGLISH], "foreign": languages.total() - languages[ENGLISH]}
+    return Counter(counts), Counter(rejected["reason"].to_pylist())
 
 
 def _rejected_columns(table: pa.Table) -> pa.Table:

@@ -111,7 +111,7 @@ def append(
         _join(earlier, folder, progress)
         folder.save(inputs=new.inputs, model_folder=remembered_model(model if settings.get("model") else None))
         if theming:
-            themes.find_themes(theming, folder, progress)
+            themes.find_themes(model, theming, folder, progress)
         findings.conclude(folder, manifest, options, progress)
     return folder.result()
 

@@ -11,6 +11,7 @@ from pcct_ray.models.hub import check_model
 from pcct_ray.pipelines.config import DiscoverConfig
 from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.pipelines.label import given_categories
+from pcct_ray.pipelines.language import announce_language, first_texts, settle_language
 from pcct_ray.report.categories_file import categories_file
 from pcct_ray.report.sheets import Sheet, write_sheet
 from pcct_ray.runs.finished import FinishedRun
@@ -26,19 +27,21 @@ CATEGORIES_FILE, THEMES_FILE, SAMPLE_FILE = "categories.txt", "themes.csv", "sam
 def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
     """Run `pcct discover`: read, cluster and name a sample, and write what it found."""
     given = given_categories(config, fewest=1) or []
-    request = FitRequest(given, config.settings)
     corpus = open_input(config)
+    settings = settle_language(config.settings, first_texts(corpus), given)
+    request = FitRequest(given, settings)
     models = request.model_folders()
     writes = [CATEGORIES_FILE, THEMES_FILE, SAMPLE_FILE, "rejected"]
     identity = request.identity() | {"count": config.count}
     folder = open_folder(config, "discover", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return earlier
-    for name in config.settings.embedders:
+    announce_language(settings, progress, learns=False)
+    for name in settings.embedders:
         check_model(name, "encoder")
-    if config.settings.has_local_teacher:
-        check_model(config.settings.teacher, "teacher")
-    request = replace(request, endpoint=open_endpoint(config.settings, progress, folder))
+    if settings.has_local_teacher:
+        check_model(settings.teacher, "teacher")
+    request = replace(request, endpoint=open_endpoint(settings, progress, folder))
 
     with running(config, folder, progress):
         from pcct_ray.engine import discovery, job

@@ -1,5 +1,6 @@
 """The jobs that learn categories and label a corpus with them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from pcct_ray.corpus.categories import Category, canonical, parents_of, parse_ca
 from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.labelled import Labelled, parse_labelled, read_labelled
 from pcct_ray.corpus.lists import read_categories
+from pcct_ray.corpus.records import as_text
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.models.hub import check_model
@@ -18,6 +20,13 @@ from pcct_ray.pipelines.append import append, finished_job, model_of
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig, NamesConfig
 from pcct_ray.pipelines.inputs import describe_inputs, remembered_model
 from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
+from pcct_ray.pipelines.language import (
+    RECORDS_SAMPLED,
+    announce_language,
+    first_texts,
+    settle_language,
+    warn_if_unreadable,
+)
 from pcct_ray.pipelines.themes import theme_settings
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
@@ -33,7 +42,9 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     saved = _with_same_categories(saved_model(config.model), config) if config.model else None
     request = None if saved else fit_request(config)
     corpus = open_input(config, _kept_columns(config))
-    identity = request.identity() if request else {}
+    settings = settle_language(config.settings, first_texts(corpus), request.categories if request else [])
+    config, request = replace(config, settings=settings), request and replace(request, settings=settings)
+    identity = request.identity() if request else {"language": settings.language}
     identity |= {"model": model_fingerprint(saved), "closed": config.closed}
     identity |= {"threshold": config.threshold, "precision": config.precision, "themes": config.themes}
     if saved:
@@ -49,8 +60,10 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     findings.check_first_records(corpus, config.findings)
     if request:
         request = _checked(request, folder, progress)
-    elif theming:
-        check_model(theming.embedders[0], "encoder")
+    else:
+        warn_if_unreadable(settings.language, Manifest.load(models[0]), progress)
+        if theming:
+            check_model(theming.embedders[0], "encoder")
 
     with running(config, folder, progress):
         # Ray takes seconds to import, and a mistake should be reported at once.
@@ -64,7 +77,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)
         if theming:
-            themes.find_themes(theming, folder, progress)
+            themes.find_themes(model, theming, folder, progress)
         findings.conclude(folder, Manifest.load(model), config.findings, progress)
     return folder.result()
 
@@ -73,6 +86,7 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
     """Run `pcct fit`, which is the first half of `label`."""
     request = fit_request(config)
     corpus = open_input(config)
+    request = _in_language_of(first_texts(corpus), request)
     models = request.model_folders()
     folder = open_folder(config, "fit", corpus, request.identity(), writes=["rejected", "model"], models=models)
     if earlier := folder.earlier_result():
@@ -93,7 +107,7 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
 
 def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress) -> FinishedRun:
     """Run `fit` on a Ray Dataset of segments, which needs no reading and has no fingerprint to resume by."""
-    request = fit_request(config)
+    request = _in_language_of(_first_rows(dataset, column), fit_request(config))
     models = request.model_folders()
     identity = {"command": "fit", **request.identity()}
     folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=["model"], reads=models)
@@ -126,8 +140,18 @@ def given_categories(config: NamesConfig, fewest: int = 2) -> list[Category] | N
 
 
 def _checked(request: FitRequest, folder: RunFolder, progress: Progress) -> FitRequest:
+    announce_language(request.settings, progress, learns=True)
     request.check_models()
     return replace(request, endpoint=open_endpoint(request.settings, progress, folder))
+
+
+def _in_language_of(texts: Iterator[str], request: FitRequest) -> FitRequest:
+    return replace(request, settings=settle_language(request.settings, texts, request.categories))
+
+
+def _first_rows(dataset: Any, column: str) -> Iterator[str]:
+    for row in dataset.select_columns([column]).take(RECORDS_SAMPLED):
+        yield as_text(row[column]) or ""
 
 
 def _examples(config: FitConfig, names: list[str]) -> list[Labelled]:

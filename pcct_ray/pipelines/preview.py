@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from pcct_ray.aspects.preview import Preview, preview_of
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
-from pcct_ray.corpus.records import Corpus
-from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.language import ENGLISH
+from pcct_ray.corpus.segments import segment_spans
 from pcct_ray.corpus.text import pieces
 from pcct_ray.engine.session import check_cluster, ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.config import PreviewConfig
 from pcct_ray.pipelines.job import open_endpoint, open_input
 from pcct_ray.pipelines.label import given_categories
+from pcct_ray.pipelines.language import announce_language, first_texts, settle_language
 from pcct_ray.runs.progress import Progress
 
 _SENTENCES = 100
@@ -28,10 +28,13 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     # A shared configuration file's sample is meant for the fit.
     size = config.settings.sample if "sample" in config.flags and config.settings.sample else _SENTENCES
     enough = size * LONGEST_TEXT  # The teacher is asked about every text, however long.
-    request = FitRequest(categories, replace(config.settings, sample=size, teacher_budget=enough))
     corpus = open_input(config)
     corpus.announce(progress)
-    texts = list(_texts(corpus, split=not config.no_split))
+    records = list(first_texts(corpus, _MOST_RECORDS))
+    settings = settle_language(config.settings, iter(records), categories)
+    announce_language(settings, progress, learns=False)
+    request = FitRequest(categories, replace(settings, sample=size, teacher_budget=enough))
+    texts = list(_texts(records, settings.language or ENGLISH, split=not config.no_split))
     if not texts:
         raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
     request.check_models()
@@ -50,11 +53,8 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     return preview_of(teaching, categories)
 
 
-def _texts(corpus: Corpus, *, split: bool) -> Iterator[str]:
-    """Yield the texts as a fit would read them, from the first records of each file."""
-    tables = corpus.tables[:: -(-len(corpus.tables) // 1000)]
-    for table in tables:
-        for record in islice(table.records(), _MOST_RECORDS // len(tables)):
-            text = "" if record.rejection else record.text or ""
-            for start, end in sentence_spans(text) if split and text else [(0, len(text))]:
-                yield from pieces(text[start:end], LONGEST_TEXT)
+def _texts(records: list[str], language: str, *, split: bool) -> Iterator[str]:
+    """Yield the texts as a fit would read them."""
+    for text in records:
+        for start, end in segment_spans(text, split=split, language=language):
+            yield from pieces(text[start:end], LONGEST_TEXT)

@@ -2,12 +2,14 @@
 
 from collections import Counter
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from finished import label_row
 from planted import REASONS, TEXTS, TOPICS
 
 from pcct_ray.aspects.discovery.judge import Judge
+from pcct_ray.aspects.discovery.opinions import RoughSentiment
 from pcct_ray.aspects.discovery.phrases import Phrases
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.scopes import sample_scopes
@@ -74,11 +76,23 @@ def test_the_products_names_are_masked_and_name_nothing():
 
 def test_themes_are_the_reasons_and_a_repeated_text_is_none(embed):
     texts = [text for text, topic in TOPICS.items() if topic == "wifi"] + ["My parcel is late"] * 70 + ["Awful"] * 9
-    themes = ThemeFinder(embed, NAMES).themes(texts, [False] * len(texts), "wifi")
+    themes = ThemeFinder(embed, RoughSentiment(embed), NAMES).themes(texts, [False] * len(texts), "wifi", "negative")
     assert len(themes) == 2
     for reason in REASONS["wifi"]:
         [theme] = [theme for theme in themes if reason in theme.name]
         assert sorted(theme.rows) == [row for row, text in enumerate(texts) if reason in text]
+
+
+def test_a_complaint_is_not_named_by_the_praise_beside_it_and_a_verdict_is_no_theme(embed):
+    def feel(_category, _sentiment, texts):
+        return np.array(["drops" in text for text in texts], float)
+
+    days = ["today", "lately", "nightly", "weekly"]
+    texts = [f"The wifi is a lovely wifi, but it drops near router {day}" for day in days]
+    texts += [f"The wifi is {word} bad, it is, as it is" for word in ("really", "very", "so", "just")]
+    [theme] = ThemeFinder(embed, feel, NAMES).themes(texts, [False] * 8, "wifi", "negative")
+    assert theme.name.startswith("it drops near router")
+    assert sorted(theme.rows) == [0, 1, 2, 3]
 
 
 def test_the_sample_for_themes_is_bounded_even_and_independent_of_the_parts():

@@ -164,10 +164,10 @@ def test_evaluate_matches_sentences_and_whole_records(capsys):
     assert "1 of 4 gold texts" in warnings
 
 
-def test_text_that_is_not_english_gets_a_warning(reviews, capsys):
+def test_text_that_is_not_english_is_named(reviews, capsys):
     Path("de.txt").write_text("Das Essen war kalt und die Bedienung unfreundlich.\n" * 5 + "A good meal, on the whole.")
     Path("en.txt").write_text("\n".join(reviews))
     assert main(["inspect", "en.txt"]) == 0
-    assert capsys.readouterr().err == ""
+    assert "language" not in capsys.readouterr().out
     assert main(["inspect", "de.txt"]) == 0
-    assert "--encoder sentence-transformers/paraphrase-multilingual" in capsys.readouterr().err
+    assert "language     multi" in capsys.readouterr().out

@@ -9,7 +9,7 @@ from email.utils import formatdate
 
 import pytest
 from processes import free_port
-from scripted_server import Response, completion, error, serving
+from scripted_server import KEY, Response, completion, error, serving
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.errors import PcctError
@@ -19,8 +19,6 @@ from pcct_ray.models.endpoint.prompts import Prompt, record
 from pcct_ray.pipelines.job import open_endpoint
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
-
-KEY = "sk-hunter2hunter2"
 
 
 @pytest.fixture(autouse=True)

@@ -6,13 +6,17 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
-from processes import BIN, config, free_port, pcct
+from processes import BIN, config, files_with, free_port, pcct
+from scripted_server import KEY, completion, serving
+
+import pcct_ray
 
 NAMES = ["service", "food", "wait_time"]
 
@@ -87,7 +91,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     )
     while job.poll() is None:
         addresses |= listeners(job)
-        time.sleep(0.5)
+        time.sleep(2)
     said, progress = job.communicate()
     assert job.returncode == 0, progress
     assert addresses and addresses <= {"127.0.0.1", "::1"}
@@ -143,7 +147,8 @@ def submit(tmp_path_factory):
         return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
 
     with log.open("w") as file:
-        head = subprocess.Popen(start, cwd=ROOT, stdout=file, stderr=file, env=os.environ | {"PYTHONUNBUFFERED": "1"})
+        environment = os.environ | {"PYTHONUNBUFFERED": "1", "OPENAI_API_KEY": KEY}
+        head = subprocess.Popen(start, cwd=ROOT, stdout=file, stderr=file, env=environment)
     try:
         deadline = time.monotonic() + 180
         while "Ray runtime started" not in log.read_text():
@@ -169,18 +174,25 @@ def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, tex
     assert 'No segment contains "wait_time"' in fitted.stdout
     first = check_output(tmp_path / "first", texts)
     assert all(row["categories"] == [row["category"]] and row["sentiments"] is None for row in first)
-
-    reused = submit([], source, "--model", tmp_path / "first" / "model", "--closed", "--output", tmp_path / "second")
-    assert reused.returncode == 0, reused.stdout
-    assert check_output(tmp_path / "second", texts) == first
+    again = pcct_ray.load(tmp_path / "first").predict([row["text"] for row in first], closed=True)
+    assert [row["category"] for row in again] == [row["category"] for row in first]
 
 
 def test_the_preference_job_submitted_to_a_head_node(submit, tiny_nli, tmp_path):
     comments, output = ROOT / "examples" / "comments.csv", tmp_path / "out"
     arguments = ["predict", comments, "--entities", comments.with_name("languages.txt"), "--keep", "id"]
-    done = submit([], *arguments, "--encoder", tiny_nli, "--output", output, script="jobs/preference.py")
+    arguments += ["--teacher", "big", "--teacher-budget", "25", "--config", config(tmp_path, {"steps": 2})]
+    with serving(lambda _: completion({"preferred": "first"})) as server:
+        arguments += ["--teacher-url", server.url]
+        done = submit([], *arguments, "--encoder", tiny_nli, "--output", output, script="jobs/preference.py")
     assert done.returncode == 0, done.stdout
+    assert "will get 24 requests" in done.stdout and "Training on the teacher's 24 answers" in done.stdout
+    assert [request.key for request in server.requests] == [KEY] * 25
+    assert KEY not in done.stdout and files_with(KEY, output, Path(os.environ["RAY_TMPDIR"])) == []
     table = pq.read_table(output / "preferences")
+    taught = [row for row in table.to_pylist() if 1 in (row["p_a"], row["p_b"])]
+    assert [row[row["label"]] for row in taught] == [min(row["a"], row["b"]) for row in taught]
+    assert len(taught) == 24
     assert {field.name: field.type for field in table.schema} == {
         **{"row": pa.int64(), "p_a": pa.float32(), "p_b": pa.float32(), "p_none": pa.float32()},
         **dict.fromkeys(["source", "a", "b", "text", "input_id", "label", "category"], pa.string()),

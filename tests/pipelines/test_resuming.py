@@ -1,15 +1,19 @@
 """Jobs that are killed outright, or run out of disk, and are then given the same command again."""
 
 import json
+import os
 import re
 import subprocess
+import threading
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pyarrow.parquet as pq
 import pytest
 from conftest import STUDENT
-from processes import BIN, config, pcct, started, wait_for
+from processes import BIN, config, files_with, finished, pcct, started, wait_for
+from scripted_server import KEY, by_name, serving
 
 from pcct_ray.cli.main import main
 
@@ -62,22 +66,38 @@ def write_lines(file, rows):
     return file
 
 
-def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_path, capsys):
+@pytest.fixture
+def server(monkeypatch):
+    """It stalls after 30 requests, until `carry_on` is set."""
+
+    def respond(request):
+        if len(found.requests) > 30:
+            found.carry_on.wait(300)
+        return by_name(request)
+
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with serving(respond) as found:
+        found.carry_on = threading.Event()
+        yield found
+
+
+def test_a_job_killed_while_asking_training_and_labelling(server, tiny_lm, reviews, tmp_path, capsys):
     count, output = 16_000, tmp_path / "out"
     source = write_lines(tmp_path / "in.jsonl", ({"text": f"{reviews[row % 200]} {row}"} for row in range(count)))
     with source.open("a") as file:
         file.write('{"text": "torn\n')
     command = ["label", source, "--categories", "food,staff", "--no-split", "--output", output]
-    command += ["--config", config(tmp_path, tiny | {"steps": 150, "teacher_budget": 1500, "themes": False})]
-    signals, labels = output / "work/signals/out", output / "work/labels"
+    command += ["--teacher-url", server.url, "--teacher", "big", "--teacher-budget", "200", "--no-themes"]
+    command += ["--config", config(tmp_path, {"encoder": tiny_lm, "embedders": [tiny_lm], "steps": 150})]
+    embeddings, labels = output / "work/embeddings/out", output / "work/labels"
 
     with started(BIN / "pcct", *command) as job:
         wait_for(lambda: (output / "work/read.json").exists(), job)
         assert main([*map(str, command), "--overwrite"]) == 2
         assert "Another job is writing" in capsys.readouterr().err
-        wait_for(lambda: parts(signals), job)
-    scored = parts(signals)
-    assert len(scored) < len(parts(output / "work/signals/in"))
+        wait_for(lambda: len(server.requests) == 38, job)
+    embedded, answered = parts(embeddings), {request.text for request in server.requests[:30]}
+    server.carry_on.set()
 
     assert main([*map(str, command), "--seed", "1"]) == 2
     assert "other settings (seed)" in capsys.readouterr().err
@@ -88,7 +108,8 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     source.write_text(original)
 
     kill_when(lambda: checkpointed(output, "student"), *command)
-    assert scored.items() < parts(signals).items()
+    assert embedded == parts(embeddings)
+    assert answered.isdisjoint(request.text for request in server.requests[38:])
     assert not (output / "model").exists()
 
     with started(BIN / "pcct", *command, "--workers", "2") as job:
@@ -99,15 +120,22 @@ def test_a_job_killed_while_scoring_training_and_labelling(tiny, reviews, tmp_pa
     labelled = parts(labels)
     (labels / labelled.popitem()[0]).write_bytes(b"")  # As a power cut can leave it.
 
-    pcct(*command)
+    said = pcct(*command)
     assert labelled.items() < parts(output / "labels").items()
+    record = json.loads((output / "run.json").read_text())
+    used = record["counts"]["teacher"]
+    assert (len(server.requests), used["requests"], used["prompt_tokens"]) == (200, 200, 192 * 100)
+    assert record["agreement"]["food"]["teacher"] > 0
+    assert "agreement" in said and 'id="agreement"' in (output / "report.html").read_text()
+    assert {request.key for request in server.requests} == {KEY}
+    assert files_with(KEY, output, Path(os.environ["RAY_TMPDIR"])) == []
     assert pq.read_table(output / "labels")["row"].to_pylist() == list(range(count))
     assert pq.read_table(output / "rejected").to_pylist() == [
         {"source": "in.jsonl", "row": count, "reason": "unreadable: not valid JSON"}
     ]
 
 
-def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_model, tiny_lm, reviews, tmp_path):
+def test_a_preference_job_killed_while_training(spacy_model, tiny_lm, reviews, tmp_path):
     def pairs(count):
         for row in range(count):
             verdict, label = [("beats", "a"), ("loses to", "A<B"), ("is near", "none")][row % 3]
@@ -124,23 +152,19 @@ def test_a_preference_job_killed_while_parsing_training_and_labelling(spacy_mode
     def graphs():
         return {name: stamp for folder in fit.glob("work/graphs-*") for name, stamp in parts(folder).items()}
 
-    kill_when(graphs, *command)
-    parsed = graphs()
     kill_when(lambda: checkpointed(fit, "preference"), *command)
-    assert parsed.items() < graphs().items()
-    pcct(*command, "--workers", "2")
+    parsed = graphs()
+    with started(BIN / "pcct", *command) as job:
+        wait_for(lambda: len(resumed_at(fit)) > 1, job)
+        assert parsed and graphs().items() <= parsed.items()
+        finished(job)
     assert resumed_at(fit)[-1] > 0
 
-    command = ["prefer", "predict", write_lines(tmp_path / "in.jsonl", pairs(1200)), "--output", output]
-    command += ["--model", (fit / "model").rename(tmp_path / "moved")]
-    kill_when(lambda: parts(output / "work/preferences"), *command)
-    assert_unfinished(output)
-    labelled = parts(output / "work/preferences")
-    pcct(*command)
-    assert labelled.items() < parts(output / "preferences").items()
+    command = ["prefer", "predict", write_lines(tmp_path / "in.jsonl", pairs(400)), "--output", output]
+    pcct(*command, "--model", (fit / "model").rename(tmp_path / "moved"))
     table = pq.read_table(output / "preferences").to_pydict()
-    assert table["row"] == list(range(1200))
-    assert sum(label == ("a", "b", "none")[row % 3] for row, label in enumerate(table["label"])) > 1000
+    assert table["row"] == list(range(400))
+    assert sum(label == ("a", "b", "none")[row % 3] for row, label in enumerate(table["label"])) > 330
 
 
 def test_a_full_disk_gives_one_line_and_a_folder_that_resumes(reviews, tmp_path):

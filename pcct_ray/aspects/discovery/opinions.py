@@ -1,5 +1,6 @@
 """Telling how a writer feels from what they write about. The sentences here are model-written, and name no domain."""
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -7,6 +8,10 @@ from sklearn.linear_model import LogisticRegression
 
 from pcct_ray.aspects.student.phrases import general_opinions, stored
 from pcct_ray.aspects.teachers.naming import Embed
+from pcct_ray.corpus.labelled import SENTIMENTS
+
+Feel = Callable[[str | None, str, list[str]], np.ndarray]
+"""From a category or None, a sentiment and some texts, to how surely each has that sentiment about the category."""
 
 BARE_OPINIONS = (
     *("I love it", "Love it!", "It is great", "Works great", "Very good", "Excellent", "Highly recommend", "Perfect"),
@@ -38,7 +43,17 @@ def opinion_directions(embed: Embed) -> np.ndarray:
     return np.linalg.qr(np.vstack([shared, praise.mean(0) - blame.mean(0)]).T).Q.T
 
 
-def rough_sentiments(embeddings: np.ndarray, embed: Embed) -> np.ndarray:
-    """Return each text's sentiment by a regression on model-written opinions, for when there is no student."""
-    texts, sentiments = zip(*general_opinions(np.random.default_rng(0)), strict=True)
-    return np.asarray(LogisticRegression(C=10, max_iter=1000).fit(embed(texts), sentiments).predict(embeddings))
+class RoughSentiment:
+    """A regression on model-written opinions, for when there is no student. It serves as a Feel."""
+
+    def __init__(self, embed: Embed) -> None:
+        texts, sentiments = zip(*general_opinions(np.random.default_rng(0)), strict=True)
+        self.embed, self.regression = embed, LogisticRegression(C=10, max_iter=1000).fit(embed(texts), sentiments)
+
+    def __call__(self, _category: str | None, sentiment: str, texts: list[str]) -> np.ndarray:
+        if not texts:
+            return np.empty(0)
+        return np.asarray(self.regression.predict_proba(self.embed(texts))[:, SENTIMENTS.index(sentiment)])
+
+    def of_embeddings(self, embeddings: np.ndarray) -> np.ndarray:
+        return np.asarray(self.regression.predict(embeddings))

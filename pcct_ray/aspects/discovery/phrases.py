@@ -33,6 +33,10 @@ _VAGUE = vocabulary(
     "boyfriend brother dad daughter father friend friends girlfriend granddaughter grandson husband mom mother mum "
     "sister son wife"
 )
+_FILLERS = vocabulary(
+    "absolutely overall pretty quite super totally definitely highly extremely simply truly product item liked likes "
+    "don didn doesn isn wasn aren weren ve ll work works worked working far"
+)
 _BEFORE_A_NOUN = vocabulary("the a an my our your their its no of for with good great bad poor excellent")
 _AFTER_A_NOUN = vocabulary("is was are were")
 _JOINING, _PARTICLES = vocabulary("of for to"), vocabulary("up in out")
@@ -101,6 +105,11 @@ def _phrases(tokens: list[str]) -> Iterator[tuple[str, bool]]:
 def _is_phrase(words: list[str]) -> bool:
     ends_well = _is_content(words[-1]) or (len(words) == 2 and words[-1] in _PARTICLES)
     return _is_content(words[0]) and ends_well and all(_is_content(word) or word in _JOINING for word in words[1:-1])
+
+
+def is_telling(word: str) -> bool:
+    """Return whether the word says more than how the writer feels."""
+    return word not in _STOP_WORDS and word not in _VAGUE and word not in _FILLERS and word not in opinion_words()
 
 
 def _is_content(word: str) -> bool:

@@ -1,19 +1,23 @@
 """Discovery's stages, as the workers run them."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.discovery.judge import Judge
-from pcct_ray.aspects.discovery.opinions import rough_sentiments
+from pcct_ray.aspects.discovery.opinions import RoughSentiment
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.taxonomy import Taxonomist
 from pcct_ray.aspects.discovery.themes import ThemeFinder
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.scorer import OVERALL, SCORE, SENTIMENT, Scorer
+from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.runs.storage import Location
 
 _PROPOSALS = pa.schema(
     [
@@ -27,9 +31,18 @@ _PROPOSALS = pa.schema(
 )
 
 
-def theme_finder(names: ProductNames, settings: Settings) -> ThemeFinder:
-    """Themes use the first embedder, which is the quick one."""
-    return ThemeFinder(cached_embedder(settings.embedders[0], settings), names)
+def theme_finder(names: ProductNames, settings: Settings, model: Location | None) -> ThemeFinder:
+    """Themes use the first embedder, which is the quick one, and the job's model if it has one."""
+    embed = cached_embedder(settings.embedders[0], settings)
+    return ThemeFinder(embed, partial(_felt, Scorer(model)) if model else RoughSentiment(embed), names)
+
+
+def _felt(scorer: Scorer, category: str | None, sentiment: str, texts: list[str]) -> np.ndarray:
+    found, feeling = scorer(texts, THRESHOLD), SENTIMENTS.index(sentiment)
+    if category is None:
+        return found[:, 0, OVERALL][:, feeling]
+    found = found[:, scorer.manifest.columns.index(category)]
+    return np.asarray(np.sqrt(found[:, SCORE]) * found[:, SENTIMENT][:, feeling])
 
 
 class SampleEmbedder:
@@ -58,7 +71,7 @@ class Proposer:
     def __call__(self, sample: pa.Table) -> pa.Table:
         texts, embeddings = sample["text"].to_pylist(), np.stack(sample["embedding"].to_numpy())
         proposals = Taxonomist(texts, embeddings, self.names, self.embed, self.judge).propose(self.count, self.given)
-        sentiments = rough_sentiments(embeddings, self.embed)
+        sentiments = RoughSentiment(self.embed).of_embeddings(embeddings)
         found, left = [], np.ones(len(texts), bool)
         for category, rows, examples, typical in proposals:
             found.append((category.name, category.description, examples, typical, rows, sentiments[rows]))

@@ -1,7 +1,8 @@
 """Finding the recurring reasons among the complaints, or the praise, that one category has."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ import pyarrow as pa
 from sklearn.cluster import AgglomerativeClustering
 
 from pcct_ray.analysis.quotes import TELLING, shortened
-from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS
+from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, Feel
+from pcct_ray.aspects.discovery.phrases import is_telling
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.teachers.naming import Embed, unit
 from pcct_ray.corpus.categories import canonical
 from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.text import clauses
+from pcct_ray.corpus.text import clauses, words
 
 _VERDICTS = ("great {}", "the {} is good", "the {} was excellent", "terrible {}", "the {} is bad", "the {} was awful")
 _BARE = 0.66
@@ -24,7 +26,12 @@ _ALIKE = 0.36
 _ONE_REMARK = 200
 _MOST_THEMES, _FEWEST_REMARKS, _NAMED_BY = 8, 3, 20
 _LONGEST_NAME = 80
+_FEELING_WEIGHT = 0.5
+_CONTRAST = re.compile(r"\b(?:but|although|though|however|yet|except)\b", re.IGNORECASE)
 _OPENING = re.compile(r"^(?:(?:and|but|also|so|however|although|though|yet|while|plus|then)\b[ ,]*|\W+)+", re.I)
+
+Felt = Callable[[list[str]], np.ndarray]
+"""From texts to how surely each has the scope's sentiment about its category."""
 
 
 class Theme(NamedTuple):
@@ -40,28 +47,29 @@ class ThemeFinder:
     text, `theme` is its theme's name or null, and `rank` is its place among that theme's quotes.
     """
 
-    def __init__(self, embed: Embed, names: ProductNames) -> None:
-        self.names = names
-        self.embed = embed
+    def __init__(self, embed: Embed, feel: Feel, names: ProductNames) -> None:
+        self.embed, self.feel, self.names = embed, feel, names
 
     def __call__(self, scopes: pa.Table) -> pa.Table:
         names, ranks = list[list[str | None]](), list[list[int | None]]()
         for scope in scopes.to_pylist():
             names.append([None] * len(scope["text"]))
             ranks.append([None] * len(scope["text"]))
-            for theme in self.themes(scope["text"], scope["mixed"], scope["category"]):
+            for theme in self.themes(scope["text"], scope["mixed"], scope["category"], scope["sentiment"]):
                 for rank, row in enumerate(theme.rows):
                     names[-1][row], ranks[-1][row] = theme.name, rank
         return pa.table(
             {"theme": pa.array(names, pa.list_(pa.string())), "rank": pa.array(ranks, pa.list_(pa.int32()))}
         )
 
-    def themes(self, texts: Sequence[str], mixed: Sequence[bool], category: str | None) -> list[Theme]:
+    def themes(self, texts: Sequence[str], mixed: Sequence[bool], category: str | None, sentiment: str) -> list[Theme]:
         """Return the largest themes. A text that is merely repeated makes none."""
         topic = canonical(category) if category else None
+        felt = partial(self.feel, category or None, sentiment)
         rows: dict[str, list[int]] = {}
-        for row, remark in enumerate(self._remarks(texts, mixed, topic)):
-            rows.setdefault(remark, []).append(row)
+        for row, remark in enumerate(self._remarks(texts, mixed, topic, felt)):
+            if self._gives_a_reason(remark, topic):
+                rows.setdefault(remark, []).append(row)
         verdicts = [*BARE_OPINIONS, *(verdict.replace("{}", topic) for verdict in _VERDICTS if topic)]
         remarks = np.array(list(rows), dtype=object)
         embeddings = self._embedded(list(remarks))
@@ -82,7 +90,8 @@ class ThemeFinder:
                 [not TELLING[0] <= len(texts[rows[remark][0]]) <= TELLING[1] for remark in remarks[members]]
             )
             nearness = vectors[members] @ centroid
-            name = self._name(remarks[members[np.argsort(-nearness, kind="stable")[:_NAMED_BY]]], centre, centroid)
+            central = remarks[members[np.argsort(-nearness, kind="stable")[:_NAMED_BY]]]
+            name = self._name(central, centre, centroid, topic, felt)
             quotable = remarks[members[np.argsort(0.2 * awkward - nearness, kind="stable")]]
             themes.append(Theme(name, [row for remark in quotable for row in rows[remark]]))
         return themes
@@ -90,20 +99,30 @@ class ThemeFinder:
     def _embedded(self, texts: Iterable[str]) -> np.ndarray:
         return self.embed([spelt_out(self.names.masked(text)) for text in texts])
 
-    def _remarks(self, texts: Sequence[str], mixed: Sequence[bool], topic: str | None) -> list[str]:
-        """Of a text that is about several things, only the clause that is nearest to the topic counts."""
-        if topic is None:
-            return list(texts)
-        split = [
-            clauses(text) if many or len(text) > _ONE_REMARK else [] for text, many in zip(texts, mixed, strict=True)
-        ]
-        parts = [clause for found in split for clause in found]
-        nearness = dict(zip(parts, self._embedded(parts) @ self.embed([topic])[0], strict=True))
-        return [max(found, key=nearness.__getitem__, default=text) for text, found in zip(texts, split, strict=True)]
+    def _gives_a_reason(self, remark: str, topic: str | None) -> bool:
+        """A remark such as "the service is really bad" has no word but the topic and a verdict."""
+        named = {word.removesuffix("s") for word in words(topic or "")}
+        return any(
+            is_telling(word) and word.removesuffix("s") not in named for word in words(self.names.masked(remark))
+        )
 
-    def _name(self, remarks: Iterable[str], centre: np.ndarray, centroid: np.ndarray) -> str:
-        """The name is the short clause that is nearest to the theme's centroid. A part of one might lose its "not"."""
+    def _remarks(self, texts: Sequence[str], mixed: Sequence[bool], topic: str | None, felt: Felt) -> list[str]:
+        """Of a text that has several things or feelings, only the clause that fits the scope best counts."""
+        split = []
+        for text, many in zip(texts, mixed, strict=True):
+            split.append(clauses(text) if many or len(text) > _ONE_REMARK or _CONTRAST.search(text) else [])
+        parts = [clause for found in split for clause in found]
+        nearness = self._embedded(parts) @ self.embed([topic])[0] if topic else 0
+        merit = dict(zip(parts, felt(parts) + nearness, strict=True))
+        return [max(found, key=merit.__getitem__, default=text) for text, found in zip(texts, split, strict=True)]
+
+    def _name(
+        self, remarks: Iterable[str], centre: np.ndarray, centroid: np.ndarray, topic: str | None, felt: Felt
+    ) -> str:
+        """The name is a short, central clause that has the theme's sentiment. A part of one might lose its "not"."""
         trimmed = [_OPENING.sub("", clause).rstrip(" .,;:!") or clause for text in remarks for clause in clauses(text)]
-        words = np.array([len(clause.split()) for clause in trimmed])
-        merit = unit(self._embedded(trimmed) - centre) @ centroid - 0.025 * (words - 6).clip(0) - 0.1 * (words < 3)
+        lengths = np.array([len(clause.split()) for clause in trimmed])
+        is_bare = np.array([not self._gives_a_reason(clause, topic) for clause in trimmed])
+        merit = unit(self._embedded(trimmed) - centre) @ centroid + _FEELING_WEIGHT * felt(trimmed)
+        merit -= 0.025 * (lengths - 6).clip(0) + 0.1 * (lengths < 3) + 0.3 * is_bare
         return shortened(trimmed[merit.argmax()], _LONGEST_NAME)

@@ -1,9 +1,9 @@
 """PCCT's prompt: a text, then a template whose mask the language model fills."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 import torch
 
 from pcct_ray.aspects.settings import MASK
@@ -43,7 +43,7 @@ class MaskFiller:
     def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
         return self.spelling[self.top(prompts(self.tokens, texts, template), top_k)]
 
-    def in_place_of(self, texts: Sequence[str], name: re.Pattern[str], top_k: int) -> np.ndarray:
+    def in_place_of(self, texts: Sequence[str], name: "regex.Pattern[str]", top_k: int) -> np.ndarray:
         """The ablation without a prompt: the words that could stand where the name does."""
         tokens, sequences = self.tokens, []
         side = (tokens.limit - len(tokens.opening) - len(tokens.closing) - 1) // 2

@@ -6,17 +6,18 @@ from collections import Counter
 import numpy as np
 
 from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.corpus.text import words
 
-_WORD = re.compile(r"[^\W\d_]{3,}")
 _GRAMMAR = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|this|not|very|our|they|their|you|your|its")
 
 
 def keywords(soft_labels: SoftLabels, most: int = 20) -> list[list[str]]:
-    words = [set(_WORD.findall(text.lower())) for text in soft_labels.texts]
-    everywhere = Counter(word for found in words for word in found)
+    # Two letters of an alphabet are grammar, but two ideographs are a word.
+    used = [{word for word in words(text) if len(word.encode()) > 2} for text in soft_labels.texts]
+    everywhere = Counter(word for found in used for word in found)
     ranked = []
     for members in (soft_labels.applies > 0.5).T:
-        inside = Counter(word for row in np.flatnonzero(members) for word in words[row])
+        inside = Counter(word for row in np.flatnonzero(members) for word in used[row])
         # The share of a word's uses that fall in the category, shrunk so that a word used twice does not lead.
         share = {word: count / (everywhere[word] + 3) for word, count in inside.items() if count > 1}
         typical = [word for word in share if share[word] > members.mean() and not _GRAMMAR.fullmatch(word)]

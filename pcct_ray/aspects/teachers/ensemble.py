@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import MULTILINGUAL_NLI, Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import SHORT, Recipe
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, PROBE, RunStage, Teaching, cost_per_text
@@ -28,6 +28,11 @@ class SampleSignals:
     """The rows of the user's examples come first."""
     subject: str
     warnings: list[str]
+
+
+def slowness(settings: Settings) -> float:
+    """Return how many times fewer texts the small models read, because the multilingual ones are slower."""
+    return 2 if settings.nli_model == MULTILINGUAL_NLI else 1
 
 
 def read_signals(
@@ -69,7 +74,9 @@ class EnsembleTeacher:
         return _POOL_PER_TEXT_READ * self.settings.teacher_budget
 
     def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
-        found = self.read_signals(pool, examples, [self.settings.template], run, most)
+        # The default masked language model reads only English.
+        templates = [] if self.settings.nli_model == MULTILINGUAL_NLI else [self.settings.template]
+        found = self.read_signals(pool, examples, templates, run, most)
         known = np.zeros(found.signals.word.shape, bool)
         known[: len(examples)] = from_examples(examples, self.categories).applies > 0
         labels = fuse(found.signals, known, self.settings)
@@ -89,6 +96,6 @@ class EnsembleTeacher:
     def _affordable(self, pool: list[str]) -> tuple[list[str], float]:
         """Return the texts to choose from, and the share of them that the budget pays for."""
         assert self.settings.teacher_budget is not None
-        affordable = self.settings.teacher_budget / cost_per_text(pool)
+        affordable = self.settings.teacher_budget / cost_per_text(pool) / slowness(self.settings)
         pool = pool[: max(1, round(_POOL_PER_TEXT_READ * affordable))]
         return pool, min(1.0, affordable / len(pool))

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, softmax
 
+from pcct_ray.aspects.multilingual import legible_to_teacher
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import THOROUGH, Recipe
 from pcct_ray.aspects.teachers import fusion, label_model, lexicon
-from pcct_ray.aspects.teachers.ensemble import read_signals
+from pcct_ray.aspects.teachers.ensemble import SampleSignals, read_signals, slowness
 from pcct_ray.aspects.teachers.interface import RunStage, Teaching, cost_per_text
 from pcct_ray.aspects.teachers.interview import Answers, Interviewer, Prompting
 from pcct_ray.aspects.teachers.signals import Signals
@@ -22,6 +23,7 @@ _POOL_PER_TEXT_ASKED = 4
 _LARGEST_POOL = 24_000
 _TEXTS_ASKED_PER_PART = 48
 _GIB = 4.5
+_LEAST_LEGIBLE = 0.25
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,22 @@ class InstructedTeacher:
 
     def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
         cost = cost_per_text(pool)
-        affordable = max(1, round(self.pool_size / cost))
+        affordable = max(1, round(self.pool_size / cost / slowness(self.settings)))
         found = read_signals(self.categories, pool, 1.0, examples, [], self.settings, run, most or affordable)
         signals, first = found.signals, len(examples)
 
-        rows, even = worth_asking(signals[first:], max(1, round(self.budget / cost)))
+        known = from_examples(examples, self.categories).applies > 0
+        legible = np.flatnonzero(legible_to_teacher(signals.text[first:], self.categories, self.settings))
+        if len(legible) < _LEAST_LEGIBLE * (len(signals) - first):
+            return self._alone(found, known)
+
+        rows, even = worth_asking(signals[first + legible], max(1, round(self.budget / cost)))
+        rows = legible[rows]
         answers = self.interview(signals, first + rows, found.subject, run)
         complaints = fusion.complaint_names(answers)
 
         # The user's examples spread to the texts around them, just as the model's answers do.
-        given = Answers.of_examples(
-            from_examples(examples, self.categories).applies > 0, signals.entailment[:first] > -2
-        )
+        given = Answers.of_examples(known, signals.entailment[:first] > -2)
         rows = np.concatenate([np.arange(first), first + rows])
         even = np.concatenate([np.zeros(first, bool), even])
         labels = fusion.fuse(signals, given + answers, rows, even, complaints)
@@ -60,6 +66,17 @@ class InstructedTeacher:
         labels = lexicon.corrected(labels, signals.embedding, self.categories, complaints, about_subject, run)
         names = [self.categories[column].name for column in np.flatnonzero(complaints)]
         return Teaching(labels[first:], labels[:first], found.subject, names, found.warnings)
+
+    def _alone(self, found: SampleSignals, known: np.ndarray) -> Teaching:
+        """Return the small models' own labels. `known` marks the categories of the examples."""
+        first = len(known)
+        known = np.pad(known, [(0, len(found.signals) - first), (0, 0)])
+        labels = label_model.fuse(found.signals, known, self.settings)
+        warning = (
+            f"{self.settings.teacher} cannot read these texts or names, so the small multilingual models teach alone. "
+            "A model that can, given with --teacher or --teacher-url, would teach better."
+        )
+        return Teaching(labels[first:], labels[:first], found.subject, warnings=[*found.warnings, warning])
 
     def interview(self, signals: Signals, rows: np.ndarray, subject: str, run: RunStage) -> Answers:
         """Return the large model's answers about these rows."""

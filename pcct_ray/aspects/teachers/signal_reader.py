@@ -1,6 +1,5 @@
 """The stage in which the ensemble's models read a bounded sample."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,9 +13,8 @@ from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment, cached_embedder
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.text import clauses
+from pcct_ray.corpus.text import clauses, words
 
-_WORD = re.compile(r"[^\W\d_]{2,30}")
 _WORTH_AN_OPINION = -2.0
 _POINTING = 3
 """An instruction-tuned model that is told "waiter review" answers "service", so its subject must be the whole thing."""
@@ -134,14 +132,14 @@ class _WordMatcher:
     def __init__(self, categories: list[Category], probe: list[str], embed: naming.Embed) -> None:
         anchors = [naming.anchors(category) for category in categories]
         phrases = [phrase for found in anchors for phrase in found]
-        common = list(dict.fromkeys(word for text in probe for word in _WORD.findall(text.lower())))[:500]
+        common = list(dict.fromkeys(word for text in probe for word in words(text)))[:500]
         self.embed, self.centre = embed, embed(common or phrases).mean(0)
         self.anchors = naming.unit(embed(phrases) - self.centre)
         self.starts = np.cumsum([0, *map(len, anchors[:-1])])
 
     def nearest(self, texts: list[str]) -> np.ndarray:
-        words = [_WORD.findall(text.lower()) for text in texts]
-        index = {word: row for row, word in enumerate(dict.fromkeys(word for found in words for word in found))}
+        used = list(map(words, texts))
+        index = {word: row for row, word in enumerate(dict.fromkeys(word for found in used for word in found))}
         cosines = naming.unit(self.embed(list(index)) - self.centre) @ self.anchors.T
-        by_anchor = np.stack([cosines[[index[word] for word in found]].max(0, initial=0) for found in words])
+        by_anchor = np.stack([cosines[[index[word] for word in found]].max(0, initial=0) for found in used])
         return np.maximum.reduceat(by_anchor, self.starts, axis=1)

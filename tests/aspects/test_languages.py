@@ -1,0 +1,86 @@
+"""Corpora and names that are not English. The sentences are model-written."""
+
+import numpy as np
+import pytest
+
+from pcct_ray.aspects import multilingual
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.student.keywords import keywords
+from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text import clauses
+from pcct_ray.pipelines.language import announce_language, settle_language
+from pcct_ray.runs.progress import Progress
+
+GERMAN = "Wir waren am 3. Mai dort, und das Essen war leider kalt."
+CHINESE = "这个手机的电池很耐用\uff0c但是屏幕太暗了。"
+ENGLISH = "The soup was cold and the waiter was rude."
+
+
+def settled(texts, names=(), **given):
+    return settle_language(Settings.build(given), iter(texts), list(map(Category, names)))
+
+
+@pytest.mark.parametrize(
+    ("texts", "names", "language"),
+    [
+        ([ENGLISH] * 95 + [GERMAN] * 5, [], "en"),
+        (["Great food", "ok", "Fast delivery, nice box", "Bad app crashes on login"] * 9, [], "en"),
+        ([GERMAN] * 10, [], "de"),
+        ([CHINESE] * 10, [], "zh"),
+        ([ENGLISH] * 900 + [GERMAN] * 300, [], "multi"),
+        ([ENGLISH] * 10, ["电池"], "multi"),
+    ],
+)
+def test_the_language_chooses_the_models(texts, names, language):
+    settings = settled(texts, names)
+    assert settings.language == language
+    assert (
+        (settings.encoder == multilingual.STUDENT) == (settings.embedders != Settings.embedders) == (language != "en")
+    )
+    assert settings.unused_warning() is None
+
+
+def test_what_the_user_chose_stays():
+    assert settled([GERMAN] * 9, language="en").encoder == Settings.encoder
+    assert settled([ENGLISH] * 9, language="fr").encoder == multilingual.STUDENT
+    assert settled([GERMAN] * 9, encoder="mine").encoder == "mine"
+    own, progress = settled([GERMAN] * 9, nli_model="mine"), Progress()
+    assert (own.encoder, own.embedders) == (Settings.encoder, Settings.embedders)
+    announce_language(own, progress, learns=True)
+    assert "reads only English" in progress.warnings[0]
+
+
+def test_the_default_teacher_is_asked_only_what_it_can_read():
+    texts, settings = np.array([ENGLISH, GERMAN, CHINESE]), settled([], language="multi")
+    assert multilingual.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
+    assert not multilingual.legible_to_teacher(texts, [Category("电池")], settings).any()
+    assert multilingual.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
+
+
+def test_each_language_has_its_rules_for_sentences_and_clauses():
+    assert [len(sentence_spans(GERMAN, language)) for language in ("en", "de", "multi")] == [2, 1, 1]
+    assert clauses(CHINESE) == [CHINESE[:11], CHINESE[11:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "inside", "outside"),
+    [
+        ("电池", "这个电池很好", "电话很好"),
+        ("wifi", "这个WiFi很好", "wifis"),
+        ("バッテリー", "このバッテリーは良い", "バッグ"),
+        ("सेव", "यह सेव ताज़ा है", "सेवा धीमी थी"),
+        ("배터리", "배터리가 좋다", "배가 좋다"),
+        ("c++", "I like C++ a lot", "abc++"),
+    ],
+)
+def test_a_name_matches_as_a_word_in_any_script(name, inside, outside):
+    assert Category(name).pattern.search(inside)
+    assert not Category(name).pattern.search(outside)
+
+
+def test_keywords_are_whole_words_in_any_script():
+    texts = ["电池很差", "这个电池不行", "バッテリーが弱い", "このバッテリーは", "सेवा धीमी", "अच्छी सेवा"]
+    found = keywords(SoftLabels.certain(texts, [{row // 2: 0} for row in range(6)], 3))
+    assert found == [["电池"], ["バッテリー"], ["सेवा"]]
