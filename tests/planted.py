@@ -6,9 +6,8 @@ import re
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS
-from pcct_ray.aspects.discovery.phrases import GENERAL
-from pcct_ray.aspects.student.phrases import stored
+from pcct_ray.aspects.english.composing import stored
+from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
 
 REASONS = {
     "battery": ["drains overnight unplugged", "swells while charging"],
@@ -27,7 +26,7 @@ TEXTS = [*TOPICS, *BARE_OPINIONS]
 
 def save_embedder(folder):
     """With random weights and no positions, its embedding is close to a bag of words, less the commonest."""
-    sentences = [*TEXTS, *GENERAL, *stored("opinions")["sentences"].values()]
+    sentences = [*TEXTS, *GENERAL_TOPICS, *stored("opinions")["sentences"].values()]
     words = sorted(set(re.findall(r"[a-z]+", " ".join(sentences).lower())))
     silent = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", "the", "as", "does"]
     vocabulary = {token: index for index, token in enumerate(dict.fromkeys(silent + words))}

@@ -8,12 +8,12 @@ import pytest
 from processes import config
 from scipy.special import logit
 
+from pcct_ray.aspects.english.questions import VERDICTS
 from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
 from pcct_ray.aspects.teachers import fusion, small_models
 from pcct_ray.aspects.teachers.instructed import InstructedTeacher, worth_asking
 from pcct_ray.aspects.teachers.interview import Answers
 from pcct_ray.aspects.teachers.naming import find_subject
-from pcct_ray.aspects.teachers.questions import VERDICTS
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.aspects.teachers.weights import fitted_weights
 from pcct_ray.cli.main import main

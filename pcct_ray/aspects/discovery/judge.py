@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, softmax
 
+from pcct_ray.aspects.english import questions
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers import questions
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.answer_cache import CachedModel

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
+from pcct_ray.aspects.english import grammar
+
 _WORD = re.compile(r"[^\W\d_]{2,30}")
 _INSIDE_A_SENTENCE = re.compile(r"(?<=[a-z,] )[^\W\d_]{2,30}")
-_DETERMINED = re.compile(r"\b(the|this|these|my|our|your|their|an?) (?=([^\W\d_]{2,30})\b)")
 _FEWEST_USES = 8
 _PROPER_SHARE, _CAPITALISED = 0.01, 0.35
 _POINTED_SHARE, _POINTED = 0.002, 0.25
@@ -31,7 +32,7 @@ class ProductNames:
         frequent = [word for word, count in uses.items() if count >= fewest]
         proper = {word for word in frequent if capitalised[word] >= _CAPITALISED * uses[word]}
 
-        pairs = [pair for text in texts for pair in _DETERMINED.findall(text.lower())]
+        pairs = [pair for text in texts for pair in grammar.DETERMINED.findall(text.lower())]
         determined = Counter(noun for _, noun in pairs)
         pointed = Counter(noun for determiner, noun in pairs if determiner in ("this", "these"))
         fewest = max(_FEWEST_USES, _POINTED_SHARE * len(texts))

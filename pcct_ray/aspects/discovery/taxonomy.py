@@ -7,9 +7,10 @@ import numpy as np
 
 from pcct_ray.aspects.discovery.clustering import Rows, centroids, fine_clusters, merged, smoothed
 from pcct_ray.aspects.discovery.judge import Judge
-from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, opinion_directions
-from pcct_ray.aspects.discovery.phrases import GENERAL, Phrases
+from pcct_ray.aspects.discovery.opinions import opinion_directions
+from pcct_ray.aspects.discovery.phrases import Phrases
 from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
 from pcct_ray.aspects.teachers.naming import Embed, unit
 from pcct_ray.corpus.categories import Category
 
@@ -59,7 +60,7 @@ class Taxonomist:
         self.smooth = smoothed(self.topics)
         self.meanings = self._without_opinion(embeddings - self.centre / 2)
         self.bareness = (embeddings @ embed(BARE_OPINIONS).T).max(1)
-        general = embed(GENERAL)
+        general = embed(GENERAL_TOPICS)
         self.aspects = np.linalg.svd(general - general.mean(0), full_matrices=False).Vh[:-1]
         self.phrases = Phrases.found_in(texts, names)
         self.phrase_meanings = self._meanings_of(self.phrases.words)

@@ -1,6 +1,5 @@
 """Finding the recurring reasons among the complaints, or the praise, that one category has."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -10,15 +9,15 @@ import pyarrow as pa
 from sklearn.cluster import AgglomerativeClustering
 
 from pcct_ray.analysis.quotes import TELLING, shortened
-from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, Feel
-from pcct_ray.aspects.discovery.phrases import is_telling
+from pcct_ray.aspects.discovery.opinions import Feel
 from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.english import grammar, phrases
+from pcct_ray.aspects.english.grammar import is_telling
 from pcct_ray.aspects.teachers.naming import Embed, unit
 from pcct_ray.corpus.categories import canonical
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.corpus.text import clauses, words
 
-_VERDICTS = ("great {}", "the {} is good", "the {} was excellent", "terrible {}", "the {} is bad", "the {} was awful")
 _BARE = 0.66
 """The cosine to a bare verdict, from which a remark gives no reason."""
 _ALIKE = 0.36
@@ -27,8 +26,6 @@ _ONE_REMARK = 200
 _MOST_THEMES, _FEWEST_REMARKS, _NAMED_BY = 8, 3, 20
 _LONGEST_NAME = 80
 _FEELING_WEIGHT = 0.5
-_CONTRAST = re.compile(r"\b(?:but|although|though|however|yet|except)\b", re.IGNORECASE)
-_OPENING = re.compile(r"^(?:(?:and|but|also|so|however|although|though|yet|while|plus|then)\b[ ,]*|\W+)+", re.I)
 
 Felt = Callable[[list[str]], np.ndarray]
 """From texts to how surely each has the scope's sentiment about its category."""
@@ -70,7 +67,10 @@ class ThemeFinder:
         for row, remark in enumerate(self._remarks(texts, mixed, topic, felt)):
             if self._gives_a_reason(remark, topic):
                 rows.setdefault(remark, []).append(row)
-        verdicts = [*BARE_OPINIONS, *(verdict.replace("{}", topic) for verdict in _VERDICTS if topic)]
+        verdicts = [
+            *phrases.BARE_OPINIONS,
+            *(verdict.replace("{}", topic) for verdict in phrases.VERDICTS_ON_A_TOPIC if topic),
+        ]
         remarks = np.array(list(rows), dtype=object)
         embeddings = self._embedded(list(remarks))
         telling = (embeddings @ self.embed(verdicts).T).max(1) < _BARE
@@ -110,7 +110,7 @@ class ThemeFinder:
         """Of a text that has several things or feelings, only the clause that fits the scope best counts."""
         split = []
         for text, many in zip(texts, mixed, strict=True):
-            split.append(clauses(text) if many or len(text) > _ONE_REMARK or _CONTRAST.search(text) else [])
+            split.append(clauses(text) if many or len(text) > _ONE_REMARK or grammar.CONTRAST.search(text) else [])
         parts = [clause for found in split for clause in found]
         nearness = self._embedded(parts) @ self.embed([topic])[0] if topic else 0
         merit = dict(zip(parts, felt(parts) + nearness, strict=True))
@@ -120,7 +120,9 @@ class ThemeFinder:
         self, remarks: Iterable[str], centre: np.ndarray, centroid: np.ndarray, topic: str | None, felt: Felt
     ) -> str:
         """The name is a short, central clause that has the theme's sentiment. A part of one might lose its "not"."""
-        trimmed = [_OPENING.sub("", clause).rstrip(" .,;:!") or clause for text in remarks for clause in clauses(text)]
+        trimmed = [
+            grammar.OPENING.sub("", clause).rstrip(" .,;:!") or clause for text in remarks for clause in clauses(text)
+        ]
         lengths = np.array([len(clause.split()) for clause in trimmed])
         is_bare = np.array([not self._gives_a_reason(clause, topic) for clause in trimmed])
         merit = unit(self._embedded(trimmed) - centre) @ centroid + _FEELING_WEIGHT * felt(trimmed)

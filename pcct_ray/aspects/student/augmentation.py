@@ -1,13 +1,12 @@
 """Composing further training sentences from the categories' names and from the teacher's labels."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
-from pcct_ray.aspects.student.phrases import (
+from pcct_ray.aspects.english import grammar
+from pcct_ray.aspects.english.composing import (
     JOINTS,
     PLAIN_CONTRASTS,
     VARIED_CONTRASTS,
@@ -17,15 +16,13 @@ from pcct_ray.aspects.student.phrases import (
     general_opinions,
     stored,
 )
+from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.corpus.text import words
 
 _SHORT = 70
 _NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
-_TERM = re.compile(
-    r"\b(?:the|our|their|good|great|nice|poor|bad) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!]|$)"
-)
 _MOST_TERMS, _LEAST_LIFT = 16, 0.45
 _MOST_COPIES = 4
 _ALL_ALIKE = 0.25
@@ -99,7 +96,9 @@ def _rare_again(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
 
 def _terms(taught: SoftLabels, categories: Sequence[Category]) -> list[list[str]]:
     """Return the nouns that writers use for each category, as in "the waiter was"."""
-    rows: dict[str, list[int]] = {noun: [] for text in taught.texts for noun in _TERM.findall(text.lower())}
+    rows: dict[str, list[int]] = {
+        noun: [] for text in taught.texts for noun in grammar.JUDGED_NOUN.findall(text.lower())
+    }
     for row, text in enumerate(taught.texts):
         for noun in rows.keys() & words(text):
             rows[noun].append(row)

@@ -1,14 +1,12 @@
 """The words that set each category's sentences apart, for a person to read."""
 
-import re
 from collections import Counter
 
 import numpy as np
 
+from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.corpus.text import words
-
-_GRAMMAR = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|this|not|very|our|they|their|you|your|its")
 
 
 def keywords(soft_labels: SoftLabels, most: int = 20) -> list[list[str]]:
@@ -20,6 +18,6 @@ def keywords(soft_labels: SoftLabels, most: int = 20) -> list[list[str]]:
         inside = Counter(word for row in np.flatnonzero(members) for word in used[row])
         # The share of a word's uses that fall in the category, shrunk so that a word used twice does not lead.
         share = {word: count / (everywhere[word] + 3) for word, count in inside.items() if count > 1}
-        typical = [word for word in share if share[word] > members.mean() and not _GRAMMAR.fullmatch(word)]
+        typical = [word for word in share if share[word] > members.mean() and not grammar.COMMONEST.fullmatch(word)]
         ranked.append(sorted(typical, key=lambda word: (-share[word], word))[:most])
     return ranked

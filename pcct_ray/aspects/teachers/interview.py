@@ -9,8 +9,8 @@ import pyarrow as pa
 from scipy.special import log_softmax, softmax
 
 from pcct_ray.aspects.arrays import ArrayTable
+from pcct_ray.aspects.english import questions
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers import questions
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.answer_cache import CachedModel

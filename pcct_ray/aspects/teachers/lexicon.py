@@ -12,10 +12,11 @@ from scipy import sparse
 from scipy.special import expit, logit
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
-from pcct_ray.aspects.discovery.opinions import BARE_OPINIONS, opinion_words
+from pcct_ray.aspects.english.composing import stored
+from pcct_ray.aspects.english.grammar import opinion_words
+from pcct_ray.aspects.english.phrases import BARE_OPINIONS
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.phrases import stored
 from pcct_ray.aspects.teachers.embedded_texts import EmbeddedTexts, embed_groups
 from pcct_ray.aspects.teachers.interface import RunStage
 from pcct_ray.corpus.categories import Category

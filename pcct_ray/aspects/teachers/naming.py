@@ -10,12 +10,11 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pcct_ray.aspects.english import grammar, phrases
 from pcct_ray.corpus.categories import Category
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
-_NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
-_POINTED_AT = re.compile(r"\b(?:this|these) ([^\W\d_]{2,})\b")
 _NOUNS_TRIED = 100
 _CLEAR_SUBJECT = 0.15
 
@@ -26,7 +25,7 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
     Writers say "this hotel", but "the pool". A noun that they point at in this way counts `pointing` times as much.
     """
     names = {category.phrase.removesuffix("s") for category in categories}
-    counts = Counter(word for text in texts for word in _NOUN.findall(text.lower()))
+    counts = Counter(word for text in texts for word in grammar.NOUN.findall(text.lower()))
     nouns = [
         word for word, count in counts.most_common(_NOUNS_TRIED) if count > 1 and word.removesuffix("s") not in names
     ]
@@ -34,7 +33,7 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
         return ""
     embeddings, centre = embed(nouns), embed(texts).mean(0)
     nearness = (embeddings - embeddings.mean(0) / 2) @ centre
-    pointed = Counter(word for text in texts for word in _POINTED_AT.findall(text.lower()))
+    pointed = Counter(word for text in texts for word in grammar.POINTED_AT.findall(text.lower()))
     weights = [np.log(1 + counts[noun]) * (pointing if pointed[noun] > 2 else 1) for noun in nouns]
     best = int((nearness * weights).argmax())
     return nouns[best] if embeddings[best] @ centre >= _CLEAR_SUBJECT else ""
@@ -42,8 +41,7 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
 
 def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np.ndarray:
     """A direction for each category, without what all the names have in common."""
-    owner = f"the {subject}'s" if subject else "the"
-    forms = [f"{subject} {{}}".strip(), f"{owner} {{}} is good.", f"{owner} {{}} is bad.", "{}"]
+    forms = phrases.name_forms(subject)
     found = np.mean([embed([form.replace("{}", category.phrase) for category in categories]) for form in forms], axis=0)
     described = [row for row, category in enumerate(categories) if category.description]
     found[described] = (found[described] + embed([categories[row].stand_in for row in described])) / 2
@@ -52,7 +50,7 @@ def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np
 
 def topics(category: Category, subject: str) -> list[str]:
     """What a text of this category "is about". It need only be about one of these."""
-    named = f"the {category.phrase} of the {subject}" if subject else category.phrase
+    named = phrases.aspect_of(category.phrase, subject)
     return [named, category.description.rstrip(".")] if category.description else [named]
 
 

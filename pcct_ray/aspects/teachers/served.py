@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pcct_ray.aspects.agreement import HELD_OUT_SHARE, MOST_HELD_OUT
+from pcct_ray.aspects.english import phrases
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
 from pcct_ray.aspects.student.recipes import THOROUGH, Recipe
@@ -23,8 +24,6 @@ if TYPE_CHECKING:
 _SMALLEST_POOL, _POOL_PER_TEXT_ASKED = 2000, 2
 _ROUNDS = (0.4, 0.6, 0.8, 1.0)
 """The share of the budget that is spent by the end of each round of questions."""
-_BLAME = ("bad", "wrong", "a problem", "a complaint", "broken", "late", "rude", "dirty")
-_PRAISE = ("good", "right", "a feature", "a topic", "working", "time", "manner", "condition")
 _SOUNDS_BAD, _MOST_PRAISE = 0.04, 0.05
 
 
@@ -42,7 +41,13 @@ class ServedTeacher:
     def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
         given = from_examples(examples, self.categories)
         written = [readable(example.text)[: 2 * LONGEST_TEXT] for example in examples]
-        groups = [written, pool[:most], [category.phrase for category in self.categories], _BLAME, _PRAISE]
+        groups = [
+            written,
+            pool[:most],
+            [category.phrase for category in self.categories],
+            phrases.COMPLAINT_NAMES,
+            phrases.TOPIC_NAMES,
+        ]
         shown, texts, names, blame, praise = embed_groups("embeddings", groups, self.categories, self.settings, run)
         sounds_bad = names.embedding @ (blame.embedding.mean(0) - praise.embedding.mean(0)) > _SOUNDS_BAD
         subject = self.settings.subject or ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from pcct_ray.aspects.english.phrases import opinion_hypotheses
 from pcct_ray.aspects.pcct.prompts import MaskFiller
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.aspects.teachers import naming
@@ -113,16 +114,16 @@ class SignalReader:
     def _opinion(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
         rows, columns = np.nonzero(wanted)
         found = np.full((*wanted.shape, 2), np.nan, np.float32)
-        for side, verdict in enumerate(("bad", "good")):
-            hypotheses = [f"The {self.categories[column].phrase} is {verdict}." for column in columns]
+        for side in range(2):
+            hypotheses = [opinion_hypotheses(self.categories[column].phrase)[side] for column in columns]
             found[rows, columns, side] = self.entailment([texts[row] for row in rows], hypotheses)
         return found
 
     def _overall_opinion(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
         asked = [texts[row] for row in np.flatnonzero(wanted)]
         found = np.full((len(texts), 2), np.nan, np.float32)
-        for side, verdict in enumerate(("bad", "good")):
-            found[wanted, side] = self.entailment(asked, [f"It is {verdict}."] * len(asked))
+        for side, hypothesis in enumerate(opinion_hypotheses(None)):
+            found[wanted, side] = self.entailment(asked, [hypothesis] * len(asked))
         return found
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from pcct_ray.aspects.english import phrases
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.aspects.teachers.naming import Embed
 from pcct_ray.aspects.teachers.weights import fitted_weights
@@ -12,21 +13,6 @@ from pcct_ray.models.answer_cache import Answer, CachedModel
 from pcct_ray.models.embedder import Embedder
 from pcct_ray.models.entailment import Entailment
 
-# Model-written sentences, each with what it is about. None is about the next one's topic.
-_PROBES = (
-    ("The parcel took three weeks to get here.", "delivery"),
-    ("I can barely hear anything through the left speaker.", "sound"),
-    ("It costs twice as much as the others.", "price"),
-    ("The nurse explained everything and was very kind.", "the staff"),
-    ("There was dust under the bed and hair in the sink.", "cleanliness"),
-    ("It is dead after two hours away from the charger.", "the battery"),
-    ("These run small, so order the next one up.", "size"),
-    ("I cannot sign in since I reset my password.", "the account"),
-    ("We circled the block for ages to find a space.", "parking"),
-    ("The plot drags, and the ending makes no sense.", "the story"),
-    ("The noodles were fresh and full of flavour.", "the food"),
-    ("It kept dropping off the network.", "the connection"),
-)
 _LEAST_SEPARATION = 0.8
 """The share of (true, false) pairs of probes that a working model puts in the right order."""
 
@@ -62,8 +48,8 @@ class CalibratedEntailment:
 
     def probe(self, hypothesis: str) -> tuple[np.ndarray, np.ndarray]:
         """Return the answers to the true probes and to the false ones."""
-        texts = [text for text, _ in _PROBES]
-        hypotheses = [hypothesis.replace("{}", topic) for _, topic in _PROBES]
+        texts = [text for text, _ in phrases.NLI_PROBES]
+        hypotheses = [hypothesis.replace("{}", topic) for _, topic in phrases.NLI_PROBES]
         return self(texts, hypotheses), self(texts, [*hypotheses[1:], hypotheses[0]])
 
 

@@ -1,0 +1,59 @@
+"""The words and patterns by which English shows what a word is. In another language they find nothing."""
+
+import re
+from functools import cache
+
+from pcct_ray.aspects.english.composing import stored
+from pcct_ray.corpus.cells import vocabulary
+
+NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
+POINTED_AT = re.compile(r"\b(?:this|these) ([^\W\d_]{2,})\b")
+
+DETERMINED = re.compile(r"\b(the|this|these|my|our|your|their|an?) (?=([^\W\d_]{2,30})\b)")
+
+JUDGED_NOUN = re.compile(
+    r"\b(?:the|our|their|good|great|nice|poor|bad) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!]|$)"
+)
+
+CONTRAST = re.compile(r"\b(?:but|although|though|however|yet|except)\b", re.IGNORECASE)
+OPENING = re.compile(r"^(?:(?:and|but|also|so|however|although|though|yet|while|plus|then)\b[ ,]*|\W+)+", re.I)
+
+COMMONEST = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|this|not|very|our|they|their|you|your|its")
+
+# scikit-learn's list has some ordinary nouns, and lacks some fillers.
+_NOUNS = vocabulary("amount back bill bottom call detail fire front interest mill name side system top")
+_MORE_STOP_WORDS = vocabulary("did does got just really like bit lot lots little")
+VAGUE = vocabulary(
+    "day doubt experience fact issue issues kind point problem problems reason review thing things time times use "
+    "visit way week "
+    # These say who it was for, and not what it was about.
+    "boyfriend brother dad daughter father friend friends girlfriend granddaughter grandson husband mom mother mum "
+    "sister son wife"
+)
+_FILLERS = vocabulary(
+    "absolutely overall pretty quite super totally definitely highly extremely simply truly product item liked likes "
+    "don didn doesn isn wasn aren weren ve ll work works worked working far"
+)
+BEFORE_A_NOUN = vocabulary("the a an my our your their its no of for with good great bad poor excellent")
+AFTER_A_NOUN = vocabulary("is was are were")
+JOINING, PARTICLES = vocabulary("of for to"), vocabulary("up in out")
+_PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased glad satisfied disappointed recommend
+    good great best better excellent wonderful perfect amazing nice fantastic ok okay fine fun bad terrible awful poor
+    worst horrible thank thanks pleasure"""
+
+
+def is_telling(word: str) -> bool:
+    """Return whether the word says more than how the writer feels."""
+    return word not in stop_words() and word not in VAGUE and word not in _FILLERS and word not in opinion_words()
+
+
+@cache
+def stop_words() -> frozenset[str]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # It takes a second to import.
+
+    return frozenset(ENGLISH_STOP_WORDS - _NOUNS | _MORE_STOP_WORDS)
+
+
+@cache
+def opinion_words() -> frozenset[str]:
+    return frozenset(" ".join([_PLAIN_WORDS, *stored("opinions")["words"].values()]).split())

@@ -1,0 +1,63 @@
+"""Model-written phrases that texts are compared with. The multilingual models compare them across languages."""
+
+BARE_OPINIONS = (
+    *("I love it", "Love it!", "It is great", "Works great", "Very good", "Excellent", "Highly recommend", "Perfect"),
+    *("Very happy with it", "It's amazing", "Thank you", "I like it a lot", "Would buy it again", "Five stars"),
+    *("Best ever", "So far so good", "No complaints", "Will be back", "Very satisfied", "Everything was excellent"),
+    *("Great product", "Great experience", "We all enjoy it", "Glad I chose it", "It met my expectations"),
+    *("It is terrible", "I hate it", "Very disappointed", "Awful", "Do not recommend", "Never again", "Not good"),
+    *("It's okay", "Could be better", "Worst ever", "Bad experience", "Not impressed", "Nothing"),
+)
+"""Each gives a verdict, and no reason."""
+JUDGED_THINGS = ("service", "size", "design", "staff", "price", "location", "quality", "result")
+
+VERDICTS_ON_A_TOPIC = (
+    "great {}",
+    "the {} is good",
+    "the {} was excellent",
+    "terrible {}",
+    "the {} is bad",
+    "the {} was awful",
+)
+
+GENERAL_TOPICS = (
+    *("price", "quality", "reliability", "durability", "ease of use", "customer service", "delivery", "size", "design"),
+    *("speed", "waiting time", "cleanliness", "returns", "setup", "communication", "location", "atmosphere", "comfort"),
+    *("safety", "availability", "staff", "features", "instructions", "payment", "privacy"),
+)
+"""Writers say "it broke", and seldom "reliability"."""
+
+COMPLAINT_NAMES = ("bad", "wrong", "a problem", "a complaint", "broken", "late", "rude", "dirty")
+TOPIC_NAMES = ("good", "right", "a feature", "a topic", "working", "time", "manner", "condition")
+
+# Model-written sentences, each with what it is about. None is about the next one's topic.
+NLI_PROBES = (
+    ("The parcel took three weeks to get here.", "delivery"),
+    ("I can barely hear anything through the left speaker.", "sound"),
+    ("It costs twice as much as the others.", "price"),
+    ("The nurse explained everything and was very kind.", "the staff"),
+    ("There was dust under the bed and hair in the sink.", "cleanliness"),
+    ("It is dead after two hours away from the charger.", "the battery"),
+    ("These run small, so order the next one up.", "size"),
+    ("I cannot sign in since I reset my password.", "the account"),
+    ("We circled the block for ages to find a space.", "parking"),
+    ("The plot drags, and the ending makes no sense.", "the story"),
+    ("The noodles were fresh and full of flavour.", "the food"),
+    ("It kept dropping off the network.", "the connection"),
+)
+
+
+def name_forms(subject: str) -> list[str]:
+    """Return the ways to say a category's name, for which {} stands."""
+    owner = f"the {subject}'s" if subject else "the"
+    return [f"{subject} {{}}".strip(), f"{owner} {{}} is good.", f"{owner} {{}} is bad.", "{}"]
+
+
+def aspect_of(name: str, subject: str) -> str:
+    return f"the {name} of the {subject}" if subject else name
+
+
+def opinion_hypotheses(name: str | None) -> tuple[str, str]:
+    """Return that a category is bad, and that it is good. With no name, they speak of the whole."""
+    thing = f"The {name}" if name else "It"
+    return f"{thing} is bad.", f"{thing} is good."
