@@ -8,6 +8,7 @@ import pytest
 from processes import config
 from scipy.special import logit
 
+from pcct_ray.aspects.english.phrases import NLI_PROBES
 from pcct_ray.aspects.english.questions import VERDICTS
 from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
 from pcct_ray.aspects.teachers import fusion, small_models
@@ -162,7 +163,7 @@ def test_a_rare_category_is_asked_about_as_often_as_a_common_one():
 
 def test_another_nli_model_is_put_on_the_default_ones_scale(monkeypatch):
     def timid(pairs):
-        return [-3.0 if (text, claim[22:-1]) in small_models._PROBES else -4.0 for text, claim in pairs]
+        return [-3.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
 
     monkeypatch.setattr(small_models, "_pair_model", lambda _name, _int8: timid)
     true, false = small_models.CalibratedEntailment(replace(Settings(), nli_model="other")).probe(Settings.hypothesis)

@@ -88,7 +88,7 @@ def test_the_whole_texts_sentiment_is_given_only_when_asked(model):
 
 
 def test_emoji_are_read_as_words(model):
-    emoji, words = model.predict(["the food 👎👎", "the food (thumbs down)"])
+    emoji, words = (model.predict([text]) for text in ["the food 👎👎", "the food (thumbs down)"])
     assert emoji == words
 
 
