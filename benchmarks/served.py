@@ -88,7 +88,12 @@ def student(folder: Path, names: list[str], budget: int, work: Path) -> float:
     dev, test, closed = answerable(load(folder, "dev")), load(folder, "test"), folder.name in CLOSED
     with gold_server(dev) as url:
         # The job's first request only checks the server.
-        flags: dict[str, Any] = {"teacher_url": url, "teacher": "gold", "teacher_budget": budget + 1, "cache": work / "cache"}
+        flags: dict[str, Any] = {
+            "teacher_url": url,
+            "teacher": "gold",
+            "teacher_budget": budget + 1,
+            "cache": work / "cache",
+        }
         model = pcct_ray.fit([record["text"] for record in dev], names, work / f"{folder.name}-{budget}", **flags)
     rows = model.predict([record["text"] for record in test], closed=closed)
     scores = np.array([[row["scores"][name] for name in names] for row in rows])
