@@ -1,13 +1,14 @@
 """An OpenAI-compatible server on loopback, whose every response a test decides."""
 
 import json
+import secrets
 import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-KEY = "sk-hunter2hunter2"
+KEY = f"sk-{secrets.token_hex(12)}"
 
 
 @dataclass

@@ -43,7 +43,7 @@ def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
         check_model(settings.teacher, "teacher")
     request = replace(request, endpoint=open_endpoint(settings, progress, folder))
 
-    with running(config, folder, progress):
+    with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import discovery, job
 
         corpus = for_workers(corpus, config, folder)

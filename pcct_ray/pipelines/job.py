@@ -20,6 +20,8 @@ from pcct_ray.runs.storage import Location
 if TYPE_CHECKING:
     from pcct_ray.models.endpoint.endpoint import Endpoint
 
+_REPLIES = "replies"
+
 
 def open_input(config: InputConfig, keep: Sequence[str] | None = None) -> Corpus:
     """Look at the top of every input file. `keep` stands in for the configuration's own."""
@@ -80,16 +82,20 @@ def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder
     if KEY_VARIABLE in submitted.get("env_vars", {}):
         progress.warn(f"Ray records a job's env_vars. Set {KEY_VARIABLE} on the head node before ray start instead.")
     endpoint = Endpoint(settings, progress)
-    if not (folder and (folder.work / "replies").exists() and folder.has("records")):
+    if not (folder and (folder.work / _REPLIES).exists() and folder.has("records")):
         endpoint.check()
     return endpoint
 
 
 @contextmanager
-def running(config: JobConfig, folder: RunFolder, progress: Progress) -> Iterator[None]:
+def running(
+    config: JobConfig, folder: RunFolder, progress: Progress, endpoint: "Endpoint | None" = None
+) -> Iterator[None]:
     """Hold the folder and a Ray session. If the block ends well, move the results into place."""
     check_cluster(config.address)
     with folder.claimed(progress), progress.watching(folder.log):
+        if endpoint:
+            endpoint.ledger.keep_in(folder.work / _REPLIES)
         with ray_session(config.address, progress, config.gpus):
             yield
         folder.note(progress)

@@ -65,7 +65,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         if theming:
             check_model(theming.embedders[0], "encoder")
 
-    with running(config, folder, progress):
+    with running(config, folder, progress, request.endpoint if request else None):
         # Ray takes seconds to import, and a mistake should be reported at once.
         from pcct_ray.engine import job, themes
 
@@ -93,7 +93,7 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
         return earlier
     request = _checked(request, folder, progress)
 
-    with running(config, folder, progress):
+    with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import job
 
         if config.closed:
@@ -113,7 +113,7 @@ def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress
     folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=["model"], reads=models)
     request = _checked(request, folder, progress)
 
-    with running(config, folder, progress):
+    with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import job, preflight
 
         preflight.check_shared(folder.location, models)

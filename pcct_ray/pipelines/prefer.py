@@ -61,7 +61,7 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
     check_models(manifest.settings, pretrained=model is None)
     endpoint = open_endpoint(manifest.settings, progress, folder)
 
-    with running(config, folder, progress):
+    with running(config, folder, progress, endpoint):
         from pcct_ray.engine import preference  # Ray takes seconds to import, and a mistake should be reported at once.
 
         corpus = for_workers(corpus, config, folder)

@@ -177,7 +177,7 @@ def test_fields_that_a_reasoning_model_refuses_are_left_out():
 def test_a_wrong_server_is_named_without_the_key(response, cause):
     with serving(lambda _: response) as server, pytest.raises(PcctError, match=cause) as raised:
         endpoint(server.url).check()
-    assert "sk-hunt" not in "".join(traceback.format_exception(raised.value))
+    assert KEY[:8] not in "".join(traceback.format_exception(raised.value))
 
 
 def test_nothing_listening():

@@ -92,7 +92,7 @@ def test_a_job_killed_while_asking_training_and_labelling(server, tiny_lm, revie
     embeddings, labels = output / "work/embeddings/out", output / "work/labels"
 
     with started(BIN / "pcct", *command) as job:
-        wait_for(lambda: (output / "work/read.json").exists(), job)
+        wait_for(lambda: (output / "work/embeddings").exists(), job)
         assert main([*map(str, command), "--overwrite"]) == 2
         assert "Another job is writing" in capsys.readouterr().err
         wait_for(lambda: len(server.requests) == 38, job)

@@ -101,8 +101,7 @@ class Endpoint:
 
     @contextmanager
     def accounted(self, folder: RunFolder) -> Iterator[None]:
-        """Keep the replies in the job's folder, and record what was used, even if the block fails."""
-        self.ledger.keep_in(folder.work / "replies")
+        """Record what was used in the job's folder, even if the block fails."""
         try:
             yield
             self.warn_of_unanswered()
