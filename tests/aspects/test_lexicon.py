@@ -14,7 +14,7 @@ NAMES = sorted(REASONS)
 
 def test_a_second_thing_is_found_and_a_bare_verdict_loses_its_category_but_a_complaint_needs_more(word_embedder):
     texts = ["Good battery, wifi and screen", "I love this place", *TOPICS, *BARE_OPINIONS]
-    given = [{0: 2}, {0: 2}, *({NAMES.index(topic): 0} for topic in TOPICS.values()), *[{}] * len(BARE_OPINIONS)]
+    given = [{0: 2}, {0: 2, 1: 0}, *({NAMES.index(topic): 0} for topic in TOPICS.values()), *[{}] * len(BARE_OPINIONS)]
     labels = SoftLabels.certain(texts, given, 3)
     labels.applies[:] = labels.applies.clip(0.02, 0.7)
     settings = Settings(embedders=(word_embedder,))

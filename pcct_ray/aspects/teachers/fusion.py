@@ -25,6 +25,8 @@ _MOST_PRAISE = 0.15
 _FEWEST_CONFIRMED = 5
 _CAUTION, _LOWEST_CUT = 1.15, 0.25
 _PRIOR_WHEN_UNSURE = 0.8
+_COMPLAINS = np.array([1, 0.5, 0])
+"""By SENTIMENTS."""
 _POSITIVE = SENTIMENTS.index("positive")
 
 
@@ -119,9 +121,10 @@ def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray,
     )
     applies = recentred(weighted(decision_features(best, about), "applies"))
     sentiment, overall = sentiments(signals, answers, rows, applies)
-    # To the small models, "It came early" is about late delivery. Their word is not taken for a text of praise.
+    # To the small models, "It came early" is about late delivery. Their word counts for nothing in a text of praise,
+    # and for half in a plain fact.
     unasked = np.setdiff1d(np.arange(len(signals)), rows)
-    applies[np.ix_(unasked, complaints)] *= 1 - overall[unasked, _POSITIVE, None]
+    applies[np.ix_(unasked, complaints)] *= (overall[unasked] @ _COMPLAINS)[:, None]
     sentiment[:, complaints] = overall[:, None]
     # Where no category seems to apply, the vaguest name would win. A common one is the better guess.
     best = best + _PRIOR_WHEN_UNSURE * (1 - applies.max(1, keepdims=True)) * np.log(applies.mean(0).clip(1e-6))

@@ -61,7 +61,7 @@ def corrected(
     to_verdicts = embedding[:, -verdicts.embedding.shape[1] :] @ verdicts.embedding.T
     bareness = (np.sort(to_verdicts)[:, -2:].mean(1, keepdims=True) - _BARE).clip(0)
     specific = (names.embedding @ verdicts.embedding.T).max(1) < _GENERAL_NAME
-    lowered = expit(logit(labels.applies) - _BARENESS_WEIGHT * bareness * (1 - named) ** 2 * (specific & ~complaints))
+    lowered = expit(logit(labels.applies) - _BARENESS_WEIGHT * bareness * (1 - named) ** 2 * (specific | complaints))
     return replace(labels, applies=np.maximum(lowered, named * ~complaints))
 
 
