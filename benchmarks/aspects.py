@@ -1,6 +1,5 @@
 """Fit each teacher's student on each evaluation set from its names alone, and print the table of scores."""
 
-import json
 import logging
 import statistics
 import time
@@ -98,7 +97,7 @@ def zero_shot(task: Task, model: str) -> Predict:
 def measure(task: Task, output: Path, predict: Predict) -> dict[str, float]:
     part = output / "labels" / "part.parquet"
     if not part.exists():
-        gold = [json.loads(line) for line in task.gold.read_text(encoding="utf-8").split("\n") if line]
+        gold = harness.records(task.gold)
         # The scorer leaves out a closed set's rows that have no label, so no time is spent on them.
         rows = [row for row, record in enumerate(gold) if record["labels"] or not task.closed]
         found = dict(zip(rows, predict([gold[row]["text"] for row in rows]), strict=True))
@@ -112,7 +111,7 @@ def measure(task: Task, output: Path, predict: Predict) -> dict[str, float]:
 
 def calibration(task: Task, output: Path) -> str:
     """How often the best category is right where its confidence is about 0.9."""
-    gold = [json.loads(line)["labels"] for line in task.gold.read_text(encoding="utf-8").split("\n") if line]
+    gold = [record["labels"] for record in harness.records(task.gold)]
     rows = pq.read_table(output / "labels").to_pylist()
     right = [row["category"] in gold[row["row"]] for row in rows if 0.85 <= (row["confidence"] or 0) <= 0.95]
     return f"{task.name}: of {len(right)} segments with a confidence of 0.85 to 0.95, {sum(right)} are right"

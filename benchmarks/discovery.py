@@ -55,7 +55,7 @@ class Task:
 
 def load(data: Path, name: str, split: str) -> Task:
     folder = data / "aspects" / name
-    gold = [json.loads(line) for line in (folder / f"{split}.jsonl").read_text(encoding="utf-8").split("\n") if line]
+    gold = harness.records(folder / f"{split}.jsonl")
     names = (folder / "categories.txt").read_text().strip().split("\n")
     records = [pieces(record["text"], LONGEST_TEXT) for record in gold]
     texts = dict.fromkeys(piece for record in records for piece in record)

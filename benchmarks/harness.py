@@ -7,6 +7,7 @@ import subprocess
 import sys
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -25,9 +26,13 @@ def lines(compressed: Path, count: int) -> list[str]:
         return [line.strip() for line in islice(file, count)]
 
 
+def records(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").split("\n") if line]
+
+
 def gold_texts(gold: Path) -> list[str]:
     """The texts alone, so that no fit ever sees a label."""
-    return [json.loads(line)["text"] for line in gold.read_text(encoding="utf-8").split("\n") if line]
+    return [record["text"] for record in records(gold)]
 
 
 def write_texts(path: Path, texts: list[str]) -> Path:

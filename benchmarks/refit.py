@@ -70,7 +70,7 @@ def run_here(name: str, table: pa.Table, build: Build, rows: int, gib: float = 0
 
 
 def load(folder: Path, settings: Settings) -> DevSet:
-    records = [json.loads(line) for line in (folder / "dev.jsonl").read_text(encoding="utf-8").split("\n") if line]
+    records = harness.records(folder / "dev.jsonl")
     records = [record for record in records if len(record["text"]) <= LONGEST_TEXT]
     random.Random(0).shuffle(records)
     settings = replace(settings, subject=SUBJECTS.get(folder.name))

@@ -34,7 +34,7 @@ Records = list[dict[str, Any]]
 
 
 def load(folder: Path, split: str) -> Records:
-    return [json.loads(line) for line in (folder / f"{split}.jsonl").read_text(encoding="utf-8").split("\n") if line]
+    return harness.records(folder / f"{split}.jsonl")
 
 
 def answerable(records: Records) -> Records:

@@ -1,7 +1,5 @@
 """What every job does before and around its own work."""
 
-import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -13,7 +11,7 @@ from pcct_ray.engine.session import check_cluster, ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.models.teacher_config import KEY_VARIABLE, TeacherConfig
 from pcct_ray.pipelines.config import InputConfig, JobConfig
-from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.folder import RunFolder, submitted_runtime_env
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -78,8 +76,7 @@ def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder
         raise PcctError(
             "--teacher-url needs the openai client. Install it with: pip install 'pcct-ray[openai]'"
         ) from None
-    submitted = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}").get("runtime_env") or {}
-    if KEY_VARIABLE in submitted.get("env_vars", {}):
+    if KEY_VARIABLE in submitted_runtime_env().get("env_vars", {}):
         progress.warn(f"Ray records a job's env_vars. Set {KEY_VARIABLE} on the head node before ray start instead.")
     endpoint = Endpoint(settings, progress)
     if not (folder and (folder.work / _REPLIES).exists() and folder.has("records")):

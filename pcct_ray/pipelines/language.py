@@ -1,6 +1,6 @@
 """Settling a job's language, and with it its models and its rules for sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from pcct_ray.aspects import multilingual
@@ -24,7 +24,7 @@ def first_texts(corpus: Corpus, count: int = RECORDS_SAMPLED) -> Iterator[str]:
                 yield record.text
 
 
-def settle_language(settings: Settings, texts: Iterator[str], categories: Sequence[Category] = ()) -> Settings:
+def settle_language(settings: Settings, texts: Iterable[str], categories: Sequence[Category] = ()) -> Settings:
     """Return the settings for the language that the user gave, or else for that of these texts and names."""
     language = settings.language or main_language(count_languages(list(texts)))
     if not settings.language and language == ENGLISH and not all(is_latin(found.name) for found in categories):

@@ -31,7 +31,7 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     corpus = open_input(config)
     corpus.announce(progress)
     records = list(first_texts(corpus, _MOST_RECORDS))
-    settings = settle_language(config.settings, iter(records), categories)
+    settings = settle_language(config.settings, records, categories)
     announce_language(settings, progress, learns=False)
     request = FitRequest(categories, replace(settings, sample=size, teacher_budget=enough))
     texts = list(_texts(records, settings.language or ENGLISH, split=not config.no_split))

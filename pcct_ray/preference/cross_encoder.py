@@ -14,7 +14,7 @@ from pcct_ray.models.pretrained import freeze_lower_layers
 from pcct_ray.models.training import Objective
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.pairs import NONE, A, B, Pair
+from pcct_ray.preference.pairs import MIRRORED, NONE, A, B, Pair
 from pcct_ray.preference.passages import passages, renamed
 
 # Made-up names mark the mentions, so that the model reads the text and not what it has heard of the entities.
@@ -81,7 +81,7 @@ class CrossEncoderJudge:
         )
         found = np.zeros((len(pairs), 3), np.float32)
         for row, (question, flipped) in enumerate(posed):
-            found[row] = answers[question][[B, A, NONE] if flipped else [A, B, NONE]] if question else (0, 0, 1)
+            found[row] = answers[question][MIRRORED if flipped else [A, B, NONE]] if question else (0, 0, 1)
         return found
 
 
@@ -92,7 +92,7 @@ def examples(pairs: Sequence[Pair], labels: Sequence[int], manifest: PreferenceM
         question, flipped = pose(pair, gazetteer, manifest.settings.passage)
         if question:
             shortened = question._replace(passages=question.passages[:_PASSAGES_IN_TRAINING])
-            found.append((shortened, [B, A, NONE][label] if flipped else label))
+            found.append((shortened, MIRRORED[label] if flipped else label))
     return found
 
 

@@ -9,6 +9,8 @@ from pcct_ray.preference.mentions import spelling_key
 
 LABELS = ("a", "b", "none")
 A, B, NONE = range(3)
+MIRRORED = [B, A, NONE]
+"""What each label becomes when a and b are swapped."""
 
 _SPELLINGS = {
     A: "a a>b b<a > better abetter aisbetter prefera prefersa apreferred awins first left",

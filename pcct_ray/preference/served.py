@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pcct_ray.corpus.text import readable
 from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
-from pcct_ray.preference.pairs import NONE, A, B, Pair
+from pcct_ray.preference.pairs import MIRRORED, NONE, A, B, Pair
 from pcct_ray.preference.passages import passages
 
 _INSTRUCTIONS = """You read one post, and say which of two things its writer prefers or recommends.
@@ -50,4 +50,4 @@ def label_of(answer: Mapping[str, Any]) -> int:
 def answer_for(pair: Pair, answers: Mapping[Pair, int]) -> int | None:
     """Return the teacher's label for the pair in its own order, or None if it gave none."""
     label = answers.get(in_order(pair))
-    return label if label is None or pair.a <= pair.b else [B, A, NONE][label]
+    return label if label is None or pair.a <= pair.b else MIRRORED[label]

@@ -231,10 +231,15 @@ class RunFolder:
         return None
 
 
-def _check_not_temporary(output: str) -> None:
+def submitted_runtime_env() -> dict[str, Any]:
+    """Return the runtime environment that `ray job submit` gave this job, which is empty for any other."""
     job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR") or "{}")
+    return job.get("runtime_env") or {}
+
+
+def _check_not_temporary(output: str) -> None:
     relative = "://" not in output and not Path(output).expanduser().is_absolute()
-    if relative and (job.get("runtime_env") or {}).get("working_dir"):
+    if relative and submitted_runtime_env().get("working_dir"):
         raise PcctError(
             f"Under --working-dir, the relative output {output} would land in Ray's temporary copy and be lost. "
             "Give an absolute path or a URI."
