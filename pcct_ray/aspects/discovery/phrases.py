@@ -75,10 +75,8 @@ def _phrases(tokens: list[str]) -> Iterator[tuple[str, bool]]:
         for end in range(start + 1, start + 4):
             if _is_phrase(padded[start:end]):
                 ends_there = not _is_content(padded[end]) and padded[end] not in opinion_words()
-                is_noun = (padded[start - 1] in grammar.BEFORE_A_NOUN and ends_there) or padded[
-                    end
-                ] in grammar.AFTER_A_NOUN
-                yield " ".join(padded[start:end]), is_noun
+                is_introduced = padded[start - 1] in grammar.BEFORE_A_NOUN and ends_there
+                yield " ".join(padded[start:end]), is_introduced or padded[end] in grammar.AFTER_A_NOUN
 
 
 def _is_phrase(words: list[str]) -> bool:

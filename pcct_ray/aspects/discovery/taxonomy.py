@@ -19,13 +19,12 @@ _BARE_TEXT, _BARE_CLUSTER = 0.55, 0.4
 _NAMEABLE = 0.2
 """The mean cosine of a cluster's texts to its nearest phrase, under which they have no topic in common."""
 _FINE_CLUSTERS, _MOST_CLUSTERS, _TEXTS_A_CLUSTER = 60, 200, 8
-_SPARE = 1.07
 _EMPHASIS = 0.7
 _RELATED, _BELONGS, _DUPLICATE = 0.15, 0.15, 0.8
 _TEXTS_JUDGED = 160
 """About how many texts the teacher is shown for each of its two questions, whatever the number of categories."""
 _CANDIDATES, _EXAMPLES, _TYPICAL, _DESCRIBED_BY = 5, 3, 8, 4
-_LEAST_FIT = 0.3
+_LEAST_FIT, _NAMES_CHECKED = 0.3, 2
 _COVERED, _LEAST_REACH = 0.8, 0.3
 _JUDGE_WEIGHT = 0.1
 """The teacher favours the most concrete word, such as a part over its use, so it only settles close calls."""
@@ -95,7 +94,7 @@ class Taxonomist:
     def _topical_clusters(self, categories: int) -> list[Rows]:
         """Return small clusters, without those of bare opinions and those of texts that merely fit nowhere else."""
         telling = np.flatnonzero(self.bareness < _BARE_TEXT)
-        wanted = int(np.clip(_SPARE * categories, _FINE_CLUSTERS, _MOST_CLUSTERS))
+        wanted = int(np.clip(categories, _FINE_CLUSTERS, _MOST_CLUSTERS))
         wanted = min(wanted, len(telling) // _TEXTS_A_CLUSTER)
         if wanted < 2:
             return []
@@ -134,12 +133,14 @@ class Taxonomist:
             typical = self._typical(rows, shown, 0.6)
             choices = self._names(rows, typical)
             earlier = {_stem(name): name for name in named}
-            free = [name for name in choices if _stem(name) not in earlier and _stem(name) not in taken]
+            runners_up = [self.phrases.words[index] for index in self._ranked(rows)[0][_CANDIDATES : 3 * _CANDIDATES]]
+            free = [name for name in choices + runners_up if _stem(name) not in earlier and _stem(name) not in taken]
             namesake = earlier.get(_stem(choices[0]))
             if namesake and (not free or np.dot(*centroids(self.topics, [rows, named[namesake]])) > _DUPLICATE):
                 named[namesake] = np.concatenate([named[namesake], rows])
-            elif _stem(choices[0]) not in taken and len(named) < count and self._fits(typical, free[0]):
-                named[free[0]] = rows
+            elif _stem(choices[0]) not in taken and len(named) < count:
+                fitting = next((name for name in free[:_NAMES_CHECKED] if self._fits(typical, name)), None)
+                named |= {fitting: rows} if fitting else {}
         return named
 
     def _names(self, rows: Rows, typical: list[str]) -> list[str]:
