@@ -35,15 +35,18 @@ class FitRequest:
         if settings.preset == "paper":
             check_model(settings.encoder, "masked-lm")
             return
-        for name in dict.fromkeys([settings.encoder, *settings.embedders]):
-            check_model(name, "encoder")
-        if settings.teacher_url:
-            return
-        check_model(settings.nli_model, "nli")
+        check_model(settings.encoder, "encoder")
+        self.check_embedders_and_teacher()
+        if not settings.teacher_url:
+            check_model(settings.nli_model, "nli")
         if settings.teacher == SMALL:
             check_model(settings.prompt_model, "masked-lm")
-        else:
-            check_model(settings.teacher, "teacher")
+
+    def check_embedders_and_teacher(self) -> None:
+        for name in self.settings.embedders:
+            check_model(name, "encoder")
+        if self.settings.has_local_teacher:
+            check_model(self.settings.teacher, "teacher")
 
     @property
     def models(self) -> list[str]:

@@ -8,14 +8,12 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.models.teacher_config import ENDPOINT_ONLY, SMALL, TeacherConfig
+from pcct_ray.models.teacher_config import ENDPOINT_ONLY, INSTRUCTED, SMALL, TeacherConfig
 from pcct_ray.models.training_config import Schedule
 from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Probability, Text, must_be
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
-INSTRUCTED = "google/flan-t5-large"
-"""The default teacher, and the instruction-tuned model that the weights were fitted for."""
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 _PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
 _TEACHER_ONLY = (
@@ -91,6 +89,11 @@ class Settings(TeacherConfig):
             )
         if self.hypothesis.count("{}") != 1:
             raise PcctError('The hypothesis must hold {} once, for the name, as in "This example is about {}."')
+
+    @property
+    def has_multilingual_models(self) -> bool:
+        """Whether the teacher's small models are those that stand in for another language."""
+        return self.nli_model == MULTILINGUAL_NLI
 
     def unused_warning(self) -> str | None:
         """Name the settings that were changed, but that this preset or this teacher does not use."""

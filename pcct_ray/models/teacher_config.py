@@ -13,6 +13,8 @@ from pcct_ray.validation import STRICT, Count, Text, must_be
 
 SMALL = "small"
 """The teacher that is the small models alone."""
+INSTRUCTED = "google/flan-t5-large"
+"""The default teacher, and the instruction-tuned model that the weights were fitted for."""
 KEY_VARIABLE = "OPENAI_API_KEY"
 ENDPOINT_BUDGET = 2000
 ENDPOINT_ONLY = ("teacher_url", "teacher_concurrency", "teacher_timeout", "teacher_options")

@@ -102,9 +102,10 @@ class ThemeFinder:
     def _gives_a_reason(self, remark: str, topic: str | None) -> bool:
         """A remark such as "the service is really bad" has no word but the topic and a verdict."""
         named = {word.removesuffix("s") for word in words(topic or "")}
-        return any(
-            is_telling(word) and word.removesuffix("s") not in named for word in words(self.names.masked(remark))
-        )
+        said = words(self.names.masked(remark))
+        if not said and not remark.isascii():  # Thai and its like cannot be cut into words.
+            return any(map(str.isalpha, remark))
+        return any(is_telling(word) and word.removesuffix("s") not in named for word in said)
 
     def _remarks(self, texts: Sequence[str], mixed: Sequence[bool], topic: str | None, felt: Felt) -> list[str]:
         """Of a text that has several things or feelings, only the clause that fits the scope best counts."""

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.settings import MULTILINGUAL_NLI, Settings
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import SHORT, Recipe
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, PROBE, RunStage, Teaching, cost_per_text
@@ -32,7 +32,7 @@ class SampleSignals:
 
 def slowness(settings: Settings) -> float:
     """Return how many times fewer texts the small models read, because the multilingual ones are slower."""
-    return 2 if settings.nli_model == MULTILINGUAL_NLI else 1
+    return 2 if settings.has_multilingual_models else 1
 
 
 def read_signals(
@@ -75,7 +75,7 @@ class EnsembleTeacher:
 
     def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
         # The default masked language model reads only English.
-        templates = [] if self.settings.nli_model == MULTILINGUAL_NLI else [self.settings.template]
+        templates = [] if self.settings.has_multilingual_models else [self.settings.template]
         found = self.read_signals(pool, examples, templates, run, most)
         known = np.zeros(found.signals.word.shape, bool)
         known[: len(examples)] = from_examples(examples, self.categories).applies > 0
