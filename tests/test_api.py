@@ -150,4 +150,5 @@ def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm
     assert len(written) == len(graphs.parts.names)
     assert written == {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
     assert [trial["layers"] for trial in trials] == [1, 2, 3]
-    assert max((trial["epoch"], trial["macro_f1"]) for trial in trials) > (3, 80)
+    assert [trial["epoch"] for trial in trials] == [3, 3, 3]
+    assert max(trial["macro_f1"] for trial in trials) > 80

@@ -39,14 +39,14 @@ def search_aspects(
     return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials]
 
 
-def run_search(trial: Any, space: dict[str, list[Any]], **options: Any) -> tune.ResultGrid:
-    """Try every combination in `space`. `options` are those of Ray's TuneConfig."""
+def run_search(trial: Any, space: dict[str, list[Any]]) -> tune.ResultGrid:
+    """Try every combination in `space`."""
     # Tune pickles its storage into a file, credentials and all. Trials save nothing, so it gets a local folder.
     with tempfile.TemporaryDirectory(prefix="pcct-search-") as folder:
         results = tune.Tuner(
             trial,
             param_space={name: tune.grid_search(values) for name, values in space.items()},
-            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id, **options),
+            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id),
             run_config=tune.RunConfig(name="search", storage_path=folder, verbose=0),
         ).fit()
     if results.errors:

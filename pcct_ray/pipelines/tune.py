@@ -71,7 +71,7 @@ def search_layers(config: LayerSearchConfig, progress: Progress) -> FinishedRun:
         preference.check_workers_see_files(manifest, folder)
         graphs = preference.parse(data.pairs, data.labels, manifest, folder.work, progress)
         trials = tune_preference.search_layers(graphs, manifest, depths, progress)
-        best = max(trials, key=lambda trial: (trial["epoch"], trial["macro_f1"]))
+        best = max(trials, key=lambda trial: trial["macro_f1"])
         # The search may have been shortened with these, which says nothing of how the model should be trained.
         full = replace(config.settings, sample=None, steps=None, epochs=config.settings.PAPER["epochs"])
         _save(folder, progress, trials, best, full, {"layers": best["layers"]})

@@ -100,5 +100,15 @@ def test_stanza_gives_heads_relations_and_chains_of_head_words(models):
 
 def test_a_missing_model_gives_the_download_command(models, tmp_path):
     shutil.copytree(models, tmp_path / "partial", ignore=shutil.ignore_patterns("coref"))
-    with pytest.raises(PcctError, match=r"stanza\.download\('en', processors='.*coref', model_dir="):
+    with pytest.raises(PcctError, match=r"stanza\.Pipeline\('en', processors='.*coref', dir="):
         load_parser("stanza", str(tmp_path / "partial"))
+
+
+def test_a_coreference_model_without_its_transformer_gives_the_command_that_fetches_it(models, tmp_path):
+    shutil.copytree(models, tmp_path / "downloaded")
+    file = tmp_path / "downloaded/en/coref/tiny.pt"
+    saved = torch.load(file)
+    saved["config"]["bert_model"] = "absent/transformer"
+    torch.save(saved, file)
+    with pytest.raises(PcctError, match=r"stanza\.Pipeline\('en'"):
+        load_parser("stanza", str(tmp_path / "downloaded"))

@@ -42,7 +42,7 @@ def load_parser(name: str, model: str | None) -> Parser:
 def check_parser(name: str, model: str | None) -> None:
     """Fail before any long work. Nothing is ever downloaded, and no other parser is tried."""
     if importlib.util.find_spec(name) is None or (name == "stanza" and importlib.util.find_spec("peft") is None):
-        raise PcctError(f"The parser {name} is not installed. Install it with: pip install 'pcct-ray[{name}]'")
+        raise PcctError(f"The parser {name} is not installed. Install it with: pip install '.[{name}]'")
     if name == "stanza" and not Path(_stanza_folder(model), "resources.json").is_file():
         raise _no_stanza_model(model, "nothing is there")
     package = model or _SPACY_MODEL
@@ -143,8 +143,9 @@ def _stanza_folder(model: str | None) -> str:
 
 
 def _no_stanza_model(model: str | None, why: str) -> PcctError:
-    arguments = f"'en', processors='{_STANZA_PROCESSORS}'" + (f", model_dir={model!r}" if model else "")
+    """A Pipeline fetches the transformer that the coreference model adapts. stanza.download() leaves that out."""
+    arguments = f"'en', processors='{_STANZA_PROCESSORS}'" + (f", dir={model!r}" if model else "")
     return PcctError(
-        f"Stanza's English models are not in {_stanza_folder(model)} ({why}). Use --parser spacy, or download them on "
-        f"""every node with: python -c "import stanza; stanza.download({arguments})\""""
+        f"Stanza's English models in {_stanza_folder(model)} are not whole ({why}). Use --parser spacy, or fetch them "
+        f"""on every node with: python -c "import stanza; stanza.Pipeline({arguments})\""""
     )
