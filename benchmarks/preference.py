@@ -7,8 +7,6 @@ from pathlib import Path
 from benchmarks import harness
 
 PAPER = ("--preset", "paper", "--parser", "spacy")
-SEARCH = ("--depths", "6,12,20,30", "--epochs", "2")
-"""Shortened for a CPU."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +16,7 @@ class Run:
     """College's column whose fold 0 is the test set, or None for CompSent-19."""
     trained: bool = True
     paper: bool = False
+    flags: tuple[str, ...] = ()
 
 
 RUNS = {
@@ -26,7 +25,9 @@ RUNS = {
     "college": Run("default, College, fold 0", "fold"),
     "college-random": Run("default, College, random_fold 0", "random_fold"),
     "compsent": Run("default, CompSent-19", None),
-    "untrained": Run("no training, CompSent-19", None, trained=False),
+    "taught": Run("no labels, CompSent-19", None, trained=False),
+    "taught-college": Run("no labels, College, fold 0", "fold", trained=False),
+    "untrained": Run("no labels, --teacher small, CompSent-19", None, trained=False, flags=("--teacher", "small")),
 }
 
 
@@ -50,7 +51,7 @@ def measure(name: str, data: Path, work: Path) -> str:
         method = [*PAPER, "--cache", str(work / "graphs")] if run.paper else []
         harness.pcct("prefer", "train", train, "--output", fit, *flags, *method)
         flags = ["--model", fit / "model"]
-    harness.pcct("prefer", "predict", test, "--output", output, *flags)
+    harness.pcct("prefer", "predict", test, "--output", output, *flags, *run.flags, "--cache", work / "cache")
     scores = harness.score(data, "prefer", test, output)
     fitting = f"{sum(harness.seconds(fit).values()):.0f}" if run.trained else "-"
     return f"| {run.title} | {scores['accuracy']} | {scores['macro_f1']} | {fitting} |"
@@ -66,7 +67,7 @@ def main() -> None:
     for name in arguments.runs:
         if name == "search":
             train, _, flags = files(data, work, "random_fold")
-            flags += ["--cache", work / "graphs", *SEARCH]
+            flags += ["--cache", work / "graphs"]
             harness.pcct("tune", "preference", train, "--output", work / "search", *PAPER, *flags)
         else:
             print(measure(name, data, work), flush=True)

@@ -62,9 +62,10 @@ def with_themes(folder, themes):
     Path(folder, "run.json").write_text(json.dumps(record | {"themes": {"embedder": "tiny"}}))
 
 
-def preferred(folder, outcomes, entities):
+def preferred(folder, outcomes, entities, pairs_a_post=1):
     rows = [
-        {"source": "in.csv", "row": row, "a": a, "b": b, "text": f"Hello. {a} or {b}? {HOSTILE}", "label": label}
+        {"source": "in.csv", "row": row // pairs_a_post, "a": a, "b": b}
+        | {"text": f"Hello. {a} or {b}? {HOSTILE}", "label": label}
         | {"p_a": 0.8 if label == "a" else 0.1, "p_b": 0.8 if label == "b" else 0.1, "p_none": 0.1, "category": "speed"}
         for row, (a, b, label) in enumerate(outcomes)
     ]

@@ -17,6 +17,11 @@ def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:
     return {name: getattr(settings.filled(**budgets), name) for name in budgets}
 
 
+def pairs_budget(hardware: Hardware) -> int:
+    """Return how many pairs a local teacher reads."""
+    return 10_000 if hardware.gpus else min(4000, 500 * hardware.cpus)
+
+
 def part_characters(hardware: Hardware, heavy: bool) -> int:
     """A part is what a failure can cost, so it is some seconds of work: less text for a `heavy` model."""
     return (24_000 if heavy else 192_000) * (8 if hardware.gpus and heavy else 2 if hardware.gpus else 1)

@@ -15,7 +15,7 @@ from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
 from pcct_ray.engine.pools import Stage, as_dataset, map_dataset, map_parts, tables
 from pcct_ray.engine.preflight import check_shared
-from pcct_ray.engine.reading import CorpusParts, Split, read_corpus
+from pcct_ray.engine.reading import CorpusParts, Split, Survey, read_corpus
 from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.folder import RunFolder
@@ -29,7 +29,7 @@ _LIGHT_MODEL_BYTES = 150_000_000
 
 def read(
     corpus: Corpus,
-    split: Split,
+    split: Split | Survey,
     models: Sequence[Location],
     folder: RunFolder,
     progress: Progress,

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,13 +13,16 @@ from pcct_ray.corpus.records import Corpus
 from pcct_ray.engine.job import read
 from pcct_ray.engine.pools import Stage, map_parts
 from pcct_ray.engine.preflight import check_cache, check_shared
-from pcct_ray.engine.reading import Split
+from pcct_ray.engine.reading import Split, Survey
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import local_models, pretrained_fingerprints
+from pcct_ray.preference import name_uses, threads
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pair_files import TrainingSet
+from pcct_ray.preference.pairing import PairFinder
 from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.questions import Answers
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
@@ -50,20 +53,34 @@ class Graphs:
 
 
 def read_pairs(
-    corpus: Corpus, pairing: Split, models: Sequence[Location], folder: RunFolder, progress: Progress, *, finding: bool
+    corpus: Corpus, pairing: Split, models: Sequence[Location], folder: RunFolder, progress: Progress
 ) -> Parts:
-    """Read the corpus into parts of pairs. `finding` says that the pairs are found in the texts, and not given."""
-    with progress.stage("read", "Reading and finding pairs" if finding else "Reading"):
-        found = read(corpus, pairing, models, folder, progress, heavy=True)
+    """Read the corpus into parts of pairs."""
+    finder = pairing if isinstance(pairing, PairFinder) else None
+    with progress.stage("read", "Reading and finding pairs" if finder else "Reading"):
+        found = read(corpus, _by_thread(finder) if finder else pairing, models, folder, progress, heavy=True)
+    for doubt in name_uses.warnings(finder.gazetteer, found.counts) if finder else ():
+        progress.warn(doubt)
     records, pairs = found.counts["records"], found.counts["rows"]
     if not pairs:
-        remedy = "Add the names that writers use to --entities" if finding else "Check --text-column"
+        remedy = "Add the names that writers use to --entities" if finder else "Check --text-column"
         raise PcctError(f"None of the {records:,} records gives a pair ({quoted(found.rejections)}). {remedy}.")
     _warn_if_unnamed(found.counts["unnamed"], pairs, progress)
     if warning := language_warning(found.counts, "Give a multilingual NLI model as --encoder."):
         progress.warn(warning)
     folder.note(progress, records=records, pairs=pairs, rejected=found.rejections)
     return found.parts
+
+
+def _by_thread(finder: PairFinder) -> Split | Survey:
+    """A thread's posts may lie anywhere in the input, so what it discusses is found in a pass of its own."""
+    if not finder.thread_column:
+        return finder
+    entities = set(finder.entities)
+    return Survey(
+        partial(threads.tally, finder.gazetteer, entities, finder.thread_column),
+        lambda tallies: replace(finder, discussed=threads.under_discussion(finder.gazetteer, entities, tallies)),
+    )
 
 
 def warn_about_input(corpus: Corpus, unnamed: int, pairs: int, progress: Progress) -> None:
@@ -133,20 +150,24 @@ def predict(
     manifest: PreferenceManifest,
     model: Location | None,
     aspects: Location | None,
-    answers: dict[Pair, int],
+    answers: Answers,
     folder: RunFolder,
     progress: Progress,
+    *,
+    in_threads: bool,
 ) -> None:
     count = folder.record["counts"]["pairs"]
     with progress.stage("label", f"Labelling {count:,} pairs"):
-        map_parts(pairs, folder.work / "preferences", partial(_labeller, manifest, model, aspects, answers))
+        build = partial(_labeller, manifest, model, aspects, answers, in_threads)
+        map_parts(pairs, folder.work / "preferences", build)
     folder.note(progress, labelled=count)
 
 
 def _labeller(
-    manifest: PreferenceManifest, model: Location | None, aspects: Location | None, answers: dict[Pair, int]
+    manifest: PreferenceManifest, model: Location | None, aspects: Location | None, answers: Answers, in_threads: bool
 ) -> Stage:
     from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
     from pcct_ray.preference.judging import PairLabeller
 
-    return PairLabeller(manifest, model, Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None, answers)
+    categories = Labeller(aspects, "text", THRESHOLD, "auto") if aspects else None
+    return PairLabeller(manifest, model, categories, answers, in_threads)

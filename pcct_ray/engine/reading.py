@@ -21,6 +21,16 @@ from pcct_ray.runs.storage import Location
 Split = Callable[[pa.Table], tuple[pa.Table, dict[str, int]]]
 """From records to rows, with a `reason` in place of a record that gives none, and to any counts of its own."""
 
+
+@dataclass(frozen=True)
+class Survey:
+    """For a split that must know something of the whole corpus first."""
+
+    look: Callable[[pa.Table], Any]
+    """What one part of the records shows. It must be small."""
+    conclude: Callable[[list[Any]], Split]
+
+
 _CHARACTERS_A_RECORD = 16
 _BYTES_A_TASK, _FILES_A_TASK = 4 << 20, 200
 _PARTS_SAMPLED_FOR_LANGUAGE = 20
@@ -34,7 +44,9 @@ class CorpusParts:
     rejections: dict[str, int]
 
 
-def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location, first_group: int = 0) -> CorpusParts:
+def read_corpus(
+    corpus: Corpus, split: Split | Survey, characters: int, work: Location, first_group: int = 0
+) -> CorpusParts:
     """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected.
 
     The parts' numbers start at `first_group`, so that they can follow those of an earlier job.
@@ -48,6 +60,8 @@ def read_corpus(corpus: Corpus, split: Split, characters: int, work: Location, f
         names = [
             name for found in run_tasks(cut, list(enumerate(_groups(corpus.tables), first_group))) for name in found
         ]
+        if isinstance(split, Survey):
+            split = split.conclude(run_tasks(partial(_look, split.look, work), names))
         sampled = set(names[:: -(-len(names) // _PARTS_SAMPLED_FOR_LANGUAGE)])
         results = run_tasks(partial(_split, split, work), [(name, name in sampled) for name in names])
         counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))
@@ -93,6 +107,10 @@ def _chunks(records: Iterator[Record], characters: int) -> Iterator[list[Record]
             chunk, size = [], 0
     if chunk:
         yield chunk
+
+
+def _look(look: Callable[[pa.Table], Any], work: Location, name: str) -> Any:
+    return look(read_part(work / "records" / name))
 
 
 def _split(split: Split, work: Location, part: tuple[str, bool]) -> tuple[Counter[str], Counter[str]]:

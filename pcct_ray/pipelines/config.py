@@ -9,11 +9,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.aspects.settings import SMALL, THRESHOLD, Settings
+from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.labelled import LabelColumns
 from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
+from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
 from pcct_ray.models.training_config import TrainingConfig
 from pcct_ray.preference.settings import MOST_LAYERS, PreferenceSettings
 from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Precision, Probability, Text, must_be, validated
@@ -83,17 +84,23 @@ class InputConfig:
         own = _options(cls)
         passed_over = (_ALL_OPTIONS - own) | (_CHOICE_OF_CATEGORIES if flags.keys() & _CHOICE_OF_CATEGORIES else set())
         passed_over |= _CHOICE_OF_HEADER if flags.keys() & _CHOICE_OF_HEADER else set()
-        merged = cls.DEFAULTS | {name: value for name, value in file.items() if name not in passed_over} | flags
+        merged = {name: value for name, value in file.items() if name not in passed_over} | flags
+        merged = cls._defaults(merged) | merged
         values = {name: value for name, value in merged.items() if name in own}
         if cls.SETTINGS:
             settings = {name: value for name, value in merged.items() if name not in own}
             values["settings"] = cls.SETTINGS.build(settings, also_known=tuple(sorted(own)))
         return validated(cls, values | {"flags": frozenset(flags)})
 
+    @classmethod
+    def _defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return cls.DEFAULTS
+
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class InspectConfig(InputConfig):
     categories_file: Text | None = None
+    entities: Text | None = None
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -207,9 +214,27 @@ class PredictConfig(PreferenceConfig):
     model: Text | None = None
     entities: Text | None = None
     aspects: Text | None = None
+    thread_column: Text | None = None
+    about: Text | None = None
+    about_column: Text | None = None
+
+    @classmethod
+    def _defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Settings that name the model to use mean that one alone, so that they download nothing new."""
+        return {} if given.keys() & {"model", "encoder", "teacher_url"} else {"teacher": INSTRUCTED}
+
+    @property
+    def context(self) -> dict[str, str | None]:
+        """The flags that tell the entities that a text leaves unnamed."""
+        return {"thread_column": self.thread_column, "about": self.about, "about_column": self.about_column}
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        flags = [f"--{name.replace('_', '-')}" for name, value in self.context.items() if value]
+        if flags and not self.entities:
+            raise PcctError(f"{flags[0]} helps to find pairs, and a pair file has its own. Give --entities too.")
+        if len(flags) > 1:
+            raise PcctError(f"{flags[0]} and {flags[1]} both say what a text is about. Leave one out.")
         if self.model:
             self._refuse_with_model("encoder", "teacher", "teacher_budget", "teacher_url")
         elif self.settings.preset == "paper":

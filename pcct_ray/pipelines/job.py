@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 _REPLIES = "replies"
 
 
-def open_input(config: InputConfig, keep: Sequence[str] | None = None) -> Corpus:
-    """Look at the top of every input file. `keep` stands in for the configuration's own."""
+def open_input(config: InputConfig, keep: Sequence[str] | None = None, besides: Sequence[str] = ()) -> Corpus:
+    """Look at the top of every input file. `keep` stands in for the configuration's own. `besides` are no text."""
     output = Location.parse(config.output) if isinstance(config, JobConfig) else None
     keep = config.keep if keep is None else keep
-    return open_corpus(config.inputs, config.text_column, keep, output, options=config.read_options)
+    return open_corpus(config.inputs, config.text_column, keep, output, besides, options=config.read_options)
 
 
 def open_folder(
@@ -73,9 +73,7 @@ def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder
     try:
         from pcct_ray.models.endpoint.endpoint import Endpoint
     except ImportError:
-        raise PcctError(
-            "--teacher-url needs the openai client. Install it with: pip install 'pcct-ray[openai]'"
-        ) from None
+        raise PcctError("--teacher-url needs the openai client. Install it with: pip install '.[openai]'") from None
     if KEY_VARIABLE in submitted_runtime_env().get("env_vars", {}):
         progress.warn(f"Ray records a job's env_vars. Set {KEY_VARIABLE} on the head node before ray start instead.")
     endpoint = Endpoint(settings, progress)

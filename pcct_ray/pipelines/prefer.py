@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.manifest import saved_model
 from pcct_ray.corpus.records import Corpus
@@ -18,8 +18,8 @@ from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer, merged
 from pcct_ray.preference.multisentpref.parsers import check_parser
 from pcct_ray.preference.pair_files import open_pairs, read_training_set
-from pcct_ray.preference.pairing import found_pairs, given_pairs
-from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.pairing import PairFinder, given_pairs
+from pcct_ray.preference.questions import Answers
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import export
@@ -31,6 +31,9 @@ from pcct_ray.runs.parts import write_part
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
+if TYPE_CHECKING:
+    from pcct_ray.engine.reading import Split
+
 RANKING = "ranking.csv"
 _GROUPS_RECORDED, _PLACES_RECORDED = 3, 25
 
@@ -40,38 +43,40 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
     model = find_model(config.model) if config.model else None
     manifest = _saved_manifest(model, config) if model else PreferenceManifest(config.settings.for_workers(), {})
     aspects = saved_model(config.aspects) if config.aspects else None
-    entities = read_entities(config.entities) if config.entities else {}
+    entities = read_entities(config.entities, config.about, alone=bool(config.about_column)) if config.entities else {}
     manifest = replace(manifest, synonyms=merged(entities, _synonyms(config), manifest.synonyms))
-    gazetteer = Gazetteer(manifest.synonyms)
-    if entities:
-        corpus = open_input(config)
-        pairing = partial(found_pairs, gazetteer, list(entities))
-    else:
-        corpus = _open_pairs(config, labelled=False)
-        pairing = partial(given_pairs, gazetteer, config.keep)
+    settings = manifest.settings
+    corpus, pairing = _open_for_pairing(config, Gazetteer(manifest.synonyms), list(entities))
 
-    pretrained = [] if model else [manifest.settings.encoder]
+    pretrained = [] if model else [settings.encoder, *([settings.teacher] if settings.has_local_teacher else [])]
     models = [*filter(None, [model, aspects]), *local_models(pretrained)]
-    identity = _identity(manifest, pretrained)
+    identity = _identity(manifest, pretrained) | config.context
     identity |= {"model": model_fingerprint(model), "aspects": model_fingerprint(aspects), "entities": list(entities)}
     writes = ["preferences", "rejected", PAGE, *([RANKING] if entities else [])]
     folder = open_folder(config, "prefer predict", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return earlier
-    check_models(manifest.settings, pretrained=model is None)
-    endpoint = open_endpoint(manifest.settings, progress, folder)
+    check_models(settings, pretrained=model is None)
+    if settings.has_local_teacher:
+        check_model(settings.teacher, "teacher")
+    endpoint = open_endpoint(settings, progress, folder)
 
     with running(config, folder, progress, endpoint):
         from pcct_ray.engine import preference  # Ray takes seconds to import, and a mistake should be reported at once.
 
         corpus = for_workers(corpus, config, folder)
-        pairs = preference.read_pairs(corpus, pairing, models, folder, progress, finding=bool(entities))
-        answers: dict[Pair, int] = {}
+        pairs = preference.read_pairs(corpus, pairing, models, folder, progress)
+        answers = Answers()
         if endpoint:
-            from pcct_ray.engine.preference_teaching import teach
+            from pcct_ray.engine.preference_teaching import teach_by_server
 
-            answers, model = teach(pairs, manifest, endpoint, folder, progress)
-        preference.predict(pairs, manifest, model, aspects, answers, folder, progress)
+            answers, model = teach_by_server(pairs, manifest, endpoint, folder, progress)
+        elif settings.has_local_teacher:
+            from pcct_ray.engine.preference_teaching import teach_locally
+
+            answers, model = teach_locally(pairs, manifest, folder, progress)
+        in_threads = bool(config.thread_column)
+        preference.predict(pairs, manifest, model, aspects, answers, folder, progress, in_threads=in_threads)
         folder.save(synonyms=manifest.synonyms)
         _report(folder, progress)
     return folder.result()
@@ -113,6 +118,15 @@ def check_models(settings: PreferenceSettings, *, pretrained: bool = True) -> No
         check_parser(settings.parser, settings.parser_model)
     if pretrained:
         check_model(settings.encoder, "encoder" if settings.preset == "paper" else "nli")
+
+
+def _open_for_pairing(config: PredictConfig, gazetteer: Gazetteer, entities: list[str]) -> tuple[Corpus, "Split"]:
+    if not entities:
+        return _open_pairs(config, labelled=False), partial(given_pairs, gazetteer, config.keep)
+    own = [column for column in (config.thread_column, config.about_column) if column]
+    corpus = open_input(config, list(dict.fromkeys([*config.keep, *own])), besides=own)
+    about = config.about and gazetteer.known_as(config.about)
+    return corpus, PairFinder(gazetteer, entities, about, config.about_column, config.thread_column)
 
 
 def _open_pairs(config: PreferenceConfig, *, labelled: bool) -> Corpus:

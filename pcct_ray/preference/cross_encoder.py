@@ -1,8 +1,9 @@
 """The default: an NLI model is asked whether a is better than b, and whether b is better than a."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,35 +16,12 @@ from pcct_ray.models.training import Objective
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import MIRRORED, NONE, A, B, Pair
-from pcct_ray.preference.passages import passages, renamed
+from pcct_ray.preference.questions import STAND_INS, Question, pose
 
-# Made-up names mark the mentions, so that the model reads the text and not what it has heard of the entities.
-# They and the logit that "no preference" holds are part of a saved model's format.
-_STAND_INS = ("Xeno", "Yara")
+# These two are part of a saved model's format.
 _UNNAMED = "it"
 _NONE_LOGIT = -3.0
 _FROZEN = 0.5
-_PASSAGES_IN_TRAINING = 3
-
-
-class Question(NamedTuple):
-    """A pair as the model reads it, with the entity that is named first put first."""
-
-    passages: tuple[str, ...]
-    both_named: bool
-
-
-def pose(pair: Pair, gazetteer: Gazetteer, characters: int) -> tuple[Question | None, bool]:
-    """The question, or None if the text names neither entity; and whether its first entity is b.
-
-    Swapping a and b gives the very same question, which is why it mirrors the answer exactly.
-    """
-    mentions = gazetteer.find(pair.text, [pair.a, pair.b])
-    if not mentions or pair.a == pair.b:
-        return None, False
-    names = dict(zip(dict.fromkeys(mention.entity for mention in mentions), _STAND_INS, strict=False))
-    found = passages(renamed(pair.text, mentions, names), list(names.values()), characters)
-    return Question(tuple(found), len(names) == 2), mentions[0].entity == pair.b
 
 
 class CrossEncoder(nn.Module):
@@ -54,7 +32,7 @@ class CrossEncoder(nn.Module):
 
     def forward(self, questions: Sequence[Question]) -> Tensor:
         """Logits for: the first is preferred, the second is, neither is. Each side takes its strongest passage."""
-        first, second = _STAND_INS
+        first, second = STAND_INS
         premises, hypotheses = [], []
         for question in questions:
             other = second if question.both_named else _UNNAMED
@@ -67,18 +45,23 @@ class CrossEncoder(nn.Module):
 
 
 class CrossEncoderJudge:
-    """The probabilities of LABELS for pairs."""
+    """The probabilities of LABELS for pairs. Those of the `answers` stand, and need no network."""
 
-    def __init__(self, encoder: str, gazetteer: Gazetteer, characters: int) -> None:
-        self.network, self.gazetteer, self.characters = CrossEncoder(encoder), gazetteer, characters
+    def __init__(
+        self, encoder: str, gazetteer: Gazetteer, characters: int, answers: Mapping[Question, np.ndarray] | None = None
+    ) -> None:
+        self.encoder, self.gazetteer, self.characters, self.answers = encoder, gazetteer, characters, answers or {}
+
+    @cached_property
+    def network(self) -> CrossEncoder:
+        return CrossEncoder(self.encoder)
 
     @torch.no_grad()
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
         posed = [pose(pair, self.gazetteer, self.characters) for pair in pairs]
-        questions = sorted({question for question, _ in posed if question})
-        answers = dict(
-            zip(questions, self.network(questions).softmax(1).cpu().numpy() if questions else [], strict=True)
-        )
+        answers = dict(self.answers)
+        if rest := sorted({question for question, _ in posed if question} - answers.keys()):
+            answers.update(zip(rest, self.network(rest).softmax(1).cpu().numpy(), strict=True))
         found = np.zeros((len(pairs), 3), np.float32)
         for row, (question, flipped) in enumerate(posed):
             found[row] = answers[question][MIRRORED if flipped else [A, B, NONE]] if question else (0, 0, 1)
@@ -91,8 +74,7 @@ def examples(pairs: Sequence[Pair], labels: Sequence[int], manifest: PreferenceM
     for pair, label in zip(pairs, labels, strict=True):
         question, flipped = pose(pair, gazetteer, manifest.settings.passage)
         if question:
-            shortened = question._replace(passages=question.passages[:_PASSAGES_IN_TRAINING])
-            found.append((shortened, MIRRORED[label] if flipped else label))
+            found.append((question.shortened(), MIRRORED[label] if flipped else label))
     return found
 
 

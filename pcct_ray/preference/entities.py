@@ -6,7 +6,8 @@ import re
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.lists import is_workbook, parse_json, read_list
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.preference.mentions import merged, spelling_key
+from pcct_ray.preference.mentions import Gazetteer, merged
+from pcct_ray.preference.spellings import spelling_key
 
 MAX_ENTITIES = 2000
 MAX_NAMES = 20_000
@@ -33,9 +34,12 @@ def read_synonyms(name: str, what: str) -> dict[str, list[str]]:
     return found
 
 
-def read_entities(name: str) -> dict[str, list[str]]:
+def read_entities(name: str, about: str | None = None, *, alone: bool = False) -> dict[str, list[str]]:
+    """Return the file's entities, and the one that the texts are `about`. `alone` allows a single entity."""
     found = read_synonyms(name, "entities file")
-    if len(found) < 2:
+    if about and not Gazetteer(found).known_as(about):
+        found[about.strip()] = []
+    if len(found) < (1 if alone else 2):
         raise PcctError(f"{name} must name at least two entities. Write one a line, as name: synonym, synonym.")
     if len(found) > MAX_ENTITIES:
         raise PcctError(f"{name} has {len(found):,} entities, over the limit of {MAX_ENTITIES:,}. Rank fewer at once.")

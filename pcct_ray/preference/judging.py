@@ -1,6 +1,6 @@
 """The stage that labels tables of pairs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +15,10 @@ from pcct_ray.preference.cross_encoder import CrossEncoderJudge
 from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, distinct_texts
-from pcct_ray.preference.pairs import LABELS, Pair, decide
+from pcct_ray.preference.pairs import LABELS, NONE, Pair, decide, pairs_in
 from pcct_ray.preference.passages import evidence, renamed
-from pcct_ray.preference.served import answer_for, pairs_in
+from pcct_ray.preference.questions import Answers
+from pcct_ray.preference.served import answer_for
 from pcct_ray.runs.storage import Location
 
 Judge = Callable[[Sequence[Pair]], np.ndarray]
@@ -30,7 +31,8 @@ class PairLabeller:
         manifest: The settings and the synonyms.
         model: A trained model. Without one, the encoder is used untrained.
         aspects: A stage that gives a table of `text` its `category`.
-        answers: A teacher's labels, which stand.
+        answers: A teacher's, which stand.
+        in_threads: Whether the pairs were found in threads.
     """
 
     def __init__(
@@ -38,27 +40,42 @@ class PairLabeller:
         manifest: PreferenceManifest,
         model: Location | None,
         aspects: Callable[[pa.Table], pa.Table] | None,
-        answers: Mapping[Pair, int] | None = None,
+        answers: Answers | None = None,
+        in_threads: bool = False,
     ) -> None:
-        self.answers = answers or {}
+        self.answers, self.in_threads = answers or Answers(), in_threads
         self.gazetteer = Gazetteer(manifest.synonyms)
-        self.judge = load_judge(manifest, model, self.gazetteer)
+        self.judge = load_judge(manifest, model, self.gazetteer, self.answers)
         self.aspects = aspects
 
     def __call__(self, table: pa.Table) -> pa.Table:
         pairs = pairs_in(table)
         found = self._probabilities(pairs)
+        if self.in_threads:
+            found[self._bystanders(pairs, decide(found))] = np.eye(len(LABELS))[NONE]
         table = table.append_column("label", pa.array(LABELS).take(decide(found)))
         for name, column in zip(LABELS, found.T, strict=True):
             table = table.append_column(f"p_{name}", pa.array(column, pa.float32()))
         return table.append_column("category", self._categories(pairs))
 
     def _probabilities(self, pairs: Sequence[Pair]) -> np.ndarray:
-        taught = [answer_for(pair, self.answers) for pair in pairs]
+        taught = [answer_for(pair, self.answers.by_pair) for pair in pairs]
         found = np.eye(len(LABELS), dtype=np.float32)[[label or 0 for label in taught]]
         if rest := [row for row, label in enumerate(taught) if label is None]:
             found[rest] = self.judge([pairs[row] for row in rest])
         return found
+
+    def _bystanders(self, pairs: Sequence[Pair], labels: np.ndarray) -> list[int]:
+        """Return the rows that an unnamed entity wins, though the post names a rival. "A beats B" is no vote for C."""
+        paired: dict[str, set[str]] = {}
+        for text, a, b in pairs:
+            paired.setdefault(text, set()).update((a, b))
+        named = {text: {found.entity for found in self.gazetteer.find(text, among=paired[text])} for text in paired}
+        rows = []
+        for row, ((text, *sides), label) in enumerate(zip(pairs, labels, strict=True)):
+            if label != NONE and sides[label] not in named[text] and len(named[text]) > 1:
+                rows.append(row)
+        return rows
 
     def _categories(self, pairs: Sequence[Pair]) -> pa.Array:
         """Of the sentences that make the comparison, without the names, which are no guide to its subject."""
@@ -72,13 +89,17 @@ class PairLabeller:
         return self.aspects(pa.table({"text": unnamed}))["category"]
 
 
-def load_judge(manifest: PreferenceManifest, model: Location | None, gazetteer: Gazetteer) -> Judge:
-    settings = manifest.settings
+def load_judge(
+    manifest: PreferenceManifest, model: Location | None, gazetteer: Gazetteer, answers: Answers | None = None
+) -> Judge:
+    settings, taught = manifest.settings, answers.by_question if answers else None
     if model is None:
-        return CrossEncoderJudge(settings.encoder, gazetteer, settings.passage)
+        return CrossEncoderJudge(settings.encoder, gazetteer, settings.passage, taught)
     with model.local_folder() as folder:
         if settings.preset == "default":
-            return CrossEncoderJudge(str(folder / "encoder"), gazetteer, settings.passage)
+            judge = CrossEncoderJudge(str(folder / "encoder"), gazetteer, settings.passage, taught)
+            judge.network.eval()  # It is loaded now, since the folder may be a temporary copy.
+            return judge
         try:
             return _GraphJudge(folder, manifest, gazetteer)
         except (SafetensorError, RuntimeError):

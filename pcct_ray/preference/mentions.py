@@ -1,13 +1,11 @@
 """Finding where a text names an entity."""
 
-import re
-import unicodedata
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_GAP = r"[\s_-]+"
-_APOSTROPHES = "['\u2019]"
+from pcct_ray.preference.ordinary_words import is_name
+from pcct_ray.preference.spellings import Spellings, longest, spelling_key
 
 
 class Mention(NamedTuple):
@@ -16,10 +14,14 @@ class Mention(NamedTuple):
     entity: str
 
 
-def spelling_key(name: str) -> str:
-    """Spellings that differ only in case, spacing, hyphens or the kind of apostrophe are the same."""
-    name = re.sub(_APOSTROPHES, "'", unicodedata.normalize("NFC", name))
-    return re.sub(_GAP, " ", name).strip().casefold()
+class Match(NamedTuple):
+    """A place where a text spells a name."""
+
+    start: int
+    end: int
+    key: str
+    is_name: bool
+    """False for an ordinary word, or a part of a longer name."""
 
 
 class Gazetteer:
@@ -31,27 +33,36 @@ class Gazetteer:
     def __init__(self, synonyms: Mapping[str, Sequence[str]]) -> None:
         self._names = {spelling_key(name): name for name in synonyms}
         self._owners: dict[str, set[str]] = {}
+        self._listed: dict[str, set[str]] = {}
         for name, others in synonyms.items():
             for spelling in (name, *others):
                 self._owners.setdefault(spelling_key(spelling), set()).add(name)
-        self._pattern = _pattern(tuple(spelling for name, others in synonyms.items() for spelling in (name, *others)))
+                self._listed.setdefault(spelling_key(spelling), set()).add(spelling)
+        self._spellings = Spellings(spelling for listed in self._listed.values() for spelling in listed)
 
     def find(self, text: str, entities: Iterable[str] = (), *, among: Container[str] = ()) -> list[Mention]:
         """The mentions of a few `entities`, which need not be known ones, or else of the known ones `among` these."""
-        wanted = {entity: self._known_as(entity) for entity in entities}
-        spans = [match.span() for match in self._pattern.finditer(text)]
-        spans += [match.span() for match in _pattern(tuple(sorted(wanted))).finditer(text)]
-        found, reached = [], 0
-        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= reached:
-                reached = end
-                if entity := self._meant(spelling_key(text[start:end]), wanted, among):
-                    found.append(Mention(start, end, entity))
+        wanted = {entity: self.known_as(entity) for entity in entities}
+        found = []
+        for match in self.matches(text, tuple(sorted(wanted))):
+            if match.is_name and (entity := self._meant(match.key, wanted, among)):
+                found.append(Mention(match.start, match.end, entity))
         return found
 
-    def _known_as(self, spelling: str) -> str | None:
-        key = spelling_key(spelling)
-        return self._names.get(key) or _only(self._owners.get(key, ()))
+    def matches(self, text: str, also: tuple[str, ...] = ()) -> Iterator[Match]:
+        """Yield each place that spells a known name, or one of these others."""
+        spans = longest([*self._spellings.find(text), *_spellings_of(also).find(text)])
+        for which, (start, end) in enumerate(spans):
+            key = spelling_key(text[start:end])
+            listed = self._listed.get(key) or [name for name in also if spelling_key(name) == key]
+            yield Match(start, end, key, is_name(text, spans, which, listed))
+
+    def owners(self, key: str) -> set[str]:
+        """Return the entities that a spelling can name. An entity's own name names no other."""
+        return {self._names[key]} if key in self._names else self._owners.get(key, set())
+
+    def known_as(self, spelling: str) -> str | None:
+        return _only(self.owners(spelling_key(spelling)))
 
     def _meant(self, key: str, wanted: Mapping[str, str | None], among: Container[str]) -> str | None:
         """A synonym that two of the candidates share names neither."""
@@ -77,13 +88,4 @@ def _only(names: Iterable[str]) -> str | None:
     return found[0] if len(found) == 1 else None
 
 
-@lru_cache(maxsize=4096)
-def _pattern(spellings: tuple[str, ...]) -> re.Pattern[str]:
-    """Matches whole words: "C" is not found in "C++" or "C#", nor "M" in "A&M"."""
-    choices = []
-    forms = {unicodedata.normalize(form, name).strip() for name in spellings for form in ("NFC", "NFD")}
-    for spelling in sorted(forms, key=len, reverse=True):
-        words = [re.sub(_APOSTROPHES, _APOSTROPHES, re.escape(word)) for word in re.split(_GAP, spelling) if word]
-        if words:
-            choices.append(_GAP.join(words) + (r"(?!\w|\+\+|#(?!\w)|&\w(?!\w))" if spelling[-1].isalnum() else ""))
-    return re.compile(rf"(?<!\w)(?<![A-Z]&(?=\w\b))(?:{'|'.join(choices) or '(?!)'})", re.IGNORECASE)
+_spellings_of = lru_cache(maxsize=4096)(Spellings)

@@ -1,13 +1,19 @@
 """From a table of records to a table of pairs, with a `reason` in place of a record that gives none."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations
 
 import pyarrow as pa
 
 from pcct_ray.corpus.text import readable
+from pcct_ray.preference.entities import MAX_NAME
 from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.name_uses import count_doubtful
 from pcct_ray.preference.pair_files import entity_fault
+from pcct_ray.preference.threads import values_of
 
 # A text that names more entities than this is a list, and only neighbours in it are paired.
 _MOST_IN_FULL = 8
@@ -26,27 +32,74 @@ def given_pairs(gazetteer: Gazetteer, keep: Sequence[str], records: pa.Table) ->
     return _table(records.drop_columns(own), rows), {"unnamed": unnamed}
 
 
-def found_pairs(gazetteer: Gazetteer, entities: Sequence[str], records: pa.Table) -> tuple[pa.Table, dict[str, int]]:
-    """For unpaired text. Within a pair, the entities keep the order that they have in `entities`."""
-    place = {entity: number for number, entity in enumerate(entities)}
-    rows: list[tuple[int, str | None, str | None, str | None]] = []
-    for owner, (text, reason) in enumerate(
-        zip(records["text"].to_pylist(), records["reason"].to_pylist(), strict=True)
-    ):
-        named = [] if reason else [place[found.entity] for found in gazetteer.find(readable(text), among=place)]
-        # With only two entities in all, "much better than X" can only be about the other.
-        pairs = [(0, 1)] if named and len(entities) == 2 else _pairs(named)
-        rows += [(owner, entities[a], entities[b], None) for a, b in pairs] or [
-            (owner, None, None, reason or "no pair")
-        ]
-    return _table(records, rows), {}
+@dataclass(frozen=True)
+class PairFinder:
+    """For unpaired text. Each entity that a text names is paired with the others, and with those that it implies.
+
+    Within a pair, the entities keep the order that they have in `entities`.
+    """
+
+    gazetteer: Gazetteer
+    entities: Sequence[str]
+    about: str | None = None
+    """The entity that every text is about."""
+    about_column: str | None = None
+    thread_column: str | None = None
+    discussed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The entities of each thread."""
+
+    def __call__(self, records: pa.Table) -> tuple[pa.Table, dict[str, int]]:
+        column = self.thread_column or self.about_column
+        contexts = values_of(records, column) if column else [""] * len(records)
+        texts = [readable(text or "") for text in records["text"].to_pylist()]
+        rows: list[tuple[int, str | None, str | None, str | None]] = []
+        for owner, (text, context, reason) in enumerate(
+            zip(texts, contexts, records["reason"].to_pylist(), strict=True)
+        ):
+            found = self._pairs(text, context)
+            rows += [(owner, a, b, None) for a, b in found] or [(owner, None, None, reason or "no pair")]
+        counts: Counter[str] = count_doubtful(self.gazetteer, texts)
+        return _table(records, rows), counts
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {entity: number for number, entity in enumerate(self.entities)}
+
+    def _pairs(self, text: str, context: str) -> list[tuple[str, str]]:
+        implied = self._implied(context)
+        by_place = {mention.start: mention.entity for mention in self.gazetteer.find(text, among=self._places)}
+        # A synonym that several entities share means the one that is under discussion.
+        by_place |= {m.start: m.entity for m in self.gazetteer.find(text, among=implied) if m.start not in by_place}
+        named = [by_place[start] for start in sorted(by_place)]
+        choosing = [name for name in named if name in implied] if self.thread_column else named
+        pairs = {*_within(named), *((name, other) for name in choosing for other in implied if name != other)}
+        return sorted({self._ordered(pair) for pair in pairs}, key=lambda pair: list(map(self._place, pair)))
+
+    def _implied(self, context: str) -> Sequence[str]:
+        """With only two entities in all, "much better than X" can only be about the other."""
+        if self.about:
+            return [self.about]
+        if self.about_column:
+            return [self._subject(context)] if context else []
+        return self.entities if len(self.entities) == 2 else self.discussed.get(context, [])
+
+    def _subject(self, value: str) -> str:
+        """A product's title stands for the one entity that it names, and otherwise for itself."""
+        named = {mention.entity for mention in self.gazetteer.find(readable(value), among=self._places)}
+        return self.gazetteer.known_as(value) or (named.pop() if len(named) == 1 else value[:MAX_NAME])
+
+    def _ordered(self, pair: tuple[str, str]) -> tuple[str, str]:
+        a, b = sorted(pair, key=self._place)
+        return a, b
+
+    def _place(self, entity: str) -> int:
+        return self._places.get(entity, len(self.entities))
 
 
-def _pairs(named: list[int]) -> list[tuple[int, int]]:
+def _within(named: list[str]) -> list[tuple[str, str]]:
     if len(set(named)) <= _MOST_IN_FULL:
-        return list(combinations(sorted(set(named)), 2))
-    near = ((a, b) for at, a in enumerate(named) for b in named[at + 1 : at + 1 + _NEIGHBOURS] if a != b)
-    return sorted({(min(pair), max(pair)) for pair in near})
+        return list(combinations(set(named), 2))
+    return [(a, b) for at, a in enumerate(named) for b in named[at + 1 : at + 1 + _NEIGHBOURS] if a != b]
 
 
 def _table(records: pa.Table, rows: Sequence[tuple[int, str | None, str | None, str | None]]) -> pa.Table:

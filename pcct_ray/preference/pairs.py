@@ -4,8 +4,10 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from pcct_ray.preference.mentions import spelling_key
+from pcct_ray.corpus.text import readable
+from pcct_ray.preference.spellings import spelling_key
 
 LABELS = ("a", "b", "none")
 A, B, NONE = range(3)
@@ -24,6 +26,11 @@ class Pair(NamedTuple):
     text: str
     a: str
     b: str
+
+
+def pairs_in(table: pa.Table) -> list[Pair]:
+    columns = (table[name].to_pylist() for name in Pair._fields)
+    return [Pair(readable(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
 
 
 def parse_label(written: str, pair: Pair) -> int | None:

@@ -10,21 +10,30 @@ from scipy.special import expit, log_expit
 
 from pcct_ray.analysis.standings import Rank
 
+Wins = Mapping[tuple[str, str], float]
+"""By (winner, loser)."""
+
 # A wide normal prior on each strength keeps it finite for an entity that never lost.
 _PRIOR_DEVIATION = 3.0
 _Z = 1.96
 
 
-def rank(entities: Sequence[str], wins: Mapping[tuple[str, str], int]) -> list[list[Rank]]:
+def rank(entities: Sequence[str], wins: Wins, votes: Wins | None = None) -> list[list[Rank]]:
     """The groups that comparisons connect, largest first, each with its strongest entity first.
 
-    `wins` counts (winner, loser). An entity that was never compared is a group by itself, with no strength.
+    An entity that was never compared is a group by itself, with no strength.
+
+    Args:
+        entities: Those to rank.
+        wins: The number of preferences.
+        votes: What those preferences weigh together, if not one each.
     """
     place = {entity: number for number, entity in enumerate(entities)}
     indices = np.array([[place[entity] for entity in pair] for pair in wins], int).reshape(-1, 2)
-    counts = sparse.csr_array((list(wins.values()), tuple(indices.T)), shape=(len(entities),) * 2, dtype=float)
+    weights = [(votes or wins)[pair] for pair in wins]
+    counts = sparse.csr_array((weights, tuple(indices.T)), shape=(len(entities),) * 2, dtype=float)
     count, membership = connected_components(counts, directed=False)
-    played = (counts + counts.T).sum(1).astype(int).tolist()
+    played = np.bincount(indices.ravel(), np.repeat(list(wins.values()), 2), len(entities)).astype(int).tolist()
     groups = []
     for members in (np.flatnonzero(membership == group).tolist() for group in range(count)):
         if len(members) == 1:

@@ -6,9 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.corpus.text import readable
 from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
-from pcct_ray.preference.pairs import MIRRORED, NONE, A, B, Pair
+from pcct_ray.preference.pairs import MIRRORED, NONE, A, B, Pair, pairs_in
 from pcct_ray.preference.passages import passages
 
 _INSTRUCTIONS = """You read one post, and say which of two things its writer prefers or recommends.
@@ -20,11 +19,6 @@ The second thing: {1}"""
 _LABELS = {"first": A, "second": B, "neither": NONE}
 _SCHEMA = record(preferred=one_of(_LABELS))
 _LONGEST_TEXT, _MOST_SYNONYMS = 4000, 8
-
-
-def pairs_in(table: pa.Table) -> list[Pair]:
-    columns = (table[name].to_pylist() for name in Pair._fields)
-    return [Pair(readable(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
 
 
 def in_order(pair: Pair) -> Pair:

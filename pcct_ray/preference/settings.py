@@ -11,6 +11,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored
 from pcct_ray.models.teacher_config import ENDPOINT_ONLY, TeacherConfig
 from pcct_ray.models.training_config import Schedule
+from pcct_ray.runs.storage import absolute
 from pcct_ray.validation import STRICT, Count, Flag, Text, must_be
 
 MOST_LAYERS = 100
@@ -46,8 +47,6 @@ class PreferenceSettings(TeacherConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.has_local_teacher:
-            raise PcctError("A teacher of preferences must be behind a server. Give --teacher-url too.")
         if self.width % self.heads:
             raise PcctError(f"A width of {self.width} cannot be shared among {self.heads} heads. Use a multiple.")
 
@@ -60,7 +59,11 @@ class PreferenceSettings(TeacherConfig):
     def for_workers(self) -> Self:
         """Return a copy whose model folders are found from any working folder."""
         return replace(
-            self, encoder=anchored(self.encoder), parser_model=self.parser_model and anchored(self.parser_model)
+            self,
+            encoder=anchored(self.encoder),
+            parser_model=self.parser_model and anchored(self.parser_model),
+            teacher=anchored(self.teacher) if self.has_local_teacher else self.teacher,
+            cache=absolute(self.cache) if self.cache else None,
         )
 
     def schedule_for(self, rows: int) -> Schedule:

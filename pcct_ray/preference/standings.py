@@ -1,7 +1,8 @@
 """Counting a job's preferences into a ranking, with quotes for the most compared pairs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 import pyarrow.compute as pc
@@ -10,10 +11,11 @@ from pcct_ray.analysis.quotes import BestQuotes
 from pcct_ray.analysis.standings import Side, Standings
 from pcct_ray.corpus.text import readable
 from pcct_ray.preference.entities import MAX_ENTITIES
-from pcct_ray.preference.mentions import Gazetteer, spelling_key
+from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import LABELS, Pair
 from pcct_ray.preference.passages import evidence
 from pcct_ray.preference.ranking import rank
+from pcct_ray.preference.spellings import spelling_key
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
 
@@ -25,14 +27,24 @@ def digest_preferences(run: FinishedRun) -> Standings:
     labels, wins, spelt = Counter(dict.fromkeys(LABELS, 0)), Counter[tuple[str, str]](), dict[str, str]()
     for table in parts.tables(["label"]):
         labels.update(table["label"].to_pylist())
-    for winner, loser, _ in _decided(parts, spelt, []):
-        wins[winner, loser] += 1
-    if not entities:  # A pair file can name any number of them, and the most compared are ranked.
-        played = Counter(entity for pair in wins.elements() for entity in pair)
-        entities = [entity for entity, _ in played.most_common(MAX_ENTITIES)]
+    votes = defaultdict[tuple[str, str], float](float)
+    for _, of_post in groupby(_decided(parts, spelt, ["source", "row"]), key=lambda found: _post(found[2])):
+        outcomes = [(winner, loser) for winner, loser, _ in of_post]
+        wins.update(outcomes)
+        for outcome in outcomes:  # A post is one writer's view, however many pairs it gives.
+            votes[outcome] += 1 / len(outcomes)
+    # A pair file or a column of subjects can name any number of entities, and the most compared are ranked.
+    played = Counter(entity for pair in wins.elements() for entity in pair)
+    entities = list(dict.fromkeys([*entities, *(entity for entity, _ in played.most_common())]))[:MAX_ENTITIES]
     known = set(entities)
-    groups = rank(entities, {pair: count for pair, count in wins.items() if known.issuperset(pair)}) if entities else []
+    among_known = {pair: count for pair, count in wins.items() if known.issuperset(pair)}
+    groups = rank(entities, among_known, votes) if entities else []
     return Standings(dict(labels), wins, groups, _duels(parts, wins, spelt, Gazetteer(run.record.get("synonyms", {}))))
+
+
+def _post(row: dict[str, Any]) -> tuple[str, int]:
+    """Return what the pairs of one post share. They lie together."""
+    return row["source"], row["row"]
 
 
 def _duels(

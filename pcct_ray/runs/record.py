@@ -22,6 +22,9 @@ _GUESSED_BEFORE: dict[str, Any] = {
     "themes": None,
     "parents": {},
     "teacher_url": None,
+    "thread_column": None,
+    "about": None,
+    "about_column": None,
 }
 _RATE_BEFORE_TEACHERS, _RATE_NOW = 1e-4, 3e-4
 

@@ -1,4 +1,4 @@
-"""Mentions, labels, pairs, the cross-encoder and the ranking."""
+"""Labels, passages, the cross-encoder and the ranking."""
 
 import itertools
 import json
@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from conftest import ROOT
+from finished import preferred
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
@@ -16,36 +17,21 @@ from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.models.training import Training
 from pcct_ray.models.training_config import Schedule
-from pcct_ray.preference.cross_encoder import CrossEncoderJudge, FineTuning, examples, pose
+from pcct_ray.preference.cross_encoder import CrossEncoderJudge, FineTuning, examples
 from pcct_ray.preference.entities import read_synonyms
 from pcct_ray.preference.judging import PairLabeller
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.pairing import found_pairs, given_pairs
 from pcct_ray.preference.pairs import LABELS, Pair, decide, parse_label
 from pcct_ray.preference.passages import passages
+from pcct_ray.preference.questions import pose
 from pcct_ray.preference.ranking import rank
 from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.runs.finished import finished_run
 from pcct_ray.runs.storage import Location
 
 KNOWN = Gazetteer({"University of Pennsylvania": ["Penn", "UP"], "Penn State": ["PSU"], "Portland": ["UP"]})
-
-
-@pytest.mark.parametrize(
-    ("text", "entities", "found"),
-    [
-        ("c++ beats C and C#, and JavaScript beats java.", ["C", "Java"], ["C", "java"]),
-        ("C++17 or C#? Ford+Holden", ["C++", "c#", "Ford"], ["C++", "C#", "Ford"]),
-        ("texas  a&m, not Texas. AT&T", ["Texas A&M", "Texas", "T"], ["texas  a&m", "Texas"]),
-        ("Penn State is not Penn's equal", ["university of pennsylvania", "Duke"], ["Penn"]),
-        ("ASP.NET on .NET at McDonald\u2019s", [".NET", "McDonald's"], [".NET", "McDonald\u2019s"]),
-        ("UP is fine", ["University of Pennsylvania", "Portland"], []),
-        ("At Cafe\u0301 Rouge", ["Caf\u00e9 Rouge", "Ivy"], ["Cafe\u0301 Rouge"]),
-        ("UP is fine", ["Duke", "Portland"], ["UP"]),
-    ],
-)
-def test_mentions_are_whole_names_in_any_case(text, entities, found):
-    assert [text[start:end] for start, end, _ in KNOWN.find(text, entities)] == found
 
 
 @given(st.text(max_size=60), st.text(min_size=1, max_size=5), st.text(min_size=1, max_size=5))
@@ -94,9 +80,12 @@ def test_synonyms_read_alike_however_they_were_saved(name, content, tmp_path):
         ("predict text.csv", "give --entities"),
         ("predict text.csv --entities one.txt", "at least two entities"),
         ("predict bad.csv --synonyms bad.json", "must be a list"),
+        ("predict good.csv --thread-column t", "Give --entities too"),
+        ("predict text.csv --entities one.txt --about C --thread-column t", "Leave one out"),
+        ("predict text.csv --entities one.txt --about-column product", 'has no column "product"'),
         ("predict bad.csv --preset paper", "must be trained first"),
         ("predict bad.csv --model {released}/format-1-student", "Give it as --aspects"),
-        ("train good.csv --preset paper", "stanza.download('en', processors='tokenize,pos,lemma,depparse,coref')"),
+        ("train good.csv --preset paper", "stanza.Pipeline('en', processors='tokenize,pos,lemma,depparse,coref')"),
         ("train good.csv --preset paper --parser spacy --config c.toml", "python -m spacy download en_absent"),
     ],
 )
@@ -113,31 +102,6 @@ def test_a_mistake_gives_one_line_and_leaves_nothing(arguments, message, tmp_pat
     [line] = capsys.readouterr().err.splitlines()
     assert message in line
     assert not Path("out").exists()
-
-
-def records(texts, **columns):
-    reasons = pa.array([None if text else "blank" for text in texts], pa.string())
-    return pa.table(
-        {"source": ["s"] * len(texts), "row": range(len(texts)), "text": texts, **columns, "reason": reasons}
-    )
-
-
-def test_every_record_gives_pairs_or_a_reason():
-    entities = {"Go": ["golang"], "C": [], "Zig": []}
-    table, _ = found_pairs(Gazetteer(entities), list(entities), records(["Zig, C, golang and Go", "Only C", None]))
-    assert [tuple(row.values()) for row in table.select(["row", "a", "b", "reason"]).to_pylist()] == [
-        *((0, "Go", "C", None), (0, "Go", "Zig", None), (0, "C", "Zig", None)),
-        *((1, None, None, "no pair"), (2, None, None, "blank")),
-    ]
-    table, _ = found_pairs(Gazetteer(entities), ["Go", "C"], records(["Much better than C"]))
-    assert (table["a"].to_pylist(), table["b"].to_pylist()) == (["Go"], ["C"])
-    table, counts = given_pairs(KNOWN, [], records(["Go!", "No.", "Go"], input_a=["Go"] * 3, input_b=["C", "C", " "]))
-    assert (table["reason"].to_pylist(), counts) == ([None, None, "unreadable: a or b is empty"], {"unnamed": 1})
-
-
-def test_a_long_list_of_entities_gives_pairs_in_proportion():
-    names = [f"item{number}" for number in range(200)]
-    assert len(found_pairs(Gazetteer(dict.fromkeys(names, ())), names, records([", ".join(names)]))[0]) == 594
 
 
 @given(st.lists(st.sampled_from(["Xeno is good.", "We went home early that day.", "It rained."]), max_size=60))
@@ -183,6 +147,18 @@ def test_the_ranking_by_hand():
     assert (first.entity, first.comparisons, alone.strength, alone.comparisons) == ("a", 10_000, None, 0)
     assert first.strength - second.strength == pytest.approx(np.log(3), abs=1e-3)
     assert first.high - first.strength == pytest.approx(1.96 / np.sqrt(10_000 * 0.75 * 0.25) / 2, rel=1e-2)
+
+
+def test_a_post_counts_once_in_the_intervals(tmp_path):
+    def width(pairs_a_post):
+        folder = tmp_path / str(pairs_a_post)
+        outcomes = [("Go", "C", label) for label in "aab" * 20 for _ in range(pairs_a_post)]
+        run = finished_run(preferred(folder, outcomes, ["Go", "C"], pairs_a_post), "prefer predict")
+        [[first, _]] = digest_preferences(run).groups
+        assert first.comparisons == 60 * pairs_a_post
+        return first.high - first.low
+
+    assert width(4) == pytest.approx(width(1))
 
 
 def test_the_intervals_cover_the_true_strengths():

@@ -1,0 +1,86 @@
+"""Pairs from raw posts, threads and reviews."""
+
+import numpy as np
+import pyarrow as pa
+
+from pcct_ray.preference import threads
+from pcct_ray.preference.judging import PairLabeller
+from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.pairing import PairFinder, given_pairs
+from pcct_ray.preference.questions import Answers, Question
+from pcct_ray.preference.settings import PreferenceSettings
+
+TREES = {"Ivy": [], "Elm": ["E1"], "Oak": [], "Yew": [], "Fir": [], "Red Elm": ["E1"]}
+KNOWN = Gazetteer(TREES)
+
+
+def records(texts, **columns):
+    reasons = pa.array([None if text else "blank" for text in texts], pa.string())
+    return pa.table(
+        {"source": ["s"] * len(texts), "row": range(len(texts)), "text": texts, **columns, "reason": reasons}
+    )
+
+
+def pairs_of(finder, table):
+    return [(row["row"], row["reason"] or f"{row['a']}/{row['b']}") for row in finder(table)[0].to_pylist()]
+
+
+def test_every_record_gives_pairs_or_a_reason():
+    entities = {"Go": ["golang"], "C": [], "Zig": []}
+    found = pairs_of(
+        PairFinder(Gazetteer(entities), list(entities)), records(["Zig, C, golang and Go", "Only C", None])
+    )
+    assert found == [(0, "Go/C"), (0, "Go/Zig"), (0, "C/Zig"), (1, "no pair"), (2, "blank")]
+    assert pairs_of(PairFinder(Gazetteer(entities), ["Go", "C"]), records(["Much better than C"])) == [(0, "Go/C")]
+    table, counts = given_pairs(KNOWN, [], records(["Go!", "No.", "Go"], input_a=["Go"] * 3, input_b=["C", "C", " "]))
+    assert (table["reason"].to_pylist(), counts) == ([None, None, "unreadable: a or b is empty"], {"unnamed": 1})
+
+
+def test_a_long_list_of_entities_gives_pairs_in_proportion():
+    names = [f"item{number}" for number in range(200)]
+    assert len(PairFinder(Gazetteer(dict.fromkeys(names, ())), names)(records([", ".join(names)]))[0]) == 594
+
+
+def test_a_post_is_paired_with_what_its_thread_discusses_wherever_the_other_posts_lie():
+    posts = [("No brainer, Elm.", 7), ("Oak.", None), ("Thanks!", 7), ("Ivy, Elm or Oak?", 7), ("E1 for me", 7)]
+    table = records([text for text, _ in posts], input_thread=[thread for _, thread in posts])
+    tallies = [threads.tally(KNOWN, TREES, "thread", part) for part in (table[:2], table[2:])]
+    discussed = threads.under_discussion(KNOWN, TREES, tallies)
+    assert discussed == {"7": ["Elm", "Ivy", "Oak"]}
+    found = pairs_of(PairFinder(KNOWN, list(TREES), thread_column="thread", discussed=discussed), table)
+    assert found == [
+        *((0, "Ivy/Elm"), (0, "Elm/Oak"), (1, "no pair"), (2, "no pair")),
+        *((3, "Ivy/Elm"), (3, "Ivy/Oak"), (3, "Elm/Oak"), (4, "Ivy/Elm"), (4, "Elm/Oak")),
+    ]
+
+
+def test_a_title_names_the_entities_and_one_named_in_passing_is_left_out():
+    table = records(["Elm."] * 3 + ["My uncle had a Fir."], input_title=["12-elm-vs-yew"] * 4)
+    discussed = threads.under_discussion(KNOWN, TREES, [threads.tally(KNOWN, TREES, "title", table)])
+    assert discussed == {"12-elm-vs-yew": ["Elm", "Yew"]}
+
+
+def test_a_review_is_paired_with_what_it_is_about():
+    texts = ["Much better than Elm or Oak.", "This Yew is fine.", "Worse than Ivy.", "Beats Ivy."]
+    table = records(texts, input_product=["The Yew 3000, green", "yew", "Larch", None])
+    assert pairs_of(PairFinder(KNOWN, list(TREES), about_column="product"), table) == [
+        *((0, "Elm/Oak"), (0, "Elm/Yew"), (0, "Oak/Yew"), (1, "no pair"), (2, "Ivy/Larch"), (3, "no pair"))
+    ]
+    assert pairs_of(PairFinder(KNOWN, list(TREES), about="Fir"), table[3:]) == [(3, "Ivy/Fir")]
+
+
+def test_a_post_that_ranks_two_entities_gives_the_third_no_win():
+    first, second = np.eye(3, dtype=np.float32)[:2]
+    said = {
+        Question(("Xeno beats Yara.",), True): first,
+        Question(("Xeno beats Elm.",), False): first,
+        Question(("Ivy beats Xeno.",), False): second,
+        Question(("Avoid Xeno.",), False): second,
+    }
+    table = pa.table(
+        {"text": ["Ivy beats Elm."] * 3 + ["Avoid Elm."], "a": ["Ivy", "Ivy", "Elm", "Elm"], "b": ["Elm", *["Oak"] * 3]}
+    )
+    manifest = PreferenceManifest(PreferenceSettings(), TREES)
+    found = PairLabeller(manifest, None, None, Answers(by_question=said), in_threads=True)(table)
+    assert found["label"].to_pylist() == ["a", "a", "none", "b"]

@@ -1,0 +1,66 @@
+"""Preferences from a local teacher."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import pcct_ray
+from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
+from pcct_ray.pipelines.config import PredictConfig
+from pcct_ray.preference.instructed import PreferenceTeacher, in_words
+from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.questions import Question, as_sample_texts, pose
+from pcct_ray.preference.settings import PreferenceSettings
+
+
+@pytest.mark.parametrize(
+    ("flags", "teacher"), [({}, INSTRUCTED), ({"teacher": SMALL}, SMALL), ({"encoder": "own/nli"}, SMALL)]
+)
+def test_the_default_teacher_gives_way_to_a_named_model(flags, teacher):
+    assert PredictConfig.from_flags({"output": "out", **flags}).settings.teacher == teacher
+
+
+def test_what_a_post_quotes_is_not_its_writers_view():
+    post = '[quote="x"] [quote]Ivy wins[/quote] Yes, Ivy. [/quote] No, Elm. <blockquote>Ivy!</blockquote>'
+    assert pose(Pair(post, "Ivy", "Elm"), Gazetteer({}), 400) == (Question(("No, Xeno.",), False), True)
+
+
+def test_signs_between_names_are_spelt_out_but_not_arrows():
+    assert in_words("Xeno >>> Yara, Yara<Xeno") == "Xeno is better than Yara, Yara is worse than Xeno"
+    assert in_words("Xeno -> Yara, Xeno <3 and Yara >= Xeno") == "Xeno -> Yara, Xeno <3 and Yara >= Xeno"
+
+
+def test_each_side_takes_its_strongest_passage(tiny_t5):
+    def ask(prompts):
+        """Favours the entity that a passage praises, in whichever way the question is put."""
+        for prompt in prompts:
+            praised = next((name for name in ("Xeno", "Yara") if f"{name} wins" in prompt.prompt), "nobody")
+            agrees = f"that {praised} is better" in prompt.prompt
+            right = {praised, "yes" if agrees else "no", "positive" if praised == "Xeno" else "neutral"}
+            right |= {"the writer does not say"} if praised == "nobody" else set()
+            yield np.array([4.0 * (option in right) for option in prompt.options])
+
+    teacher = PreferenceTeacher(PreferenceSettings(teacher=tiny_t5))
+    teacher.ask = ask
+    questions = [(["Xeno and Yara.", "Yara wins"], True), (["Xeno wins"], False), (["Xeno and Yara."], True)]
+    found = teacher(pa.table({"text": list(map(json.dumps, questions))}))["probabilities"].to_pylist()
+    assert np.argmax(found, axis=1).tolist() == [1, 0, 2]
+
+
+def test_a_taught_job_mirrors_exactly_when_a_and_b_are_swapped(local_ray, tiny_t5, tiny_nli, reviews, tmp_path):
+    texts = [f"Ivy {text[:40]} Elm." if row % 3 else f"{text[:40]} Elm." for row, text in enumerate(reviews[:90])]
+    forwards = pd.DataFrame({"text": [*texts, "Nothing is named."], "a": "Ivy", "b": "Elm"})
+    backwards = forwards.assign(a="Elm", b="Ivy")
+    sampled = [as_sample_texts(Gazetteer({}), 400, pa.table(pairs)) for pairs in (forwards, backwards)]
+    assert sampled[0].equals(sampled[1])
+
+    flags = {"teacher": tiny_t5, "encoder": tiny_nli, "teacher_budget": 70, "steps": 3}
+    found = pcct_ray.prefer(pd.concat([forwards, backwards]), output=tmp_path, **flags).preferences()
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert record["counts"]["taught"] == 70 and "train" in record["seconds"]
+    assert np.array_equal(found[:91][["p_a", "p_b", "p_none"]], found[91:][["p_b", "p_a", "p_none"]])
+    assert found["p_a"].nunique() > 80
