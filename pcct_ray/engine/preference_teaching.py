@@ -15,7 +15,7 @@ from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import draw_sample
 from pcct_ray.engine.train_loop import train
 from pcct_ray.preference import cross_encoder, questions, served
-from pcct_ray.preference.instructed import PreferenceTeacher
+from pcct_ray.preference.instructed import PreferenceTeacher, cost_per_question
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import NONE, Pair, decide
@@ -48,7 +48,8 @@ def teach_locally(pairs: Parts, manifest: PreferenceManifest, folder: RunFolder,
         drawn = {text: question for text in texts if (question := questions.from_sample_text(text))}
         if not drawn:
             return Answers(), None
-        sample, build = pa.table({"text": list(drawn)[:budget]}), partial(PreferenceTeacher, settings)
+        affordable = settings.teacher_budget or round(budget / cost_per_question(drawn.values()))
+        sample, build = pa.table({"text": list(drawn)[:affordable]}), partial(PreferenceTeacher, settings)
         answered = map_table(sample, folder.work / "answers", build, _QUESTIONS_A_PART, _GIB)
     probabilities = np.stack(answered["probabilities"].to_numpy())
     answers = Answers(by_question=dict(zip(drawn.values(), probabilities, strict=False)))

@@ -1,6 +1,7 @@
 """The stage in which an instruction-tuned model says which of two things a text prefers."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,7 @@ _FIRST, _SECOND = STAND_INS
 _UNSAID = "the writer does not say"
 _NONE_LOGIT = 0.75
 """The model sees a preference a little too readily."""
+_USUAL_LENGTH = 250
 _SIGNS = {"is better than": ">", "is worse than": "<"}
 
 
@@ -36,6 +38,12 @@ class PreferenceTeacher:
             sides = [_sides(question, [next(replies) for _ in prompts]) for prompts in by_passage]
             found.append(softmax([*np.max(sides, axis=0), _NONE_LOGIT]).astype(np.float32))
         return pa.table({"probabilities": found})
+
+
+def cost_per_question(questions: Iterable[Question]) -> float:
+    """Return how many times as long as a sentence or two these take to read, on average."""
+    lengths = [sum(map(len, question.shortened().passages)) for question in questions]
+    return max(1.0, float(np.mean(lengths)) / _USUAL_LENGTH)
 
 
 def _prompts(passage: str, both_named: bool) -> list[Prompt]:

@@ -95,6 +95,17 @@ def test_a_complaint_is_not_named_by_the_praise_beside_it_and_a_verdict_is_no_th
     assert sorted(theme.rows) == [0, 1, 2, 3]
 
 
+def test_a_remark_in_a_script_without_word_breaks_can_have_a_theme():
+    texts = [f"ไวไฟหลุดบ่อยมาก {number}" for number in range(4)]
+    finder = ThemeFinder(
+        lambda found: np.array([[text in texts, text not in texts] for text in found], float).reshape(-1, 2),
+        lambda _category, _sentiment, found: np.ones(len(found)),
+        NAMES,
+    )
+    [theme] = finder.themes(texts, [False] * 4, "wifi", "negative")
+    assert sorted(theme.rows) == [0, 1, 2, 3]
+
+
 def test_the_sample_for_themes_is_bounded_even_and_independent_of_the_parts():
     kinds = [{"food": "negative"}] * 7 + [{"food": "positive", "parking": "neutral"}, {}, {}]
     rows = [label_row(row, f"text {row}", kinds[row % 10]) for row in range(5000)]

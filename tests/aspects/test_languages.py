@@ -7,9 +7,10 @@ from pcct_ray.aspects import multilingual
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
+from pcct_ray.aspects.teachers.naming import find_subject_by_meaning, unit
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.sentences import sentence_spans
-from pcct_ray.corpus.text import clauses
+from pcct_ray.corpus.text import clauses, words
 from pcct_ray.pipelines.language import announce_language, settle_language
 from pcct_ray.runs.progress import Progress
 
@@ -56,6 +57,7 @@ def test_the_default_teacher_is_asked_only_what_it_can_read():
     texts, settings = np.array([ENGLISH, GERMAN, CHINESE]), settled([], language="multi")
     assert multilingual.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
     assert not multilingual.legible_to_teacher(texts, [Category("电池")], settings).any()
+    assert [multilingual.can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
     assert multilingual.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
 
 
@@ -84,3 +86,15 @@ def test_keywords_are_whole_words_in_any_script():
     texts = ["电池很差", "这个电池不行", "バッテリーが弱い", "このバッテリーは", "सेवा धीमी", "अच्छी सेवा"]
     found = keywords(SoftLabels.certain(texts, [{row // 2: 0} for row in range(6)], 3))
     assert found == [["电池"], ["バッテリー"], ["सेवा"]]
+
+
+def test_the_subject_is_found_without_grammar_and_is_no_category_or_opinion():
+    axes = {"handy": 0, "akku": 1, "battery": 1, "toll": 2, "love": 2, "kabel": 3}
+
+    def embed(texts):
+        counts = [np.bincount([axes[word] for word in words(text) if word in axes], minlength=4) for text in texts]
+        return unit(np.array(counts, float))
+
+    texts = ["Akku toll"] * 9 + ["Handy Akku toll"] * 6 + ["Kabel"] * 2
+    assert find_subject_by_meaning(texts, [Category("battery")], embed) == "handy"
+    assert find_subject_by_meaning(texts[:9], [Category("battery")], embed) == ""

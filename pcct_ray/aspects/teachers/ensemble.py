@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from pcct_ray.aspects.multilingual import on_usual_scale
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import SHORT, Recipe
@@ -59,7 +60,9 @@ def read_signals(
             f"The NLI model {settings.nli_model} cannot tell what plain test sentences are about, so the labels "
             "will be poor. Choose another nli_model."
         )
-    return SampleSignals(Signals.from_table(found), found["subject"][0].as_py(), warnings)
+    signals = Signals.from_table(found)
+    signals = on_usual_scale(signals) if settings.has_multilingual_models else signals
+    return SampleSignals(signals, found["subject"][0].as_py(), warnings)
 
 
 @dataclass(frozen=True)

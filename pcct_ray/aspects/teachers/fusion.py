@@ -102,7 +102,9 @@ def complaint_names(answers: Answers) -> np.ndarray:
     return np.where(confirmed.sum(0) >= _FEWEST_CONFIRMED, by_texts, sounds_like >= _CERTAIN_COMPLAINT)
 
 
-def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray, complaints: np.ndarray) -> SoftLabels:
+def fuse(
+    signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray, complaints: np.ndarray, say: float = 1
+) -> SoftLabels:
     """Return soft labels for all the texts.
 
     Args:
@@ -111,10 +113,12 @@ def fuse(signals: Signals, answers: Answers, rows: np.ndarray, even: np.ndarray,
         rows: Which texts those are.
         even: Marks the answers about texts that were drawn evenly.
         complaints: Marks the categories whose names are complaints.
+        say: Multiplies the weight of the answers to whether a category applies.
     """
     cheap = cheap_features(signals)
     stacked = np.stack(list(cheap.values()), -1)
     answered = answer_features(answers, cheap["likeness"][rows], even)
+    answered["confirmed"] = say * answered["confirmed"]
     best, about = (
         weighted(cheap, target) + spread(weighted(answered, target), rows, stacked, signals.centred_embedding)
         for target in ("best", "about")

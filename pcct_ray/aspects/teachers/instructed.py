@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit, softmax
 
-from pcct_ray.aspects.multilingual import legible_to_teacher
+from pcct_ray.aspects.multilingual import TEACHER_SAY, can_spell, legible_to_teacher
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.student.recipes import THOROUGH, Recipe
@@ -54,16 +54,19 @@ class InstructedTeacher:
 
         rows, even = worth_asking(signals[first + legible], max(1, round(self.budget / cost)))
         rows = legible[rows]
-        answers = self.interview(signals, first + rows, found.subject, run)
+        subject = found.subject if can_spell(found.subject, self.settings) else ""
+        answers = self.interview(signals, first + rows, subject, run)
         complaints = fusion.complaint_names(answers)
 
         # The user's examples spread to the texts around them, just as the model's answers do.
         given = Answers.of_examples(known, signals.entailment[:first] > -2)
         rows = np.concatenate([np.arange(first), first + rows])
         even = np.concatenate([np.zeros(first, bool), even])
-        labels = fusion.fuse(signals, given + answers, rows, even, complaints)
-        about_subject = replace(self.settings, subject=found.subject)
-        labels = lexicon.corrected(labels, signals.embedding, self.categories, complaints, about_subject, run)
+        is_english = not self.settings.has_multilingual_models
+        labels = fusion.fuse(signals, given + answers, rows, even, complaints, 1 if is_english else TEACHER_SAY)
+        if is_english:  # The lexicon knows only English grammar and verdicts.
+            about_subject = replace(self.settings, subject=found.subject)
+            labels = lexicon.corrected(labels, signals.embedding, self.categories, complaints, about_subject, run)
         names = [self.categories[column].name for column in np.flatnonzero(complaints)]
         return Teaching(labels[first:], labels[:first], found.subject, names, found.warnings)
 

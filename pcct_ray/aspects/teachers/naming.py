@@ -12,11 +12,13 @@ import numpy as np
 
 from pcct_ray.aspects.english import grammar, phrases
 from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.text import words
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 _NOUNS_TRIED = 100
 _CLEAR_SUBJECT = 0.15
+_SAME_AS_A_NAME, _SAME_AS_AN_OPINION = 0.75, 0.5
 
 
 def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed, pointing: float = 1) -> str:
@@ -37,6 +39,23 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
     weights = [np.log(1 + counts[noun]) * (pointing if pointed[noun] > 2 else 1) for noun in nouns]
     best = int((nearness * weights).argmax())
     return nouns[best] if embeddings[best] @ centre >= _CLEAR_SUBJECT else ""
+
+
+def find_subject_by_meaning(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
+    """Do as `find_subject` does in any language, where grammar cannot show the nouns.
+
+    What is near to a category's name or to a bare opinion is left out. So are most small words, being near to all.
+    """
+    counts = Counter(word for text in texts for word in dict.fromkeys(words(text)))
+    common = [word for word, count in counts.most_common(_NOUNS_TRIED) if count > 1]
+    if not common:
+        return ""
+    embeddings, centre = embed(common), embed(texts).mean(0)
+    is_name = (embeddings @ embed([category.phrase for category in categories]).T).max(1) > _SAME_AS_A_NAME
+    is_opinion = (embeddings @ embed(phrases.BARE_OPINIONS).T).max(1) > _SAME_AS_AN_OPINION
+    allowed = ~is_name & ~is_opinion & (embeddings @ centre >= _CLEAR_SUBJECT)
+    merits = (embeddings - embeddings.mean(0) / 2) @ centre * np.log1p([counts[word] for word in common])
+    return common[np.where(allowed, merits, -np.inf).argmax()] if allowed.any() else ""
 
 
 def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np.ndarray:

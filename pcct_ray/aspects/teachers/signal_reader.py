@@ -36,9 +36,7 @@ class SignalReader:
         self.entailment = CalibratedEntailment(settings)
         self.filler = MaskFiller(settings.prompt_model) if templates else None
         quick = self.embedders[0]
-        pointing = 1 if settings.teacher == SMALL else _POINTING
-        found = settings.subject is None and naming.find_subject(probe, categories, quick, pointing)
-        self.subject = settings.subject or found or ""
+        self.subject = self._subject(probe) if settings.subject is None else settings.subject
         self.prototypes = [naming.prototypes(categories, self.subject, embed) for embed in self.embedders]
         self.words = _WordMatcher(categories, probe, quick)
 
@@ -71,6 +69,12 @@ class SignalReader:
         table = signals.to_table().append_column("subject", pa.array([self.subject] * len(texts)))
         return table.append_column("nli_works", pa.array([self.entailment.works] * len(texts)))
 
+    def _subject(self, probe: list[str]) -> str:
+        if self.settings.has_multilingual_models:
+            return naming.find_subject_by_meaning(probe, self.categories, self.embedders[0])
+        pointing = 1 if self.settings.teacher == SMALL else _POINTING
+        return naming.find_subject(probe, self.categories, self.embedders[0], pointing)
+
     def _predicted(self, texts: list[str]) -> np.ndarray:
         if self.filler is None:
             return np.full((len(texts), 1, 1), "", dtype=object)
@@ -100,7 +104,9 @@ class SignalReader:
 
     def _entailment(self, texts: list[str], likelihood: np.ndarray) -> np.ndarray:
         """Only each text's few likeliest categories are asked about, so the cost does not grow with their number."""
-        topics = [naming.topics(category, self.subject) for category in self.categories]
+        # Told of the subject, the multilingual model entails every category from any mention of that.
+        subject = "" if self.settings.has_multilingual_models else self.subject
+        topics = [naming.topics(category, subject) for category in self.categories]
         likeliest = np.argsort(-likelihood, axis=1, kind="stable")[:, : self.settings.candidates]
         asked = [
             (row, column, topic) for row, found in enumerate(likeliest) for column in found for topic in topics[column]
