@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.special import softmax
 
 from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.sentences import sentence_spans
 from pcct_ray.models.answer_cache import CachedModel
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.models.instruction import Question as Prompt
@@ -20,6 +21,12 @@ _UNSAID = "the writer does not say"
 _NONE_LOGIT = 0.75
 """The model sees a preference a little too readily."""
 _USUAL_LENGTH = 250
+_OPEN_QUESTION = re.compile(
+    r"\W*(?:(?:so|and|but|also),? )?(?:(?:is|are|does|which is|anyone know) (?!not)[^.!]*|"
+    r"(?:is|are|was|were|does|do|did|has|have|should|would|will|can|could|which|anyone|anybody) (?!not).*\?\W*)",
+    re.IGNORECASE,
+)
+"""Not "Why pay for X?" or "Isn't X better?", which are opinions."""
 _SIGNS = {"is better than": ">", "is worse than": "<"}
 
 
@@ -31,12 +38,13 @@ class PreferenceTeacher:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         questions = [question.shortened() for text in table["text"].to_pylist() if (question := from_sample_text(text))]
-        asked = [[_prompts(passage, question.both_named) for passage in question.passages] for question in questions]
+        asked = [[_prompts(text, question.both_named) for text in statements(question)] for question in questions]
         replies = iter(self.ask([prompt for by_passage in asked for prompts in by_passage for prompt in prompts]))
         found = []
         for question, by_passage in zip(questions, asked, strict=True):
             sides = [_sides(question, [next(replies) for _ in prompts]) for prompts in by_passage]
-            found.append(softmax([*np.max(sides, axis=0), _NONE_LOGIT]).astype(np.float32))
+            strongest = np.reshape(sides, (-1, 2)).max(0, initial=-np.inf)
+            found.append(softmax([*strongest, _NONE_LOGIT]).astype(np.float32))
         return pa.table({"probabilities": found})
 
 
@@ -44,6 +52,15 @@ def cost_per_question(questions: Iterable[Question]) -> float:
     """Return how many times as long as a sentence or two these take to read, on average."""
     lengths = [sum(map(len, question.shortened().passages)) for question in questions]
     return max(1.0, float(np.mean(lengths)) / _USUAL_LENGTH)
+
+
+def statements(question: Question) -> list[str]:
+    """Return the passages without their open questions, which the model would answer itself, if a name is left."""
+    found = []
+    for passage in question.passages:
+        sentences = [passage[start:end] for start, end in sentence_spans(passage)]
+        found.append(" ".join(sentence for sentence in sentences if not _OPEN_QUESTION.fullmatch(sentence)))
+    return [passage for passage in found if _FIRST in passage or _SECOND in passage]
 
 
 def _prompts(passage: str, both_named: bool) -> list[Prompt]:

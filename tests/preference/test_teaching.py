@@ -10,7 +10,7 @@ import pytest
 import pcct_ray
 from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
 from pcct_ray.pipelines.config import PredictConfig
-from pcct_ray.preference.instructed import PreferenceTeacher, in_words
+from pcct_ray.preference.instructed import PreferenceTeacher, in_words, statements
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.questions import Question, as_sample_texts, pose
@@ -34,6 +34,16 @@ def test_signs_between_names_are_spelt_out_but_not_arrows():
     assert in_words("Xeno -> Yara, Xeno <3 and Yara >= Xeno") == "Xeno -> Yara, Xeno <3 and Yara >= Xeno"
 
 
+def test_the_teacher_is_not_shown_open_questions():
+    passages = (
+        "Is Xeno faster than Yara? Thanks.",
+        "does Xeno beat Yara",
+        "Should I? Why pick Xeno?",
+        "Isn't Yara best?",
+    )
+    assert statements(Question(passages, True)) == ["Why pick Xeno?", "Isn't Yara best?"]
+
+
 def test_each_side_takes_its_strongest_passage(tiny_t5):
     def ask(prompts):
         """Favours the entity that a passage praises, in whichever way the question is put."""
@@ -47,8 +57,9 @@ def test_each_side_takes_its_strongest_passage(tiny_t5):
     teacher = PreferenceTeacher(PreferenceSettings(teacher=tiny_t5))
     teacher.ask = ask
     questions = [(["Xeno and Yara.", "Yara wins"], True), (["Xeno wins"], False), (["Xeno and Yara."], True)]
+    questions.append((["Is it true that Xeno wins?"], False))
     found = teacher(pa.table({"text": list(map(json.dumps, questions))}))["probabilities"].to_pylist()
-    assert np.argmax(found, axis=1).tolist() == [1, 0, 2]
+    assert np.argmax(found, axis=1).tolist() == [1, 0, 2, 2]
 
 
 def test_a_taught_job_mirrors_exactly_when_a_and_b_are_swapped(local_ray, tiny_t5, tiny_nli, reviews, tmp_path):
