@@ -1,7 +1,6 @@
 """Rank the colleges from the raw College posts, with no labels, and compare that with what the crowd said."""
 
 import json
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from scipy.stats import spearmanr
 
 import pcct_ray
 from benchmarks import harness
-from pcct_ray.preference.ranking import rank
+from pcct_ray.preference.ranking import count_votes, rank
 
 RUNS = {
     "--teacher small, no threads": ("plain", "--teacher", "small"),
@@ -25,12 +24,11 @@ def verdicts(rows: list[dict[str, Any]]) -> Verdicts:
 
 def strengths(found: Verdicts, entities: list[str]) -> dict[str, float]:
     """Return the ranking that a job would make of these verdicts."""
-    decided = [(post, winner, min(pair - {winner})) for (post, pair), winner in found.items() if winner]
-    of_post = Counter(post for post, *_ in decided)
-    votes: dict[tuple[str, str], float] = {}
-    for post, winner, loser in decided:
-        votes[winner, loser] = votes.get((winner, loser), 0) + 1 / of_post[post]
-    places = [place for group in rank(entities, votes) for place in group]
+    posts: dict[int, list[tuple[str, str]]] = {}
+    for (post, pair), winner in found.items():
+        if winner:
+            posts.setdefault(post, []).append((winner, min(pair - {winner})))
+    places = [place for group in rank(entities, *count_votes(posts.values())) for place in group]
     return {place.entity: place.strength for place in places if place.strength is not None}
 
 

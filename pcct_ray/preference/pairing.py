@@ -1,6 +1,5 @@
 """From a table of records to a table of pairs, with a `reason` in place of a record that gives none."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -58,8 +57,7 @@ class PairFinder:
         ):
             found = self._pairs(text, context)
             rows += [(owner, a, b, None) for a, b in found] or [(owner, None, None, reason or "no pair")]
-        counts: Counter[str] = count_doubtful(self.gazetteer, texts)
-        return _table(records, rows), counts
+        return _table(records, rows), count_doubtful(self.gazetteer, texts)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -68,8 +66,9 @@ class PairFinder:
     def _pairs(self, text: str, context: str) -> list[tuple[str, str]]:
         implied = self._implied(context)
         by_place = {mention.start: mention.entity for mention in self.gazetteer.find(text, among=self._places)}
-        # A synonym that several entities share means the one that is under discussion.
-        by_place |= {m.start: m.entity for m in self.gazetteer.find(text, among=implied) if m.start not in by_place}
+        if implied:  # A synonym that several entities share means the one that is under discussion.
+            for mention in self.gazetteer.find(text, among=implied):
+                by_place.setdefault(mention.start, mention.entity)
         named = [by_place[start] for start in sorted(by_place)]
         choosing = [name for name in named if name in implied] if self.thread_column else named
         pairs = {*_within(named), *((name, other) for name in choosing for other in implied if name != other)}

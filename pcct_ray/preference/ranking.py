@@ -1,6 +1,7 @@
 """From counts of who beat whom to a Bradley-Terry ranking."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,16 @@ Wins = Mapping[tuple[str, str], float]
 # A wide normal prior on each strength keeps it finite for an entity that never lost.
 _PRIOR_DEVIATION = 3.0
 _Z = 1.96
+
+
+def count_votes(posts: Iterable[Sequence[tuple[str, str]]]) -> tuple[Counter[tuple[str, str]], Wins]:
+    """Return the wins and the votes of each post's (winner, loser) pairs. A post has one vote, which they share."""
+    wins, votes = Counter[tuple[str, str]](), defaultdict[tuple[str, str], float](float)
+    for outcomes in posts:
+        wins.update(outcomes)
+        for outcome in outcomes:
+            votes[outcome] += 1 / len(outcomes)
+    return wins, votes
 
 
 def rank(entities: Sequence[str], wins: Wins, votes: Wins | None = None) -> list[list[Rank]]:

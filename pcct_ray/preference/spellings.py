@@ -42,8 +42,10 @@ class Spellings:
 
     def find(self, text: str) -> list[Span]:
         """Return every whole word or phrase that is a name, outside links. They may overlap."""
+        if not len(self._automaton):
+            return []
         folded = _folded(text)
-        found = list(self._automaton.iter(folded)) if len(self._automaton) else []
+        found = list(self._automaton.iter(folded))
         if not found:
             return []
         same = len(folded) == len(text)

@@ -1,6 +1,6 @@
 """Counting a job's preferences into a ranking, with quotes for the most compared pairs."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -14,7 +14,7 @@ from pcct_ray.preference.entities import MAX_ENTITIES
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import LABELS, Pair
 from pcct_ray.preference.passages import evidence
-from pcct_ray.preference.ranking import rank
+from pcct_ray.preference.ranking import count_votes, rank
 from pcct_ray.preference.spellings import spelling_key
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
@@ -24,15 +24,11 @@ _DUELS, _SENTENCES = 20, 3
 
 def digest_preferences(run: FinishedRun) -> Standings:
     parts, entities = run.parts("preferences"), run.record["settings"]["entities"]
-    labels, wins, spelt = Counter(dict.fromkeys(LABELS, 0)), Counter[tuple[str, str]](), dict[str, str]()
+    labels, spelt = Counter(dict.fromkeys(LABELS, 0)), dict[str, str]()
     for table in parts.tables(["label"]):
         labels.update(table["label"].to_pylist())
-    votes = defaultdict[tuple[str, str], float](float)
-    for _, of_post in groupby(_decided(parts, spelt, ["source", "row"]), key=lambda found: _post(found[2])):
-        outcomes = [(winner, loser) for winner, loser, _ in of_post]
-        wins.update(outcomes)
-        for outcome in outcomes:  # A post is one writer's view, however many pairs it gives.
-            votes[outcome] += 1 / len(outcomes)
+    posts = groupby(_decided(parts, spelt, ["source", "row"]), key=lambda found: _post(found[2]))
+    wins, votes = count_votes([(winner, loser) for winner, loser, _ in of_post] for _, of_post in posts)
     # A pair file or a column of subjects can name any number of entities, and the most compared are ranked.
     played = Counter(entity for pair in wins.elements() for entity in pair)
     entities = list(dict.fromkeys([*entities, *(entity for entity, _ in played.most_common())]))[:MAX_ENTITIES]
