@@ -17,7 +17,7 @@ from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, distinct_texts
 from pcct_ray.preference.pairs import LABELS, NONE, Pair, decide, pairs_in
 from pcct_ray.preference.passages import evidence, renamed
-from pcct_ray.preference.questions import Answers
+from pcct_ray.preference.questions import Answers, own_words
 from pcct_ray.preference.served import answer_for
 from pcct_ray.runs.storage import Location
 
@@ -70,7 +70,9 @@ class PairLabeller:
         paired: dict[str, set[str]] = {}
         for text, a, b in pairs:
             paired.setdefault(text, set()).update((a, b))
-        named = {text: {found.entity for found in self.gazetteer.find(text, among=paired[text])} for text in paired}
+        named = {}
+        for text, entities in paired.items():
+            named[text] = {found.entity for found in self.gazetteer.find(own_words(text), among=entities)}
         rows = []
         for row, ((text, *sides), label) in enumerate(zip(pairs, labels, strict=True)):
             if label != NONE and sides[label] not in named[text] and len(named[text]) > 1:

@@ -84,3 +84,6 @@ def test_a_post_that_ranks_two_entities_gives_the_third_no_win():
     manifest = PreferenceManifest(PreferenceSettings(), TREES)
     found = PairLabeller(manifest, None, None, Answers(by_question=said), in_threads=True)(table)
     assert found["label"].to_pylist() == ["a", "a", "none", "b"]
+    quoting = pa.table({"text": ["[quote]Ivy![/quote] Avoid Elm."] * 2, "a": ["Elm"] * 2, "b": ["Ivy", "Oak"]})
+    found = PairLabeller(manifest, None, None, Answers(by_question=said), in_threads=True)(quoting)
+    assert found["label"].to_pylist() == ["b", "b"]
