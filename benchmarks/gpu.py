@@ -17,14 +17,15 @@ import pyarrow as pa
 import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer, BertConfig, BertForMaskedLM, BertTokenizer
 
-from pcct_ray.aspects.pcct.scoring_stages import PromptScorer, PromptTokeniser
+from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.models.precision import mixed_precision
-from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.pretrained import best_device, load_tokens
 
 CATEGORIES = parse_categories("food,service,ambience")
-PART = 4800
+PART = 25_000
 _tokeniser: list[PromptTokeniser] = []
 
 
@@ -71,7 +72,7 @@ def our_rate(settings: Settings, texts: list[str], workers: int) -> float:
 
 def _load(settings: Settings) -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    _tokeniser.append(PromptTokeniser(CATEGORIES, settings))
+    _tokeniser.append(PromptTokeniser(CATEGORIES, settings.template, load_tokens(settings.encoder).portable()))
 
 
 def _tokenise(part: pa.Table) -> pa.Table:

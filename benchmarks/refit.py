@@ -25,7 +25,7 @@ from pcct_ray.aspects.teachers.sentiments import verdict_features
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.engine.pools import Build
+from pcct_ray.engine.steps import Build
 
 SETS = [
     "restaurant_open",

@@ -41,7 +41,8 @@ def manifest(network, window=32):
 
 
 def clustering(encoder, **settings):
-    return ConstrainedClustering(encoder, manifest("prompt"), TEXTS, LABELS, Settings(**{"steps": 5} | settings))
+    marks = np.array(LABELS)[:, None] == np.arange(2)
+    return ConstrainedClustering(encoder, manifest("prompt"), TEXTS, marks, Settings(**{"steps": 5} | settings))
 
 
 def masked_lm(encoder):

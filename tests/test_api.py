@@ -1,6 +1,7 @@
 """The Python API and the engine's stages, on one local Ray."""
 
 import json
+import tomllib
 from dataclasses import replace
 from functools import partial
 
@@ -10,23 +11,23 @@ import pyarrow.parquet as pq
 import pytest
 import ray.data
 from llama_cpp_server import llama_cpp
+from processes import config
 from scripted_server import KEY
 
 import pcct_ray
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import parse_categories
-from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.cli.main import main
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.corpus.segments import segment_table
+from pcct_ray.engine.cutting import RecordParts, cut_corpus
 from pcct_ray.engine.preference import parse
 from pcct_ray.engine.reading import read_corpus
 from pcct_ray.engine.sampling import draw_sample
-from pcct_ray.engine.tune import search_aspects
 from pcct_ray.engine.tune_preference import search_layers
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -57,6 +58,24 @@ def test_one_large_file_gives_as_many_parts_as_many_small_ones(reviews, tmp_path
     assert sum(one) == sum(many) == 200
     assert abs(len(one) - len(many)) <= 1
     assert max(one) < 40
+
+
+@pytest.mark.parametrize("lines_in_a_cell", [2, 30_000])
+def test_a_file_that_is_read_in_stretches_gives_each_record_once(lines_in_a_cell, reviews, tmp_path):
+    """The longer cell hides its closing quote from the cut that falls inside it, so the file is read again whole."""
+    texts = [f"{reviews[row % 200][:20]} {row}" for row in range(30_000)]
+    texts[15_000] = "one more line of it\n" * lines_in_a_cell
+    pd.DataFrame({"text": texts, "id": range(len(texts))}).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "b.txt").write_text("A small file comes last.\n")
+    corpus, work = open_corpus([str(tmp_path)]), Location.parse(tmp_path / "work")
+    work.make_folder()
+    cuts = cut_corpus(corpus, 100_000, work, 0, stretch_bytes=200_000)
+    first_rows = {cut.name: cut.first_row for cut in cuts}
+    assert list(first_rows) == Parts.found_in(work).names
+    found = RecordParts(work, list(first_rows), first_rows).whole()
+    assert found["text"].to_pylist() == [*texts, "A small file comes last."]
+    assert found["row"].to_pylist() == [*range(len(texts)), 0]
+    assert any(first_rows.values()) == (lines_in_a_cell == 2)
 
 
 def test_the_order_of_names_and_texts_and_their_container_change_nothing(tiny, reviews, tmp_path):
@@ -118,15 +137,19 @@ def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):
         pcct_ray.fit(dataset(["good food"]), "a,b", tmp_path / "out", preset="paper", encoder=str(broken))
 
 
-def test_the_search_scores_every_trial(tiny, reviews, tmp_path, monkeypatch):
+def test_pcct_tune_scores_every_trial_and_trains_the_best(tiny, reviews, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
         "pcct_ray.aspects.teachers.prompt_search.GRID",
         {"template": ["So [MASK]."], "vocabulary_size": [], "top_k": [], "match": [100.0]},
     )
-    settings = Settings.build(tiny | {"teacher_budget": 80, "margin": 0, "match": 10})
-    gold = [Labelled(text, ["food" if "food" in text else "service"], []) for text in reviews[:30]]
-    request = FitRequest(parse_categories("food,service"), settings)
-    trials = search_aspects(dataset(reviews), request, gold, Location.parse(tmp_path), Progress())
+    gold = tmp_path / "gold.csv"
+    names = ["food" if "food" in text else "service" for text in reviews[:30]]
+    pd.DataFrame({"text": reviews[:30], "categories": names}).to_csv(gold, index=False)
+    settings = tiny | {"teacher_budget": 80, "margin": 0, "match": 10, "steps": 2, "mlm_steps": 0, "batch_size": 8}
+    command = ["tune", "aspects", gold, "--categories", "food,service", "--gold", gold, "--preset", "paper"]
+    command += ["--config", config(tmp_path, settings), "--finalists", 1, "--output", tmp_path / "out"]
+    assert main(list(map(str, command))) == 0
+    trials = json.loads((tmp_path / "out/trials.json").read_text())
     assert [(trial["template"], trial["match"], trial["gold"] > 0) for trial in trials] == [
         (Settings.template, 10, True),
         (Settings.template, 100, False),
@@ -134,6 +157,10 @@ def test_the_search_scores_every_trial(tiny, reviews, tmp_path, monkeypatch):
         ("So [MASK].", 100, False),
     ]
     assert trials[1]["agreement"] == 0
+    [trained] = [trial for trial in trials if "trained" in trial]
+    assert trained == max(trials, key=lambda trial: trial["gold"]) and 0 < trained["trained"] <= 100
+    assert tomllib.loads((tmp_path / "out/config.toml").read_text())["template"] == trained["template"]
+    assert f"{trained['trained']:.1f}" in capsys.readouterr().out
 
 
 def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm, reviews, tmp_path):

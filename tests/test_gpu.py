@@ -11,7 +11,7 @@ import torch
 from pretend_card import pretend_card
 
 from pcct_ray.aspects.labeller import Labeller
-from pcct_ray.aspects.pcct.scoring_stages import PromptScorer
+from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals

@@ -131,7 +131,9 @@ def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordB
 
 
 def first_segments(parts: Parts, columns: Sequence[str]) -> Iterator[pa.Table]:
-    """Yield a row for each record, of columns that its segments share. The parts need not be labelled yet."""
+    """Yield a row for each record, of columns that its segments share. The parts need not be split yet."""
+    if "segment" not in parts.schema().names:
+        return _whole_records(parts.tables(list(dict.fromkeys(["source", "row", *columns]))), _BATCH_SEGMENTS)
     firsts = (table.filter(pc.equal(table["segment"], 0)) for table in parts.tables(_with_keys(columns)))
     return _whole_records(firsts, _BATCH_SEGMENTS)
 

@@ -5,11 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from pcct_ray.aspects.columns import EXTRAS, with_labels
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.scorer import OVERALL, SCORE, SENTIMENT
+from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, impose_what_is_known, without_scores
 from pcct_ray.corpus.labelled import SENTIMENTS
 
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
+
+
+def with_output_columns(manifest: Manifest, threshold: float | None, scored: pa.Table) -> pa.Table:
+    """Return a job's labels, from segments that have the network's scores."""
+    segments, found = without_scores(scored)
+    texts = segments["text"].to_pylist() if manifest.examples else []
+    impose_what_is_known(manifest, texts, found, closed=threshold is None)
+    return with_labels(segments, label_table(manifest, found, threshold, EXTRAS))
 
 
 def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None, extras: Sequence[str] = ()) -> pa.Table:
@@ -53,7 +62,7 @@ def _sentiment_scores(manifest: Manifest, found: np.ndarray, threshold: float | 
 
 
 def _lists(counts: np.ndarray, values: pa.Array) -> pa.Array:
-    return pa.ListArray.from_arrays(pa.array([0, *counts.cumsum()], pa.int32()), values)
+    return pa.ListArray.from_arrays(pa.array(np.append(0, counts.cumsum()), pa.int32()), values)
 
 
 def _chosen(scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,7 +1,6 @@
 """What the two kinds of trained network have in common, and how they are stored."""
 
 import copy
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -10,10 +9,8 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.models.batches import Row
 from pcct_ray.models.pretrained import load_pretrained
-from pcct_ray.models.tokens import Ids, Tokens
+from pcct_ray.models.sequences import Rows
 
 
 class Probabilities(NamedTuple):
@@ -43,18 +40,13 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.encoder.device
 
-    @staticmethod
-    def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
-        """Each text's windows. This needs no weights, so it can run on another machine."""
-        return tokens.windows(list(map(spelt_out, texts)) if manifest.reads_emoji else texts, manifest.window)
-
     def with_encoder(self, encoder: nn.Module) -> Self:
         """The same head on another encoder."""
         twin = copy.copy(self)
         twin._modules = self._modules | {"encoder": encoder}
         return twin
 
-    def read(self, windows: Sequence[Row]) -> Probabilities:
+    def read(self, windows: Rows) -> Probabilities:
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:

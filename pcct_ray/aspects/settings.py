@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
@@ -15,7 +15,7 @@ from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Proba
 MASK = "[MASK]"
 THRESHOLD = 0.4
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-_PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords")
+_PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords", "as_printed")
 _TEACHER_ONLY = (
     "teacher",
     "teacher_budget",
@@ -32,6 +32,13 @@ _LOCAL_ONLY = ("nli_model", "hypothesis", "candidates")
 _INSTRUCTED_RATE = 3e-4
 
 Language = Annotated[str, Field(pattern="^([a-z]{2,3}|multi)$"), must_be("a code such as de or zh, or the word multi")]
+Departure = Literal["overlap", "matching", "weights", "attention", "tokens", "sums", "targets"]
+"""Each way in which `--preset paper` departs from the paper's maths. docs/paper.md describes them."""
+Departures = Annotated[
+    tuple[Departure, ...],
+    BeforeValidator(lambda given: {True: get_args(Departure), False: ()}[given] if isinstance(given, bool) else given),
+    must_be(f"true, or a list from {', '.join(get_args(Departure))}"),
+]
 ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of model names")]
 
 
@@ -72,6 +79,7 @@ class Settings(TeacherConfig):
     head: Annotated[Literal["centroids", "linear"], must_be("centroids or linear")] = "centroids"
     pooling: Annotated[Literal["attention", "mean"], must_be("attention or mean")] = "attention"
     keywords: Annotated[Literal["prompt", "plain"], must_be("prompt or plain")] = "prompt"
+    as_printed: Departures = ()
 
     @classmethod
     def build(cls, given: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Self:

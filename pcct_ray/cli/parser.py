@@ -74,6 +74,8 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
     label.add_argument("--append", action="store_true", default=None, help="add the new files to the finished job")
     label.add_argument("--themes", action=argparse.BooleanOptionalAction, help="find recurring reasons; on with a fit")
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
+    tune.add_argument("--finalists", type=int, metavar="N", help="train this many of the best trials (3)")
+    _training(tune)
 
 
 def _discover(command: Command) -> None:
@@ -210,6 +212,7 @@ def _running(command: Command) -> None:
     command.add_argument("--seed", type=int, metavar="N")
     command.add_argument("--address", metavar="HOST:PORT", help='the Ray cluster to join, or "local" to embed one')
     command.add_argument("--gpus", type=int, metavar="N", help="the most GPUs to ask for; 0 keeps to CPUs")
+    command.add_argument("--gpu-wait", type=float, metavar="MINUTES", help="how long to wait for a GPU worker")
 
 
 def _output(command: Command) -> None:

@@ -127,11 +127,13 @@ def print_preferences(run: FinishedRun) -> None:
 
 
 def print_prompt_search(run: FinishedRun) -> None:
-    before, best = (run.folder / TRIALS_FILE).read_json()[0], run.record["best_trial"]
-    scores = [name for name in ("agreement", "gold") if name in best]
+    trials, best = (run.folder / TRIALS_FILE).read_json(), run.record["best_trial"]
+    finalists = [("finalist", trial) for trial in trials if "trained" in trial and trial != best]
+    scores = [name for name in ("agreement", "gold", "trained") if name in best]
     rows = []
-    for title, trial in (("before", before), ("best", best)):
-        rows.append([title, *(str(trial[name]) for name in SEARCHED), *(f"{trial[name]:.1f}" for name in scores)])
+    for title, trial in (("before", trials[0]), *finalists, ("best", best)):
+        figures = [f"{trial[name]:.1f}" if name in trial else "" for name in scores]
+        rows.append([title, *(str(trial[name]) for name in SEARCHED), *figures])
     print_table(["", "N", "M", "K", "template", *scores], rows)
     print(f"\nUse them with --config {run.folder / SETTINGS_FILE}")
 

@@ -7,14 +7,17 @@ from itertools import chain, islice
 
 from pcct_ray.corpus.cells import is_value
 from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.sources import CannotCut
 
 _SEPARATORS = ",\t;|"
 _PROBE_LINES = 200
 _MOST_SKIPPED = 10_000
 
 
-def split_rows(lines: Iterable[str], options: ReadOptions | None = None) -> tuple[str, Iterator[list[str]]]:
-    """Find the separator, and return it with the rows."""
+def split_rows(
+    lines: Iterable[str], options: ReadOptions | None = None, *, is_cut: bool = False
+) -> tuple[str, Iterator[list[str]]]:
+    """Find the separator, and return it with the rows. `is_cut` says that the file goes on after these lines."""
     options = options or ReadOptions()
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
     above = min((options.header_row or 1) - 1, _MOST_SKIPPED)
@@ -28,7 +31,7 @@ def split_rows(lines: Iterable[str], options: ReadOptions | None = None) -> tupl
     spaced = _is_spaced(head[above:], separator)
     if options.no_header and len({len(row) for row in _rows(head, separator, spaced) if row}) > 1:
         spaced = False
-    return separator, _rows(chain(head, lines), separator, spaced)
+    return separator, _rows(chain(head, lines), separator, spaced, is_cut)
 
 
 def _likeliest_separator(head: list[str]) -> str:
@@ -53,7 +56,7 @@ def _regularity(head: list[str], separator: str) -> tuple[int, int]:
     return (rows, width) if 2 * wide.total() > len(widths) else (0, 0)
 
 
-def _rows(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[list[str]]:
+def _rows(lines: Iterable[str], separator: str, spaced: bool, is_cut: bool = False) -> Iterator[list[str]]:
     """Parse strictly. Where a quote is stray, take that one line literally, so that it swallows no later row."""
     lines = iter(lines)
     again: deque[str] = deque()
@@ -74,7 +77,9 @@ def _rows(lines: Iterable[str], separator: str, spaced: bool) -> Iterator[list[s
                 width = len(row) or width
                 yield row
             return
-        except csv.Error:
+        except csv.Error as error:
+            if is_cut and str(error) == "unexpected end of data":
+                raise CannotCut from None  # The cut lies inside a quoted cell.
             yield _literal_cells(taken[0], separator, width)
             again.extendleft(reversed(taken[1:]))
             taken.clear()

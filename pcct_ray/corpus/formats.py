@@ -47,12 +47,12 @@ def find_sources(
 def read_rows(source: Source) -> Iterator[Row]:
     readers = {"delimited": _delimited, "json": json_rows, "parquet": _parquet, "workbook": _sheet, "text": _lines}
     with reading(source):
-        yield from readers[source.format](source)
+        yield from islice(readers[source.format](source), source.stretch.top_rows if source.stretch else 0, None)
 
 
 def parquet_schema(source: Source) -> pa.Schema:
     with reading(source):
-        return _parquet_file(source).schema_arrow
+        return parquet_file(source).schema_arrow
 
 
 def _settled(source: Source) -> Source:
@@ -81,14 +81,16 @@ def _lines(source: Source) -> Iterator[Row]:
     return ({"text": line.rstrip("\n")} for line in read_lines(source))
 
 
-def _parquet_file(source: Source) -> pq.ParquetFile:
+def parquet_file(source: Source) -> pq.ParquetFile:
     if source.codec or source.member:
         return pq.ParquetFile(pa.BufferReader(read_bytes(source)))
     return pq.ParquetFile(source.location.filesystem.open_input_file(source.location.path))
 
 
 def _parquet(source: Source) -> Iterator[Row]:
-    for batch in _parquet_file(source).iter_batches(batch_size=1024):
+    file, stretch = parquet_file(source), source.stretch
+    groups = range(file.num_row_groups)[stretch.start : stretch.end] if stretch else None
+    for batch in file.iter_batches(batch_size=1024, row_groups=groups):
         try:
             yield from batch.to_pylist()
         except (ValueError, OverflowError):
@@ -107,7 +109,8 @@ def _sheet(source: Source) -> Iterator[Row]:
 
 
 def _delimited(source: Source) -> Iterator[Row]:
-    separator, rows = split_rows(read_lines(source), source.options)
+    is_cut = source.stretch is not None and source.stretch.end is not None
+    separator, rows = split_rows(read_lines(source), source.options, is_cut=is_cut)
     return _under_header((row for row in rows if len(row) != 1 or not _FENCE.fullmatch(row[0])), source, separator)
 
 

@@ -20,13 +20,21 @@ _MAX_NESTING = 200
 
 def read_values(source: Source) -> Iterator[Any]:
     """Each line of JSON Lines as it is read, or else the items of an array or the objects of a document."""
-    lines = (line for line in read_lines(source) if line.strip() and not line.lstrip().startswith(("```", "#", "//")))
+    lines = _filled_lines(source)
     head = list(islice(lines, 3))
     if not _opens_document(head):
         yield from map(_line_value, chain(head, lines))
         return
     for value in _documents(_joined(chain(head, lines), source), source):
         yield from value if isinstance(value, list) else [value]
+
+
+def is_json_lines(source: Source) -> bool:
+    return not _opens_document(list(islice(_filled_lines(source), 3)))
+
+
+def _filled_lines(source: Source) -> Iterator[str]:
+    return (line for line in read_lines(source) if line.strip() and not line.lstrip().startswith(("```", "#", "//")))
 
 
 def _opens_document(head: list[str]) -> bool:

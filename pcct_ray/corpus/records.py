@@ -19,6 +19,7 @@ from pcct_ray.corpus.rows import Unreadable
 from pcct_ray.corpus.sources import Source
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.retries import retried
 from pcct_ray.runs.storage import Location
 
 MAX_CHARACTERS = 1_000_000
@@ -99,6 +100,7 @@ class Corpus:
             progress.warn(warning)
 
 
+@retried
 def open_corpus(
     inputs: Sequence[str],
     text_column: str | None = None,

@@ -21,8 +21,23 @@ FORMATS = {
     ".zip": "zip",
 }
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_HASHED_WHOLE = 1 << 30
+_HASHED_WHOLE, _HASHED_AT_ONCE = 1 << 30, 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+class CannotCut(Exception):
+    """A file has no sure place to cut it at, and must be read as a whole."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some of a file's bytes, or of a Parquet file's row groups. With no `end`, it goes on to the file's."""
+
+    start: int
+    end: int | None
+    top: int = 0
+    """How many of the file's first bytes are read before it."""
+    top_rows: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +60,7 @@ class Source:
     """The text column as the user named it, which also shows where the header or the nested records are."""
     keep: tuple[str, ...] = ()
     """The other columns that the user named."""
+    stretch: Stretch | None = None
 
     @property
     def file_name(self) -> str:
@@ -86,7 +102,6 @@ def fingerprint(sources: Sequence[Source]) -> str:
         if info.size > _HASHED_WHOLE:
             digest.update(str(info.mtime_ns).encode())
             continue
-        with source.location.filesystem.open_input_stream(info.path, compression=None) as stream:
-            while chunk := stream.read(1 << 20):
-                digest.update(chunk)
+        for start in range(0, info.size, _HASHED_AT_ONCE):
+            digest.update(source.location.read_range(start, _HASHED_AT_ONCE))
     return digest.hexdigest()

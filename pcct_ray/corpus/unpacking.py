@@ -59,6 +59,10 @@ def open_bytes(source: Source) -> Iterator[BinaryIO]:
         stream: Any
         if source.member and source.container:
             stream = _archive(source.container).open(source.member)
+        elif stretch := source.stretch:
+            length = (stretch.end or source.location.info.size) - stretch.start
+            read = source.location.read_range
+            stream = io.BytesIO(read(0, stretch.top) + read(stretch.start, length))
         else:
             stream = source.location.filesystem.open_input_stream(source.location.path, compression=None)
         stack.enter_context(stream)

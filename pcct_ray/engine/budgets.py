@@ -24,4 +24,6 @@ def pairs_budget(hardware: Hardware) -> int:
 
 def part_characters(hardware: Hardware, heavy: bool) -> int:
     """A part is what a failure can cost, so it is some seconds of work: less text for a `heavy` model."""
-    return (24_000 if heavy else 192_000) * (8 if hardware.gpus and heavy else 2 if hardware.gpus else 1)
+    if hardware.gpus:
+        return 1_000_000 if heavy else 4_000_000
+    return 24_000 if heavy else 192_000

@@ -14,16 +14,19 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
 from pcct_ray.aspects.pcct.network import ConstrainedClustering
-from pcct_ray.aspects.pcct.scoring_stages import PromptScorer, PromptTokeniser
+from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import Category, in_learning_order
 from pcct_ray.engine.budgets import part_characters
-from pcct_ray.engine.pools import as_dataset, map_parts, map_table, spool, tables
+from pcct_ray.engine.datasets import as_dataset, dataset_of, spool, tables
+from pcct_ray.engine.pools import GpuStages, map_parts, map_table
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import draw_sample, learning_texts
 from pcct_ray.engine.train_loop import train
 from pcct_ray.errors import quoted
+from pcct_ray.models.pretrained import load_tokens
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -31,29 +34,44 @@ _SENTENCE = 40
 
 
 def fit_paper(
-    dataset: ray.data.Dataset, column: str, request: FitRequest, work: Location, progress: Progress
+    dataset: ray.data.Dataset,
+    column: str,
+    request: FitRequest,
+    work: Location,
+    progress: Progress,
+    shared: Location | None = None,
 ) -> tuple[Location, dict[str, Any]]:
-    """Returns the folder of the trained model, and counts for the run's record."""
+    """Return the folder of the trained model, and counts for the run's record.
+
+    Fits that differ only in N, M, K and the template can keep their adapted encoder in one `shared` folder.
+    """
     categories, settings = request.categories, request.settings
     assert settings.steps is not None and settings.mlm_steps is not None
     ordered = in_learning_order(categories)
     texts = learning_texts(dataset, column, 3 * settings.window)
     with progress.stage("score", "Scoring prompts"):
         if settings.sample:
-            texts = ray.data.from_arrow(draw_sample(texts, settings.sample, settings.seed))
-        parts = spool(texts, work / "texts", part_characters(Hardware.current(), heavy=True) // _SENTENCE)
-        build, tokenise = (partial(stage, ordered, settings) for stage in (PromptScorer, PromptTokeniser))
-        parts = map_parts(parts, work / "scored", build, tokenise)
+            texts = dataset_of([draw_sample(texts, settings.sample, settings.seed)])
+        hardware = Hardware.current()
+        parts = spool(texts, work / "texts", part_characters(hardware, heavy=True) // _SENTENCE)
+        build = partial(PromptScorer, ordered, settings)
+        on_gpu = None
+        if hardware.gpus:
+            tokens = load_tokens(settings.encoder).portable()
+            on_gpu = GpuStages(partial(PromptTokeniser, ordered, settings.template, tokens), build)
+        parts = map_parts(parts, work / "scored", build, on_gpu).parts
         scored = as_dataset(parts)
     with progress.stage("constrain", "Building vocabularies and pseudo-labels"):
         vocabularies, unnamed = _vocabularies(scored, ordered, settings, work)
         # Training can see no more segments than its steps hold.
         size = max(settings.steps, settings.mlm_steps) * settings.batch_size
-        matched = scored.map_batches(partial(_overlaps, vocabularies), batch_format="pyarrow", batch_size=None)
+        matched = scored.map_batches(
+            partial(_overlaps, vocabularies, settings), batch_format="pyarrow", batch_size=None
+        )
         seen = draw_sample(matched, size, settings.seed)
         sentences, overlaps = seen["text"].to_pylist(), np.stack(seen["overlaps"].to_numpy())
-        labels = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin).tolist()
-    counts = {category.name: labels.count(index) for index, category in enumerate(ordered)}
+        labels = _pseudo_labels(overlaps, settings)
+    counts = {category.name: int(count) for category, count in zip(ordered, labels.sum(0), strict=True)}
     if unnamed:
         progress.warn(f"No segment contains {quoted(unnamed)}, so the keywords come from the name alone.")
     if settings.instance_constraint and (empty := [name for name, count in counts.items() if not count]):
@@ -65,7 +83,7 @@ def fit_paper(
     if settings.mlm_steps:
         with progress.stage("adapt", f"Adapting the encoder to the corpus ({settings.mlm_steps:,} steps)"):
             adapt = partial(MaskedLanguageModelling, sentences, settings)
-            adapted, _ = train(adapt, settings.schedule(settings.mlm_steps), settings.workers, work, "adapt")
+            adapted, _ = train(adapt, settings.schedule(settings.mlm_steps), settings.workers, shared or work, "adapt")
     keywords = {category.name: words for category, words in zip(ordered, vocabularies, strict=True)}
     manifest = Manifest(
         network="prompt", categories=categories, keywords=keywords, window=settings.window, template=settings.template
@@ -110,13 +128,20 @@ def _vocabularies(
     return vocabularies, [categories[index].name for index in absent]
 
 
-def _overlaps(vocabularies: list[list[str]], table: pa.Table) -> pa.Table:
-    overlaps = vocabulary.overlap(table["words"].to_pylist(), vocabularies)
+def _pseudo_labels(overlaps: np.ndarray, settings: Settings) -> np.ndarray:
+    if "matching" in settings.as_printed:
+        return vocabulary.every_match(overlaps, settings.match)
+    best = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)
+    return np.asarray(best[:, None] == np.arange(overlaps.shape[1]))
+
+
+def _overlaps(vocabularies: list[list[str]], settings: Settings, table: pa.Table) -> pa.Table:
+    overlaps = vocabulary.overlap(table["words"].to_pylist(), vocabularies, capped="overlap" not in settings.as_printed)
     return pa.table({"text": table["text"], "overlaps": pa.array(list(overlaps), pa.list_(pa.float64()))})
 
 
 def _clustering(
-    adapted: Location | None, manifest: Manifest, texts: Sequence[str], labels: Sequence[int], settings: Settings
+    adapted: Location | None, manifest: Manifest, texts: Sequence[str], labels: np.ndarray, settings: Settings
 ) -> ConstrainedClustering:
     if adapted is None:
         return ConstrainedClustering(settings.encoder, manifest, texts, labels, settings)

@@ -28,10 +28,10 @@ from pcct_ray.runs.storage import Location
 
 
 def fit_student(
-    dataset: ray.data.Dataset, column: str, request: FitRequest, folder: RunFolder, progress: Progress
+    dataset: ray.data.Dataset, column: str, request: FitRequest, folder: RunFolder, work: Location, progress: Progress
 ) -> tuple[Location, dict[str, Any]]:
     """Return the folder of the trained model, and counts for the run's record."""
-    settings, work = request.settings, folder.work
+    settings = request.settings
     assert settings.teacher_budget is not None
     categories = in_learning_order(request.categories)
     teacher = teacher_for(request)

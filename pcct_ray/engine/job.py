@@ -7,16 +7,20 @@ import pyarrow as pa
 import ray.data
 
 from pcct_ray.aspects.columns import EXTRAS
+from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.language import ENGLISH, language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
-from pcct_ray.engine.pools import Stage, as_dataset, map_dataset, map_parts, tables
+from pcct_ray.engine.datasets import as_dataset, dataset_of, tables
+from pcct_ray.engine.pools import GpuStages, map_dataset, map_parts
 from pcct_ray.engine.preflight import check_shared
-from pcct_ray.engine.reading import CorpusParts, Split, Survey, read_corpus
+from pcct_ray.engine.reading import CorpusParts, Split, Streamed, StreamedParts, Survey, read_corpus
 from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware
+from pcct_ray.engine.steps import Stage
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import Parts
@@ -29,7 +33,7 @@ _LIGHT_MODEL_BYTES = 150_000_000
 
 def read(
     corpus: Corpus,
-    split: Split | Survey,
+    split: Split | Survey | Streamed,
     models: Sequence[Location],
     folder: RunFolder,
     progress: Progress,
@@ -55,18 +59,22 @@ def read_segments(
     split: bool,
     heavy: bool,
     first_group: int = 0,
+    streamed: bool = False,
 ) -> Parts:
-    with progress.stage("read", "Reading and splitting" if split else "Reading"):
+    """A job that only labels the segments has them `streamed`: each part is then split on its way to the model."""
+    with progress.stage("read", "Reading and splitting" if split and not streamed else "Reading"):
         language = folder.record["settings"].get("language") or ENGLISH
         segment = partial(segment_table, split=split, language=language)
-        found = read(corpus, segment, models, folder, progress, heavy=heavy, first_group=first_group)
-    records, segments = found.counts["records"], found.counts["rows"]
-    if not segments:
+        how = Streamed(segment) if streamed else segment
+        found = read(corpus, how, models, folder, progress, heavy=heavy, first_group=first_group)
+    records = found.counts["records"]
+    if not found.parts.names:
         why = quoted(found.rejections)
         raise PcctError(f"None of the {records:,} records has usable text ({why}). Check --text-column.")
     if language == ENGLISH and (warning := language_warning(found.counts, "Fit with --language multi.")):
         progress.warn(warning)
-    folder.note(progress, records=records, segments=segments, rejected=found.rejections)
+    segments = {} if streamed else {"segments": found.counts["rows"]}
+    folder.note(progress, records=records, **segments, rejected=found.rejections)
     return found.parts
 
 
@@ -76,7 +84,7 @@ def texts_of(segments: Parts) -> ray.data.Dataset:
 
 def settle(request: FitRequest, folder: RunFolder) -> FitRequest:
     """Fix the budgets. They are recorded, so that a job resumed on other hardware does the same work."""
-    folder.save(budgets=folder.record["budgets"] or derive_budgets(request.settings, Hardware.current()))
+    folder.save(budgets=derive_budgets(request.settings, Hardware.current()) | folder.record["budgets"])
     return request.for_workers(folder.record["budgets"])
 
 
@@ -96,7 +104,7 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
     else:
         from pcct_ray.engine.fit_student import fit_student
 
-        model, counts = fit_student(dataset, column, request, folder, progress)
+        model, counts = fit_student(dataset, column, request, folder, folder.work, progress)
     model.copy_folder(saved)
     folder.save(agreement=Manifest.load(saved).agreement)
     folder.note(progress, fit=counts)
@@ -107,12 +115,21 @@ def label(
     segments: Parts, model: Location, threshold: float | None, precision: str, folder: RunFolder, progress: Progress
 ) -> None:
     """With no threshold, every segment gets exactly one category."""
-    count = folder.record["counts"]["segments"]
+    counts = folder.record["counts"]
+    is_streamed = isinstance(segments, StreamedParts)
+    what = f"{counts['records']:,} records" if is_streamed else f"{counts['segments']:,} segments"
     gib = HEAVY_GIB if sum(file.info.size for file in model.files()) > _LIGHT_MODEL_BYTES else LIGHT_GIB
-    with progress.stage("label", f"Labelling {count:,} segments"):
+    with progress.stage("label", f"Labelling {what}"):
         build = partial(_labeller, model, "text", threshold, precision, extras=EXTRAS)
-        map_parts(segments, folder.work / "labels", build, partial(_tokeniser, model), gib)
-    folder.note(progress, labelled=count)
+        on_gpu = GpuStages(
+            partial(Tokeniser, model),
+            partial(_window_scorer, model, threshold, precision),
+            partial(with_output_columns, Manifest.load(model), threshold),
+        )
+        labels, cpu_seconds = map_parts(segments, folder.work / "labels", build, on_gpu, gib)
+    count = labels.count() if is_streamed else counts["segments"]
+    folder.save(label_cpu_seconds={step: round(seconds, 2) for step, seconds in cpu_seconds.items()})
+    folder.note(progress, segments=count, labelled=count)
 
 
 def label_dataset(
@@ -133,7 +150,7 @@ def label_texts(
     # An empty Dataset would run nothing, and so give no columns.
     table = pa.table({"text": pa.array(texts or [""], pa.string()), "position": range(max(len(texts), 1))})
     blocks = [table.slice(start, _DATASET_BATCH) for start in range(0, len(table), _DATASET_BATCH)]
-    labelled = label_dataset(ray.data.from_arrow(blocks), "text", model, threshold, precision, extras)
+    labelled = label_dataset(dataset_of(blocks), "text", model, threshold, precision, extras)
     return pa.concat_tables(tables(labelled)).sort_by("position").drop_columns(["text", "position"])[: len(texts)]
 
 
@@ -145,7 +162,7 @@ def _labeller(
     return Labeller(model, column, threshold, precision, extras)
 
 
-def _tokeniser(model: Location) -> Stage:
-    from pcct_ray.aspects.labeller import Tokeniser
+def _window_scorer(model: Location, threshold: float | None, precision: str) -> Stage:
+    from pcct_ray.aspects.labeller import WindowScorer
 
-    return Tokeniser(model)
+    return WindowScorer(model, threshold, precision)

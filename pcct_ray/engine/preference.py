@@ -11,9 +11,10 @@ from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.engine.job import read
-from pcct_ray.engine.pools import Stage, map_parts
+from pcct_ray.engine.pools import map_parts
 from pcct_ray.engine.preflight import check_cache, check_shared
 from pcct_ray.engine.reading import Split, Survey
+from pcct_ray.engine.steps import Stage
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import local_models, pretrained_fingerprints
 from pcct_ray.preference import name_uses, threads
@@ -142,7 +143,8 @@ def parse(
     cache = (Location.parse(settings.cache) if settings.cache else work) / f"graphs-{key}"
     with progress.stage("parse", f"Parsing {len(texts):,} texts with {settings.parser}"):
         build = partial(GraphBuilder, settings.encoder, settings, Gazetteer(manifest.synonyms))
-        return Graphs(map_parts(Parts.of(texts, work / "texts", _TEXTS_A_PART), cache, build), places, labels)
+        graphs = map_parts(Parts.of(texts, work / "texts", _TEXTS_A_PART), cache, build).parts
+    return Graphs(graphs, places, labels)
 
 
 def predict(

@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.engine.budgets import pairs_budget
-from pcct_ray.engine.pools import as_dataset, map_table
+from pcct_ray.engine.datasets import as_dataset
+from pcct_ray.engine.pools import map_table
 from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import draw_sample

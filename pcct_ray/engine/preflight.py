@@ -1,4 +1,4 @@
-"""Checking, before any long work, that there are workers and that they see the job's files."""
+"""Checking, before any long work, that the workers see the job's files."""
 
 import uuid
 from collections.abc import Sequence
@@ -7,18 +7,8 @@ from pathlib import Path
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from pcct_ray.engine.resources import Hardware
 from pcct_ray.errors import PcctError
-from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
-
-
-def wake_a_gpu(progress: Progress) -> None:
-    """A task that needs a GPU makes the autoscaler start a worker. The pools ask for more as they have work."""
-    hardware = Hardware.current()
-    if hardware.gpus_asleep == hardware.gpus > 0:
-        with progress.stage("wake", "Waiting for a GPU worker to start (--gpus 0 would keep to the CPUs)"):
-            ray.get(_missing.options(num_cpus=0, num_gpus=1).remote([]))
 
 
 def check_shared(output: Location, others: Sequence[Location]) -> None:

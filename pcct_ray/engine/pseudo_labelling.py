@@ -11,10 +11,11 @@ from pcct_ray.aspects.teachers.choice import teacher_for
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, PROBE, RunStage, Teaching
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.text import readable
-from pcct_ray.engine.pools import Build, map_in_memory, map_table
+from pcct_ray.engine.pools import map_in_memory, map_table
 from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.resources import HEAVY_GIB
 from pcct_ray.engine.sampling import draw_sample, learning_texts, sample_of
+from pcct_ray.engine.steps import Build
 from pcct_ray.runs.storage import Location
 
 

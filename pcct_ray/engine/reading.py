@@ -1,11 +1,7 @@
-"""Reading a corpus into parts.
-
-A file can only be read from its start, so a first task cuts it into parts and does nothing else. Splitting those into
-sentences or pairs is then a task a part, and one huge file spreads as widely as many small ones.
-"""
+"""Reading a corpus into parts of segments or pairs, and setting aside the records that give none."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,13 +9,16 @@ from typing import Any
 import pyarrow as pa
 
 from pcct_ray.corpus.language import ENGLISH, count_languages
-from pcct_ray.corpus.records import REJECTED, Corpus, Record, Table, record_table
-from pcct_ray.engine.pools import run_tasks
-from pcct_ray.runs.parts import Parts, part_name, read_part, write_part
+from pcct_ray.corpus.records import REJECTED, Corpus
+from pcct_ray.engine.cutting import Cut, RecordParts, cut_corpus
+from pcct_ray.engine.tasks import run_tasks
+from pcct_ray.runs.parts import Parts, write_part
 from pcct_ray.runs.storage import Location
 
 Split = Callable[[pa.Table], tuple[pa.Table, dict[str, int]]]
 """From records to rows, with a `reason` in place of a record that gives none, and to any counts of its own."""
+
+_PARTS_SAMPLED_FOR_LANGUAGE = 20
 
 
 @dataclass(frozen=True)
@@ -31,23 +30,45 @@ class Survey:
     conclude: Callable[[list[Any]], Split]
 
 
-_CHARACTERS_A_RECORD = 16
-_BYTES_A_TASK, _FILES_A_TASK = 4 << 20, 200
-_PARTS_SAMPLED_FOR_LANGUAGE = 20
+@dataclass(frozen=True)
+class Streamed:
+    """For a split that rejects no record and is needed only once. It then runs as the parts are read."""
+
+    split: Split
+
+
+@dataclass(frozen=True)
+class UsableRecords(RecordParts):
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        records = super().read(name, columns and [*columns, "reason"])
+        return records.filter(records["reason"].is_null()).drop_columns("reason")
+
+
+@dataclass(frozen=True)
+class StreamedParts(Parts):
+    records: UsableRecords
+    split: Split
+
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        rows, _ = self.split(self.records.read(name))
+        return rows.select(columns) if columns else rows
+
+    def stored(self) -> Parts:
+        return self.records
 
 
 @dataclass(frozen=True)
 class CorpusParts:
     parts: Parts
     counts: Counter[str]
-    """`records`, `rows`, `english`, `foreign`, and the split's own."""
+    """`records`, `english` and `foreign`. Unless the split is streamed, also `rows` and its own."""
     rejections: dict[str, int]
 
 
 def read_corpus(
-    corpus: Corpus, split: Split | Survey, characters: int, work: Location, first_group: int = 0
+    corpus: Corpus, split: Split | Survey | Streamed, characters: int, work: Location, first_group: int = 0
 ) -> CorpusParts:
-    """Leave parts of about `characters` in `work`/rows, and the rejected records in `work`/rejected.
+    """Leave parts of about `characters` in `work`, and the rejected records in `work`/rejected.
 
     The parts' numbers start at `first_group`, so that they can follow those of an earlier job.
     """
@@ -56,78 +77,70 @@ def read_corpus(
         for name in ("records", "rows", "rejected"):
             (work / name).remove()
             (work / name).make_folder()
-        cut = partial(_cut, corpus.kept, characters, work / "records")
-        names = [
-            name for found in run_tasks(cut, list(enumerate(_groups(corpus.tables), first_group))) for name in found
-        ]
-        if isinstance(split, Survey):
-            split = split.conclude(run_tasks(partial(_look, split.look, work), names))
-        sampled = set(names[:: -(-len(names) // _PARTS_SAMPLED_FOR_LANGUAGE)])
-        results = run_tasks(partial(_split, split, work), [(name, name in sampled) for name in names])
-        counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))
-        filled = [name for name, (found, _) in zip(names, results, strict=True) if found["rows"]]
-        if not rejections:
-            no_rows = read_part(work / "rows" / filled[0]).schema.append(REJECTED.field("reason")).empty_table()
+        cuts = cut_corpus(corpus, characters, work / "records", first_group)
+        first_rows = {cut.name: cut.first_row for cut in cuts}
+        records = RecordParts(work / "records", list(first_rows), first_rows)
+        found = _sift(records, cuts, work) if isinstance(split, Streamed) else _split_all(records, split, work)
+        counts = found.counts + _languages(records) + Counter(records=sum(cut.records for cut in cuts))
+        if not found.rejections:
+            no_rows = found.parts.schema().empty_table()
             write_part(work / "rejected" / "empty.parquet", _rejected_columns(no_rows))
-        summary.write_json({"parts": filled, "counts": counts, "rejections": rejections})
-    (work / "records").remove()
+        filled = {name: first_rows[name] for name in found.parts.names}
+        summary.write_json({"parts": filled, "counts": counts, "rejections": found.rejections})
+
     saved = summary.read_json()
-    return CorpusParts(Parts(work / "rows", saved["parts"]), Counter(saved["counts"]), saved["rejections"])
+    names = list(saved["parts"])
+    if isinstance(split, Streamed):
+        usable = UsableRecords(work / "records", names, saved["parts"])
+        parts: Parts = StreamedParts(usable.folder, names, usable, split.split)
+    else:
+        (work / "records").remove()
+        parts = Parts(work / "rows", names)
+    return CorpusParts(parts, Counter(saved["counts"]), saved["rejections"])
 
 
-def _groups(tables: list[Table]) -> Iterator[list[Table]]:
-    """Small files share a task, and so share parts. The sheets or members of one file share its size."""
-    sharing = Counter(table.source.location.path for table in tables)
-    group, size = [], 0
-    for table in tables:
-        group.append(table)
-        size += table.source.location.info.size // sharing[table.source.location.path]
-        if size >= _BYTES_A_TASK or len(group) == _FILES_A_TASK:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+def _sift(records: RecordParts, cuts: list[Cut], work: Location) -> CorpusParts:
+    run_tasks(lambda name: _set_aside(records.read(name), work, name), [cut.name for cut in cuts if cut.rejections])
+    filled = [cut.name for cut in cuts if cut.records > cut.rejections.total()]
+    return CorpusParts(Parts(records.folder, filled), Counter(), sum((cut.rejections for cut in cuts), Counter[str]()))
 
 
-def _cut(kept: pa.Schema, characters: int, folder: Location, group: tuple[int, list[Table]]) -> list[str]:
-    names: list[str] = []
-    for chunk in _chunks((record for table in group[1] for record in table.records(kept)), characters):
-        names.append(part_name(group[0], len(names)))
-        write_part(folder / names[-1], record_table(chunk, kept))
-    return names
+def _split_all(records: RecordParts, split: Split | Survey, work: Location) -> CorpusParts:
+    if isinstance(split, Survey):
+        look = split.look
+        split = split.conclude(run_tasks(lambda name: look(records.read(name)), records.names))
+    results = run_tasks(partial(_split, records, split, work), records.names)
+    counts, rejections = (sum(column, Counter[str]()) for column in zip(*results, strict=True))
+    filled = [name for name, (found, _) in zip(records.names, results, strict=True) if found["rows"]]
+    return CorpusParts(Parts(work / "rows", filled), counts, rejections)
 
 
-def _chunks(records: Iterator[Record], characters: int) -> Iterator[list[Record]]:
-    chunk, size = [], 0
-    for record in records:
-        chunk.append(record)
-        size += _CHARACTERS_A_RECORD + len(record.text or "")
-        if size >= characters:
-            yield chunk
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
-
-
-def _look(look: Callable[[pa.Table], Any], work: Location, name: str) -> Any:
-    return look(read_part(work / "records" / name))
-
-
-def _split(split: Split, work: Location, part: tuple[str, bool]) -> tuple[Counter[str], Counter[str]]:
-    name, sampled = part
-    records = read_part(work / "records" / name)
-    table, own = split(records)
-    rows, rejected = table.filter(table["reason"].is_null()), table.filter(table["reason"].is_valid())
+def _split(records: RecordParts, split: Split, work: Location, name: str) -> tuple[Counter[str], Counter[str]]:
+    table, own = split(records.read(name))
+    rows = table.filter(table["reason"].is_null())
     if len(rows):
         write_part(work / "rows" / name, rows.drop_columns("reason"))
+    return Counter({"rows": len(rows), **own}), _set_aside(table, work, name)
+
+
+def _set_aside(table: pa.Table, work: Location, name: str) -> Counter[str]:
+    rejected = table.filter(table["reason"].is_valid())
     if len(rejected):
         write_part(work / "rejected" / name, _rejected_columns(rejected))
-    counts: dict[str, Any] = {"records": len(records), "rows": len(rows), **own}
-    languages = count_languages(records["text"].to_pylist() if sampled else [])
-    counts |= {"english": languages[ENGLISH], "foreign": languages.total() - languages[ENGLISH]}
-    return Counter(counts), Counter(rejected["reason"].to_pylist())
+    return Counter(rejected["reason"].to_pylist())
+
+
+def _languages(records: RecordParts) -> Counter[str]:
+    def count(name: str) -> Counter[str]:
+        return count_languages(records.read(name, ["text"])["text"].to_pylist())
+
+    sampled = records.names[:: -(-len(records.names) // _PARTS_SAMPLED_FOR_LANGUAGE)]
+    found = sum(run_tasks(count, sampled), Counter[str]())
+    return Counter(english=found[ENGLISH], foreign=found.total() - found[ENGLISH])
 
 
 def _rejected_columns(table: pa.Table) -> pa.Table:
     """A rejected record keeps its kept columns, as a rating counts whether or not there is a text beside it."""
+    if "reason" not in table.column_names:
+        table = table.append_column(REJECTED.field("reason"), pa.array([], pa.string()))
     return table.select([*REJECTED.names, *(name for name in table.column_names if name.startswith("input_"))])

@@ -12,20 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import ray
-import torch
 import torch.distributed as dist
 from ray.train.torch import TorchConfig
 
+from pcct_ray.engine.devices import claim_device
+
 
 def torch_config(gpus: bool = False) -> TorchConfig:
-    # Ray would choose NCCL for any GPU that it counts. Only a worker can tell whether there is a card behind it.
-    cards = gpus and ray.get(ray.remote(num_gpus=0.01, num_cpus=0)(_has_card).remote())
+    # Only a worker can tell whether its card works. Ray Train would meet a faulty one again in every retry.
+    cards = gpus and ray.get(ray.remote(num_gpus=0.01, num_cpus=0)(claim_device).remote())
     on_loopback = ipaddress.ip_address(ray.util.get_node_ip_address()).is_loopback
     return (_FileConfig if on_loopback else TorchConfig)(backend="nccl" if cards else "gloo")
-
-
-def _has_card() -> bool:
-    return torch.cuda.is_available()
 
 
 class _FileBackend(TorchConfig().backend_cls):  # type: ignore[misc]

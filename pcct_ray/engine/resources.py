@@ -10,7 +10,7 @@ import yaml
 
 from pcct_ray.errors import PcctError
 
-GPUS_VARIABLE = "PCCT_GPUS"
+GPUS_VARIABLE, WAIT_VARIABLE = "PCCT_GPUS", "PCCT_GPU_WAIT"
 # On sentence-sized batches, two processes are far faster than two threads. But each holds its own models.
 _MOST_THREADS = 4
 LIGHT_GIB, HEAVY_GIB = 1, 3
@@ -61,6 +61,15 @@ class Hardware:
     @property
     def cpus(self) -> int:
         return sum(self.node_cpus)
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the job must start no node. It may have no GPU, and any node that it started could have one."""
+        return self.gpus_capped and not self.gpus
+
+    @property
+    def needs_waking(self) -> bool:
+        return self.gpus_asleep == self.gpus > 0
 
     @property
     def gpus_to_start_with(self) -> int:

@@ -8,7 +8,7 @@ import ray.data
 
 from pcct_ray.corpus.records import as_text
 from pcct_ray.corpus.text import pieces
-from pcct_ray.engine.pools import tables
+from pcct_ray.engine.datasets import tables
 from pcct_ray.errors import PcctError
 
 

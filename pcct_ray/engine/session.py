@@ -10,23 +10,27 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pcct_ray.engine.embedded import embedded_ray, environment
-from pcct_ray.engine.resources import GPUS_VARIABLE
+from pcct_ray.engine.resources import GPUS_VARIABLE, WAIT_VARIABLE, Hardware
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.progress import Progress
 
 
 @contextmanager
-def ray_session(address: str | None, progress: Progress, gpus: int | None = None) -> Iterator[None]:
+def ray_session(
+    address: str | None, progress: Progress, gpus: int | None = None, gpu_wait: float | None = None
+) -> Iterator[None]:
     """Be connected to Ray for the duration, with a GPU worker awake if the cluster can start one.
 
     Args:
         address: As for `find_cluster`. It is not used if the program is connected already.
         progress: Is told how long the start takes.
         gpus: The most GPUs to ask for.
+        gpu_wait: The most minutes to wait for one.
     """
     with ExitStack() as stack:
-        if gpus is not None:
-            stack.enter_context(environment(**{GPUS_VARIABLE: str(gpus)}))
+        for variable, value in ((GPUS_VARIABLE, gpus), (WAIT_VARIABLE, gpu_wait)):
+            if value is not None:
+                stack.enter_context(environment(**{variable: str(value)}))
         if not _connected():
             address, quiet = find_cluster(address), not progress.keeps_log
             with progress.stage("start", f"Joining Ray at {address}" if address else "Starting Ray"):
@@ -34,9 +38,11 @@ def ray_session(address: str | None, progress: Progress, gpus: int | None = None
                 stack.enter_context(_data_output(quiet))
             if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
                 _refuse_absent_gpus()
-        from pcct_ray.engine.preflight import wake_a_gpu
+        if Hardware.current().needs_waking:
+            from pcct_ray.engine.autoscaling import wait_for_a_gpu
 
-        wake_a_gpu(progress)
+            with progress.stage("wake", "Waiting for a GPU worker to start (--gpus 0 would keep to the CPUs)"):
+                wait_for_a_gpu(progress.show_warning)
         yield
 
 

@@ -9,8 +9,9 @@ from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.scopes import LABEL_COLUMNS, by_scope, sample_scopes
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.engine.pools import Stage, map_table
+from pcct_ray.engine.pools import map_table
 from pcct_ray.engine.resources import LIGHT_GIB
+from pcct_ray.engine.steps import Stage
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import Parts, write_part
 from pcct_ray.runs.progress import Progress

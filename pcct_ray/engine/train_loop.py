@@ -10,8 +10,10 @@ from typing import Any
 import ray
 import ray.train
 import torch
-from ray.train.torch import TorchTrainer, get_device
+from ray.train.torch import TorchTrainer, get_device, prepare_model
 
+from pcct_ray.engine.autoscaling import wait_for_a_gpu
+from pcct_ray.engine.devices import claim_device
 from pcct_ray.engine.rendezvous import torch_config
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.models.pretrained import best_device
@@ -29,6 +31,7 @@ def train(
     """Train `build()`, carrying on from `work` if it was begun there. Returns its export and the steps taken."""
     result, done = work / f"{name}-result", work / f"{name}-done.json"
     if not done.exists():
+        wait_for_a_gpu()
         pool = Hardware.current().trainers(workers, schedule.batch_size)
         several_nodes = sum(node["Alive"] for node in ray.nodes()) > 1
         # The data travels through the object store, because Ray Train copies and logs its configuration.
@@ -56,6 +59,13 @@ def train(
     return result, done.read_json()["steps"]
 
 
+def data_parallel(module: torch.nn.Module) -> torch.nn.Module:
+    """Wrap a module in DistributedDataParallel, if there are several workers."""
+    # With no device named, the rows' numbers stay on the CPU, where the objectives look their data up.
+    options = {"device_ids": None, "output_device": None, "broadcast_buffers": False}
+    return prepare_model(module, move_to_device=False, parallel_strategy_kwargs=options)
+
+
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         """Ray's cleaner of placement groups needs a dashboard. Without one, it only holds up a short run for 12 s."""
@@ -65,11 +75,11 @@ class _Trainer(TorchTrainer):
 
 def _worker(job: dict[str, Any]) -> None:
     schedule: Schedule = job["schedule"]
-    if torch.cuda.is_available():
+    if claim_device():
         torch.cuda.set_device(get_device())
     torch.set_num_threads(job["threads"])
     torch.manual_seed(schedule.seed)
-    training = Training(ray.get(job["build"])().to(best_device()), schedule)
+    training = Training(ray.get(job["build"])().to(best_device()), schedule, data_parallel)
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             training.restore(torch.load(Path(folder, _STATE), map_location="cpu", weights_only=True))

@@ -1,4 +1,4 @@
-"""The search for N, M, K and the template, on Ray Tune."""
+"""The search for N, M, K and the template: pseudo-labels on Ray Tune, then the best few trials on Ray Train."""
 
 import itertools
 import tempfile
@@ -6,24 +6,30 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import ray.data
 from ray import tune
 
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
-from pcct_ray.aspects.teachers.prompt_search import TrialScorer, search_space
+from pcct_ray.aspects.teachers.prompt_search import TrialScorer, reliability, search_space
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.engine.fit_paper import fit_paper
+from pcct_ray.engine.fit_student import fit_student
+from pcct_ray.engine.job import label_texts
 from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
+from pcct_ray.engine.resources import Hardware
+from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 
 def search_aspects(
     segments: ray.data.Dataset, request: FitRequest, gold: Sequence[Labelled], work: Location, progress: Progress
-) -> list[dict[str, Any]]:
-    """Every trial's settings and scores, the user's own settings first."""
+) -> tuple[list[dict[str, Any]], TrialScorer]:
+    """Return every trial's settings and scores, the user's own settings first, and what they were scored by."""
     settings, ordered = request.settings, in_learning_order(request.categories)
     space = search_space(settings)
     with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
@@ -36,17 +42,42 @@ def search_aspects(
         results = run_search(tune.with_parameters(_trial, scorer=scorer), space)
     scores = {tuple(result.config[name] for name in space): result.metrics for result in results}
     wanted = ["agreement", "gold"] if gold else ["agreement"]
-    return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials]
+    return [trial | {name: scores[tuple(trial.values())][name] for name in wanted} for trial in trials], scorer
+
+
+def train_finalist(
+    segments: ray.data.Dataset,
+    request: FitRequest,
+    scorer: TrialScorer,
+    folder: RunFolder,
+    name: str,
+    progress: Progress,
+) -> float:
+    """Fit a model on Ray Train, and return its macro-F1 in percent. An interrupted search finds the fit by `name`."""
+    work = folder.work / name
+    if request.settings.preset == "paper":
+        model, _ = fit_paper(segments, "text", request, work, progress, shared=folder.work)
+    else:
+        model, _ = fit_student(segments, "text", request, folder, work, progress)
+    texts, truth = scorer.test_set()
+    names = [category.name for category in in_learning_order(request.categories)]
+    found = label_texts([*texts], model, None, "auto", [])["category"].to_pylist()
+    return reliability(np.array(list(map(names.index, found)), int), truth, beta=1)
 
 
 def run_search(trial: Any, space: dict[str, list[Any]]) -> tune.ResultGrid:
     """Try every combination in `space`."""
+    hardware = Hardware.current()
     # Tune pickles its storage into a file, credentials and all. Trials save nothing, so it gets a local folder.
     with tempfile.TemporaryDirectory(prefix="pcct-search-") as folder:
         results = tune.Tuner(
             trial,
             param_space={name: tune.grid_search(values) for name, values in space.items()},
-            tune_config=tune.TuneConfig(reuse_actors=True, trial_dirname_creator=lambda run: run.trial_id),
+            tune_config=tune.TuneConfig(
+                reuse_actors=True,
+                trial_dirname_creator=lambda run: run.trial_id,
+                max_concurrent_trials=hardware.cpus if hardware.is_fixed else None,
+            ),
             run_config=tune.RunConfig(name="search", storage_path=folder, verbose=0),
         ).fit()
     if results.errors:

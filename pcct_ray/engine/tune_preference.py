@@ -9,6 +9,8 @@ import torch
 from ray import tune
 from sklearn.metrics import f1_score
 
+from pcct_ray.engine.autoscaling import wait_for_a_gpu
+from pcct_ray.engine.devices import claim_device
 from pcct_ray.engine.preference import Graphs
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.tune import run_search
@@ -37,6 +39,7 @@ def search_layers(
         raise PcctError("There are too few texts to hold any out. Label more pairs, or train without a search.")
     trial = tune.with_parameters(_trial, graphs=graphs, manifest=manifest, held=held)
     with progress.stage("search", f"Running {len(depths)} trials of {settings.epochs} epochs"):
+        wait_for_a_gpu()
         resources = {"GPU": 1} if Hardware.current().gpus else {"CPU": 1}
         results = run_search(tune.with_resources(trial, resources), {"layers": list(depths)})
     found = [result.config | {"epoch": settings.epochs, "macro_f1": result.metrics["macro_f1"]} for result in results]
@@ -44,6 +47,7 @@ def search_layers(
 
 
 def _trial(config: dict[str, int], graphs: Graphs, manifest: PreferenceManifest, held: np.ndarray) -> dict[str, float]:
+    claim_device()
     settings = replace(manifest.settings, layers=config["layers"])
     torch.manual_seed(settings.seed)
     objective: Any = graphs.objective(replace(manifest, settings=settings), np.flatnonzero(~held).tolist())

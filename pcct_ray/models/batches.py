@@ -7,8 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pcct_ray.models.precision import has_logical_gpus
+from pcct_ray.models.sequences import Rows, Sequences
+
 Batch = Mapping[str, Tensor]
-Row = Sequence[int] | np.ndarray
 Result = TypeVar("Result")
 
 # A CPU is fastest on batches that fit its cache. A GPU wants large ones.
@@ -19,29 +21,30 @@ _SPREAD = 1.25
 
 def run_by_length(
     function: Callable[[Batch], Tensor],
-    sequences: Sequence[Row],
+    sequences: Rows,
     pad: int,
     device: torch.device,
-    types: Sequence[Row] | None = None,
+    types: Rows | None = None,
 ) -> Tensor:
     """`function`'s row for each sequence, in the sequences' own order."""
+    flat, flat_types = Sequences.of(sequences), None if types is None else Sequences.of(types)
 
     def run(group: list[int]) -> Tensor:
-        batch = pad_batch([sequences[index] for index in group], pad, device)
-        if types is not None:
-            batch["token_type_ids"] = pad_batch([types[index] for index in group], 0, device)["input_ids"]
+        batch = pad_batch(flat.take(group), pad, device)
+        if flat_types is not None:
+            batch["token_type_ids"] = pad_batch(flat_types.take(group), 0, device)["input_ids"]
         found = function(batch)
         return found.float() if found.is_floating_point() else found
 
-    groups, results = zip(*in_batches(run, [len(ids) for ids in sequences], device), strict=True)
+    groups, results = zip(*in_batches(run, flat.lengths, device), strict=True)
     return torch.cat(results)[torch.from_numpy(np.concatenate(groups).argsort()).to(device)]
 
 
 def in_batches(
-    run: Callable[[list[int]], Result], lengths: Sequence[int], device: torch.device
+    run: Callable[[list[int]], Result], lengths: Sequence[int] | np.ndarray, device: torch.device
 ) -> Iterator[tuple[list[int], Result]]:
     """Groups of indices into `lengths`, each with its result. A group that runs out of memory is halved."""
-    tokens, spread = _TOKENS[device.type], _SPREAD
+    tokens, spread = _TOKENS["cuda" if has_logical_gpus() else device.type], _SPREAD
     if torch.is_grad_enabled():  # Every batch adds a pass over all the gradients, so fewer are worth some padding.
         tokens, spread = 2 * tokens, 1.1 * spread
     waiting = list(length_groups(lengths, tokens, spread))
@@ -58,22 +61,21 @@ def in_batches(
             yield group, result
 
 
-def length_groups(lengths: Sequence[int], tokens: int, spread: float) -> Iterator[list[int]]:
-    group: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        padded = (len(group) + 1) * lengths[index]
+def length_groups(lengths: Sequence[int] | np.ndarray, tokens: int, spread: float) -> Iterator[list[int]]:
+    """Yield indices into `lengths`, shortest first, in groups of at most `tokens` once they are padded."""
+    order = np.argsort(lengths, kind="stable")
+    ascending = np.asarray(lengths, np.int64)[order]
+    start = 0
+    while start < len(order):
+        ahead = ascending[start : start + tokens // max(ascending[start], 1)]
+        padded = ahead * np.arange(1, len(ahead) + 1)
         # Small batches are slow too, so spread alone ends only one that has a fair share of the budget.
-        if group and (padded > tokens or (padded > tokens // 5 and lengths[index] > spread * lengths[group[0]])):
-            yield group
-            group = []
-        group.append(index)
-    if group:
-        yield group
+        is_past = (padded > tokens) | ((padded > tokens // 5) & (ahead > spread * ascending[start]))
+        end = start + max(1, int(np.count_nonzero(~is_past)))
+        yield order[start:end].tolist()
+        start = end
 
 
-def pad_batch(sequences: Sequence[Row], pad: int, device: torch.device) -> dict[str, Tensor]:
-    lengths = np.fromiter(map(len, sequences), np.int64)
-    mask = np.arange(lengths.max()) < lengths[:, None]
-    ids = np.full(mask.shape, pad, np.int64)
-    ids[mask] = np.concatenate(sequences)
+def pad_batch(sequences: Rows, pad: int, device: torch.device) -> dict[str, Tensor]:
+    ids, mask = Sequences.of(sequences).padded(pad)
     return {"input_ids": torch.from_numpy(ids).to(device), "attention_mask": torch.from_numpy(mask).to(device).long()}

@@ -13,7 +13,7 @@ from pcct_ray.models.int8_linear import quantise_linear_layers
 from pcct_ray.models.precision import bf16, has_fast_bf16
 from pcct_ray.models.pretrained import best_device, load_generator
 from pcct_ray.models.quantisation import CALIBRATION
-from pcct_ray.models.tokens import Ids
+from pcct_ray.models.sequences import Ids
 
 _PLACEHOLDER = "PCCT-PROMPT"
 

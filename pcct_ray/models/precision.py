@@ -1,5 +1,6 @@
 """Which numbers a model computes in."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -8,6 +9,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # Not cuDNN's attention, which builds a plan for each new shape of batch. Nearly every batch here has a new one.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+def has_logical_gpus() -> bool:
+    """Whether the GPUs that Ray counts here are declared to have no card behind them, as in tests and benchmarks."""
+    return os.environ.get("PCCT_LOGICAL_GPUS") == "1"
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -1,5 +1,6 @@
 """Loading pretrained models."""
 
+import os
 from typing import Any
 
 import torch
@@ -7,14 +8,15 @@ import transformers
 from safetensors import SafetensorError
 
 from pcct_ray.models.hub import REVISIONS, Role, hub_options, unavailable
-from pcct_ray.models.tokens import Tokens
+from pcct_ray.models.tokens import Tokens, token_limit
 
 _CLASSES = {"encoder": "AutoModel", "masked-lm": "AutoModelForMaskedLM", "nli": "AutoModelForSequenceClassification"}
 
 
 def best_device() -> torch.device:
-    # Ray sets CUDA_VISIBLE_DEVICES for logical GPUs too, so only torch knows whether there is a card.
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    # torch looks for cards only once, which may have been before they were hidden from this worker.
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+    return torch.device("cuda" if not is_hidden and torch.cuda.is_available() else "cpu")
 
 
 def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
@@ -50,9 +52,8 @@ def load_sentence_transformer(name: str) -> tuple[Any, Tokens]:
 
 def load_tokens(name: str, config: Any = None) -> Tokens:
     tokenizer = _fetch("AutoTokenizer", name)
-    # RoBERTa's kind spends two of its positions on padding.
-    positions = getattr(config or _fetch("AutoConfig", name), "max_position_embeddings", 514) - 2
-    return Tokens(tokenizer, min(positions, tokenizer.model_max_length))
+    positions = getattr(config or _fetch("AutoConfig", name), "max_position_embeddings", None)
+    return Tokens(tokenizer, token_limit(positions, tokenizer.model_max_length))
 
 
 def _fetch(kind: str, name: str, **options: Any) -> Any:

@@ -1,81 +1,120 @@
-"""From text to token ids."""
+"""From text to token ids. This imports neither torch nor transformers, which take a process seconds."""
 
+import json
 from collections.abc import Sequence
-from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
+from tokenizers import Tokenizer
 
 from pcct_ray.corpus.text import readable
-
-Ids = list[int]
-WINDOWS = pa.field("pcct_windows", pa.list_(pa.list_(pa.int32())))
-"""The column in which a tokenising stage hands each text's windows to a model's stage."""
+from pcct_ray.models.sequences import Ids
 
 
-class Tokens:
-    """A tokenizer for users' text, in which "[MASK]" or "</s>" is only text."""
+class PlainTokens:
+    """A tokenizer for users' text, in which "[MASK]" or "</s>" is only text.
 
-    def __init__(self, tokenizer: Any, limit: int) -> None:
-        self.tokenizer = tokenizer
-        self.limit = limit
-        self.pad: int = tokenizer.pad_token_id or 0
-        self.mask: int = tokenizer.mask_token_id
-        framed = tokenizer("a", return_special_tokens_mask=True)
-        special = framed["special_tokens_mask"]
-        self.opening: Ids = framed["input_ids"][: special.index(0)]
-        self.closing: Ids = framed["input_ids"][len(special) - special[::-1].index(0) :]
+    Args:
+        backend: The tokenizer, from the library `tokenizers`.
+        limit: The most tokens that its model can read.
+        mask: The id of its mask token.
+    """
+
+    def __init__(self, backend: Any, limit: int, mask: int) -> None:
+        self.backend, self.limit, self.mask = backend, limit, mask
+        ids, special = self._framed("a")
+        self.opening: Ids = ids[: special.index(0)]
+        self.closing: Ids = ids[len(special) - special[::-1].index(0) :]
 
     def plain(self, texts: Sequence[str]) -> list[Ids]:
-        """Ids without the opening and closing tokens."""
-        if not texts:
-            return []
-        only_ids = {"return_attention_mask": False, "return_token_type_ids": False}
-        return self.tokenizer(list(texts), add_special_tokens=False, split_special_tokens=True, **only_ids)["input_ids"]
+        """Return ids without the opening and closing tokens."""
+        return [found.ids for found in self._prepared().encode_batch_fast(list(texts), add_special_tokens=False)]
 
     def windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[list[Ids]]:
-        """For each text, overlapping windows of at most `size` tokens that cover it."""
-        room = max(min(size, self.limit) - len(self.opening) - len(suffix) - len(self.closing), 4)
+        """Return, for each text, overlapping windows of at most `size` tokens that cover it."""
+        ending = [*suffix, *self.closing]
+        room = max(min(size, self.limit) - len(self.opening) - len(ending), 4)
         return [
-            [[*self.opening, *ids[at : at + room], *suffix, *self.closing] for at in window_starts(len(ids), room)]
+            [self.opening + ids[at : at + room] + ending for at in window_starts(len(ids), room)]
             for ids in self.plain([readable(text) for text in texts])
         ]
 
     def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:
-        """One window a text, for text that was already cut into pieces of about that size."""
+        """Return one window for each text, which was already cut into pieces of about that size."""
         return [found[0] for found in self.windows(texts, size, suffix)]
 
+    def _framed(self, text: str) -> tuple[Ids, list[int]]:
+        """Return the text's ids between the special ones, and which of them those are."""
+        found = self._prepared().encode(text)
+        return found.ids, found.special_tokens_mask
+
+    def _prepared(self) -> Any:
+        """transformers may share the backend, and leaves it as its own last call wanted it."""
+        self.backend.no_truncation()
+        self.backend.no_padding()
+        self.backend.encode_special_tokens = True
+        return self.backend
+
+
+class Tokens(PlainTokens):
+    """The same for a tokenizer of transformers. A few of those have no backend, and do the work themselves."""
+
+    def __init__(self, tokenizer: Any, limit: int) -> None:
+        self.tokenizer = tokenizer
+        self.pad: int = tokenizer.pad_token_id or 0
+        super().__init__(getattr(tokenizer, "backend_tokenizer", None), limit, tokenizer.mask_token_id)
+
+    def portable(self) -> PlainTokens:
+        """Return the tokenizer in a form that another process can use without transformers, if it has one."""
+        return PlainTokens(self.backend, self.limit, self.mask) if self.backend else self
+
+    def plain(self, texts: Sequence[str]) -> list[Ids]:
+        if self.backend:
+            return super().plain(texts)
+        return [self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True) for text in texts]
+
     def pairs(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[Ids], list[Ids] | None]:
-        """Ids of sentence pairs, and their token types where the model has any."""
+        """Return the ids of sentence pairs, and their token types where the model has any."""
         found = self.tokenizer(
             list(first), list(second), truncation=True, max_length=self.limit, split_special_tokens=True
         )
         return found["input_ids"], found.get("token_type_ids")
 
+    def ordinary_tokens(self) -> dict[int, str]:
+        """Return every token but the special ones, with the marks of word pieces."""
+        numbers = sorted(set(range(len(self.tokenizer))) - set(self.tokenizer.all_special_ids))
+        return dict(zip(numbers, self.tokenizer.convert_ids_to_tokens(numbers), strict=True))
+
     def whole_words(self) -> dict[int, str]:
-        """The tokens that are words by themselves."""
+        """Return the tokens that are words by themselves."""
         spelt = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
         words = {token: word.strip() for token, word in enumerate(spelt) if word.strip().isalpha()}
         again = self.plain([f" {word}" for word in words.values()])
         return {token: word for (token, word), ids in zip(words.items(), again, strict=True) if ids == [token]}
 
-
-def unpack_windows(column: pa.ChunkedArray) -> list[list[np.ndarray]]:
-    """Views of a WINDOWS column. Making a Python number of every token would take longer than a GPU's pass."""
-    texts = column.combine_chunks()
-    windows = texts.flatten()
-    ids = windows.flatten().to_numpy()
-    rows = [ids[start:end] for start, end in pairwise(_edges(windows))]
-    return [rows[start:end] for start, end in pairwise(_edges(texts))]
+    def _framed(self, text: str) -> tuple[Ids, list[int]]:
+        found = self.tokenizer(text, return_special_tokens_mask=True)
+        return found["input_ids"], found["special_tokens_mask"]
 
 
-def _edges(lists: pa.ListArray) -> list[int]:
-    return [0, *lists.value_lengths().to_numpy().cumsum().tolist()]
+def saved_tokens(folder: Path) -> PlainTokens | None:
+    """Return the tokenizer that transformers saved beside a model, or None if it has no backend."""
+    if not (folder / "tokenizer.json").exists():
+        return None
+    backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    model, own = (json.loads((folder / name).read_bytes()) for name in ("config.json", "tokenizer_config.json"))
+    limit = token_limit(model.get("max_position_embeddings"), own["model_max_length"])
+    mask: Any = backend.token_to_id(own.get("mask_token") or "")
+    return PlainTokens(backend, limit, mask)
+
+
+def token_limit(positions: int | None, own_limit: int) -> int:
+    """Return the most tokens that a model can read. RoBERTa's kind spends two of its positions on padding."""
+    return min((positions or 514) - 2, own_limit)
 
 
 def window_starts(length: int, room: int) -> list[int]:
-    """Evenly spread starts of full windows that overlap by at least a fifth."""
+    """Return evenly spread starts of full windows that overlap by at least a fifth."""
     if length <= room:
         return [0]
     steps = -(-(length - room) // (room - room // 5))

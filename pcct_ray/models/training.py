@@ -6,6 +6,7 @@ So the result does not depend on the number of workers, beyond rounding and drop
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -71,11 +72,33 @@ def rate_factor(step: int, steps: int) -> float:
     return min(1.0, (step + 1) / max(steps / 10, 1), (steps - step) / max(steps / 3, 1))
 
 
-class Training:
-    """Runs an objective step by step. Between two steps, its state is all that is needed to carry on."""
+class _Replica(nn.Module):
+    """An objective as DistributedDataParallel sees it. Without arguments, it gives every weight a gradient of zero."""
 
-    def __init__(self, objective: Objective, schedule: Schedule) -> None:
+    def __init__(self, objective: Objective) -> None:
+        super().__init__()
+        self.objective = objective
+
+    def forward(self, *arguments: Any) -> Tensor:
+        if arguments:
+            return self.objective(*arguments)
+        return 0 * torch.stack([weight.sum() for weight in self.parameters() if weight.requires_grad]).sum()
+
+
+class Training:
+    """Runs an objective step by step. Between two steps, its state is all that is needed to carry on.
+
+    Args:
+        objective: What to train.
+        schedule: For how long, and how fast.
+        wrap: Puts a module in DistributedDataParallel, which several workers need.
+    """
+
+    def __init__(
+        self, objective: Objective, schedule: Schedule, wrap: Callable[[nn.Module], nn.Module] = lambda module: module
+    ) -> None:
         self.objective, self.schedule = objective, schedule
+        self.replica: Any = wrap(_Replica(objective))
         self.optimiser = torch.optim.Adam(objective.parameter_groups(schedule.learning_rate), fused=True)
         self.rates = [group["lr"] for group in self.optimiser.param_groups]
         self.trained = [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
@@ -105,19 +128,19 @@ class Training:
     def backward(self, batch: Tensor) -> Tensor:
         """Leave the global batch's gradient on every worker, and return its loss.
 
-        The gradients are added up afterwards. DistributedDataParallel does so during the backward pass, where a worker
-        that ran out of memory and began again would leave the others waiting for ever.
+        A worker that ran out of memory while it was exchanging gradients would leave the others waiting for ever. So
+        each gathers its own under `no_sync`, where it is free to begin again, and a last, empty pass averages them.
         """
         while True:
             try:
-                loss = self._own_backward(batch)
+                with self.replica.no_sync() if world()[1] > 1 else nullcontext():
+                    loss = self._own_backward(batch)
                 break
             except torch.OutOfMemoryError:
                 if self.pieces * world()[1] >= len(batch):
                     raise
                 self.pieces *= 2
-        for parameter in self.trained:
-            parameter.grad = sum_over_workers(torch.zeros_like(parameter) if parameter.grad is None else parameter.grad)
+        self.replica().backward()
         return sum_over_workers(loss)
 
     def state(self) -> dict[str, Any]:
@@ -137,7 +160,7 @@ class Training:
         total, stride = torch.zeros((), device=self.device), workers * self.pieces
         for first in range(rank, min(stride, len(batch)), workers):
             with mixed_precision(self.device):
-                loss = self.objective(batch, slice(first, None, stride), self.step)
-            loss.backward()
+                loss = self.replica(batch, slice(first, None, stride), self.step)
+            (workers * loss).backward()  # The shares add up to the loss, and their gradients will be averaged.
             total += loss.detach()
         return total

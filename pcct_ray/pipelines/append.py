@@ -103,7 +103,7 @@ def append(
         from pcct_ray.engine import job, themes
 
         manifest = Manifest.load(model)
-        how = {"split": not settings["no_split"], "heavy": manifest.network == "prompt"}
+        how = {"split": not settings["no_split"], "heavy": manifest.network == "prompt", "streamed": True}
         segments = job.read_segments(corpus, [model], folder, progress, first_group=next_group(earlier), **how)
         findings.check_all_records([earlier.parts("labels"), segments], options, folder)
         threshold = None if settings["closed"] else settings["threshold"]

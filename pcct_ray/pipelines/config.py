@@ -46,6 +46,7 @@ Period = Annotated[Literal["auto", "day", "week", "month", "quarter"], must_be("
 DateOrder = Annotated[Literal["dmy", "mdy", "ymd"], must_be("dmy, mdy or ymd")]
 Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
+Minutes = Annotated[float, Field(gt=0), must_be("a number of minutes")]
 Depth = Annotated[int, Field(strict=False, ge=1, le=MOST_LAYERS)]
 Depths = Annotated[tuple[Depth, ...], BeforeValidator(_items), must_be("numbers of layers, such as 6,12,20")]
 
@@ -107,6 +108,7 @@ class InspectConfig(InputConfig):
 class RayConfig(InputConfig):
     address: Text | None = None
     gpus: CountOrZero | None = None
+    gpu_wait: Minutes | None = None
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -199,6 +201,7 @@ class PromptSearchConfig(CategoriesConfig):
     DEFAULTS: ClassVar[dict[str, Any]] = {"teacher": SMALL}
 
     gold: Text | None = None
+    finalists: CountOrZero = 3
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

@@ -61,7 +61,7 @@ def check_all_records(segments: Sequence[Parts], options: FindingsOptions, folde
     """Stop before any model runs, if the dates or the ratings cannot be read."""
     kept = folder.record["settings"]["keep"]
     columns = [kept_column(name, kept) for name in options.columns]
-    passes = [partial(first_segments, parts, columns) for parts in segments]
+    passes = [partial(first_segments, parts.stored(), columns) for parts in segments]
     try:
         check_columns(lambda: chain.from_iterable(start() for start in passes), options, kept, whole=True)
     except PcctError:

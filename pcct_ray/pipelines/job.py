@@ -91,7 +91,7 @@ def running(
     with folder.claimed(progress), progress.watching(folder.log):
         if endpoint:
             endpoint.ledger.keep_in(folder.work / _REPLIES)
-        with ray_session(config.address, progress, config.gpus):
+        with ray_session(config.address, progress, config.gpus, config.gpu_wait):
             yield
         folder.note(progress)
         folder.finish()

@@ -72,7 +72,8 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         folder.save(inputs=describe_inputs(corpus), model_folder=remembered_model(saved))
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
         corpus = for_workers(corpus, config, folder)
-        segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=heavy)
+        how = {"split": not config.no_split, "heavy": heavy, "streamed": request is None}
+        segments = job.read_segments(corpus, models, folder, progress, first_group=0, **how)
         findings.check_all_records([segments], config.findings, folder)
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)

@@ -41,7 +41,7 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     request = replace(request, endpoint=open_endpoint(config.settings, progress))
     check_cluster(config.address)
 
-    with progress.watching(), ray_session(config.address, progress, config.gpus):
+    with progress.watching(), ray_session(config.address, progress, config.gpus, config.gpu_wait):
         from pcct_ray.engine.pseudo_labelling import teach_in_memory
 
         with progress.stage("teach", f"The teacher reads a sample (at most {size:,} sentences)"):

@@ -24,7 +24,7 @@ _DEPTHS = range(6, 31, 2)
 
 
 def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRun:
-    """Run `pcct tune aspects`: score a sample once, and try each N, M, K and template on those scores."""
+    """Run `pcct tune aspects`: try each N, M, K and template on one scored sample, then train the best few."""
     settings = config.settings
     # The search always uses the ensemble. Under the paper's preset, the encoder is what fills the mask.
     filler = settings.encoder if settings.preset == "paper" else settings.prompt_model
@@ -34,7 +34,7 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
     gold = read_labelled(config.gold, names, config.label_columns) if config.gold else []
     gold = gold[:: len(gold) // (_MOST_GOLD + 1) + 1]
     corpus = open_input(config)
-    identity = request.identity() | {"preset": settings.preset, "gold": digest(gold)}
+    identity = request.identity() | {"preset": settings.preset, "gold": digest(gold), "finalists": config.finalists}
     models = request.model_folders()
     folder = open_folder(config, "tune", corpus, identity, writes=[SETTINGS_FILE, TRIALS_FILE], models=models)
     if earlier := folder.earlier_result():
@@ -45,8 +45,18 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
         from pcct_ray.engine import job, tune
 
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
-        trials = tune.search_aspects(job.texts_of(segments), job.settle(request, folder), gold, folder.work, progress)
-        best = max(trials, key=lambda trial: trial["gold" if gold else "agreement"])
+        texts, settled = job.texts_of(segments), job.settle(request, folder)
+        trials, scorer = tune.search_aspects(texts, settled, gold, folder.work, progress)
+        ranked = sorted(trials, key=lambda trial: -trial["gold" if gold else "agreement"])
+        finalists = ranked[: config.finalists]
+        if finalists and settings.preset == "paper":
+            settled = job.settle(replace(request, settings=settings), folder)
+        for place, trial in enumerate(finalists, 1):
+            progress.tell(f"Finalist {place} of {len(finalists)}:")
+            finalist = replace(settled, settings=replace(settled.settings, **{name: trial[name] for name in SEARCHED}))
+            name = f"trial-{trials.index(trial)}"
+            trial["trained"] = tune.train_finalist(texts, finalist, scorer, folder, name, progress)
+        best = max(finalists, key=lambda trial: trial["trained"], default=ranked[0])
         found = {name: best[name] for name in SEARCHED}
         # Of the default preset's teachers, only the small one uses these settings.
         found |= {} if settings.preset == "paper" else {"teacher": settings.teacher}

@@ -24,7 +24,7 @@ from pcct_ray.runs.storage import Location
 
 _REMEDY = "Choose another output, or replace its results with --overwrite (in Python, overwrite=True)."
 # A stage writes these folders of work/ as a whole, so it cannot redo one part of them.
-_WRITTEN_WHOLE = ("rows", "rejected", "texts")
+_WRITTEN_WHOLE = ("records", "rows", "rejected", "texts")
 
 
 class RunFolder:

@@ -5,6 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcct_ray.runs.retries import retried
 from pcct_ray.runs.storage import Location
 
 
@@ -20,6 +21,7 @@ def is_whole(file: Location) -> bool:
     return True
 
 
+@retried
 def row_count(file: Location) -> int | None:
     """Return the number of rows in a Parquet file, or None if its footer is damaged."""
     with file.filesystem.open_input_file(file.path) as stream:
@@ -29,6 +31,7 @@ def row_count(file: Location) -> int | None:
             return None
 
 
+@retried
 def _declared_size(file: Location, size: int) -> int | None:
     """Read a safetensors header. The library itself opens only local files."""
     with file.filesystem.open_input_file(file.path) as stream:

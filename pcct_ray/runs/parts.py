@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.integrity import row_count
+from pcct_ray.runs.retries import retried
 from pcct_ray.runs.storage import Location
 
 RESTORE = "Restore it from a copy, or run the job again with --overwrite."
@@ -38,11 +39,18 @@ class Parts:
             write_part(folder / name, rows)
         return cls(folder, list(slices))
 
+    def read(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
+        return read_part(self.folder / name, columns)
+
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        return (read_part(self.folder / name, columns) for name in self.names)
+        return (self.read(name, columns) for name in self.names)
+
+    def stored(self) -> Parts:
+        """Return the parts as they lie in storage, which is quicker where reading them also splits their records."""
+        return self
 
     def schema(self) -> pa.Schema:
-        return read_part(self.folder / self.names[0]).schema
+        return self.read(self.names[0]).schema
 
     def count(self) -> int:
         """Return the number of rows, which the parts' footers give."""
@@ -81,6 +89,7 @@ def part_name(*numbers: int) -> str:
     return f"part-{'-'.join(f'{number:06}' for number in numbers)}.parquet"
 
 
+@retried
 def read_part(file: Location, columns: Sequence[str] | None = None) -> pa.Table:
     try:
         return pq.ParquetFile(file.path, filesystem=file.filesystem).read(columns, use_threads=False)

@@ -31,7 +31,7 @@ class Progress:
     def timing(self, key: str) -> Iterator[None]:
         start = time.monotonic()
         yield
-        self.seconds[key] = round(time.monotonic() - start, 1)
+        self.seconds[key] = round(self.seconds.get(key, 0) + time.monotonic() - start, 1)
 
     def warn(self, message: str) -> None:
         self.warnings.append(redacted(message))

@@ -12,7 +12,7 @@ from pcct_ray.runs.storage import Location
 FILE = "run.json"
 FORMAT_VERSION = 1
 # Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-WORK_LAYOUT = 5
+WORK_LAYOUT = 6
 
 RunRecord = dict[str, Any]
 _GUESSED_BEFORE: dict[str, Any] = {
@@ -25,6 +25,7 @@ _GUESSED_BEFORE: dict[str, Any] = {
     "thread_column": None,
     "about": None,
     "about_column": None,
+    "as_printed": [],
 }
 _RATE_BEFORE_TEACHERS, _RATE_NOW = 1e-4, 3e-4
 

@@ -18,6 +18,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from pcct_ray.errors import PcctError, first_line, redacted
+from pcct_ray.runs.retries import retried
 
 _OBJECT_STORES = ("s3", "gs", "gcs")
 
@@ -60,6 +61,7 @@ class Location:
         return self.at(posixpath.dirname(self.path))
 
     @property
+    @retried
     def info(self) -> fs.FileInfo:
         return self.filesystem.get_file_info(self.path)
 
@@ -77,19 +79,23 @@ class Location:
             return f"{other.path}/".startswith(f"{self.path}/")
         return Path(other.path).resolve().is_relative_to(Path(self.path).resolve())
 
+    @retried
     def files(self) -> list[Location]:
         """Every file below this folder, in order of path."""
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True, allow_not_found=True))
         return [self.at(path) for path in sorted(info.path for info in found if info.is_file)]
 
+    @retried
     def children(self) -> list[Location]:
         """The files and folders directly inside this folder."""
         found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [self.at(info.path) for info in found]
 
+    @retried
     def make_folder(self) -> None:
         self.filesystem.create_dir(self.path)
 
+    @retried
     def remove(self) -> None:
         if not self.scheme and Path(self.path).is_symlink():
             Path(self.path).unlink()
@@ -98,13 +104,21 @@ class Location:
         elif self.exists():
             self.filesystem.delete_file(self.path)
 
+    @retried
     def read_bytes(self) -> bytes:
         with self.filesystem.open_input_stream(self.path) as stream:
             return bytes(stream.read())
 
+    @retried
+    def read_range(self, start: int, length: int) -> bytes:
+        """Return so many bytes from `start` on, or as many as there are."""
+        with self.filesystem.open_input_file(self.path) as file:
+            return bytes(file.read_at(min(length, file.size() - start), start))
+
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())
 
+    @retried
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
         with self._whole() as path, self.filesystem.open_output_stream(path, compression=None) as stream:
             stream.write(content)
@@ -121,6 +135,7 @@ class Location:
             if not file.name.endswith(without):
                 file.copy_file(target / posixpath.relpath(file.path, self.path))
 
+    @retried
     def copy_file(self, target: Location) -> None:
         if not target.parent.exists():
             target.parent.make_folder()
@@ -136,7 +151,7 @@ class Location:
         paths = [file.path for file in self.files()] if self.is_folder() else [self.path]
         targets = [target.path + path.removeprefix(self.path) for path in paths]
         with ThreadPoolExecutor(16) as threads:
-            list(threads.map(self.filesystem.move, paths, targets))
+            list(threads.map(retried(self.filesystem.move), paths, targets))
 
     @contextmanager
     def local_folder(self, without: tuple[str, ...] = ()) -> Iterator[Path]:

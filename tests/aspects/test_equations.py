@@ -36,8 +36,15 @@ def test_a_vocabulary_that_fits_everything_has_no_head_start():
 
 
 def test_each_category_of_the_pseudo_labels_weighs_the_same():
-    assert clustering.balancing_weights(torch.tensor([0, 0, 0, 2, -1])).tolist() == pytest.approx([2 / 3] * 3 + [2, 0])
-    assert clustering.balancing_weights(torch.tensor([-1, -1])).tolist() == [0, 0]
+    weights = clustering.balancing_weights(torch.tensor([0, 0, 0, 2, -1])[:, None] == torch.arange(3))
+    assert weights.sum(1).tolist() == pytest.approx([2 / 3] * 3 + [2, 0])
+    assert clustering.balancing_weights(torch.zeros(2, 2, dtype=torch.bool)).sum() == 0
+
+
+def test_as_printed_a_segment_gets_every_category_whose_whole_vocabulary_it_covers_enough():
+    overlaps = vocabulary.overlap([list("abc")], [list("abcd"), list("abcdef"), list("ab")], capped=False)
+    assert overlaps.tolist() == [[0.75, 0.5, 1]]
+    assert vocabulary.every_match(overlaps, 50).tolist() == [[True, False, True]]
 
 
 def test_attention_is_scaled_by_the_root_of_the_width():
@@ -66,7 +73,7 @@ def test_cluster_loss_is_the_kl_divergence_however_sharp_the_assignment(seed, sc
 
 def test_instance_loss_leaves_out_unlabelled_segments():
     log_p = torch.tensor([[0.5, 0.5], [0.9, 0.1], [0.75, 0.25]]).log()
-    assert clustering.instance_loss(log_p, torch.tensor([0, -1, 1]), torch.ones(3)).item() == pytest.approx(math.log(8))
+    assert clustering.instance_loss(log_p, torch.tensor([[1, 0], [0, 0], [0, 1]])).item() == pytest.approx(math.log(8))
 
 
 def test_alpha_moves_the_loss_from_clustering_to_instances():

@@ -11,14 +11,17 @@ from conftest import STUDENT
 from scipy.special import logit
 
 import pcct_ray
-from pcct_ray.aspects.labeller import Labeller, Tokeniser
+from pcct_ray.aspects.columns import EXTRAS
+from pcct_ray.aspects.labeller import Labeller, WindowScorer
+from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.aspects.scorer import closest_call
+from pcct_ray.aspects.scores import closest_call
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.student.recipes import SHORT
+from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.categories import in_learning_order, parse_categories
 from pcct_ray.models.training import Schedule, Training
 from pcct_ray.preference.judging import PairLabeller
@@ -196,8 +199,10 @@ def test_a_repeated_text_is_encoded_once_and_tokenising_ahead_changes_nothing(fo
     ]
     assert labeller(pa.table({"text": ["cold food"]}))["category"].to_pylist() == ["food"]
     assert sum(read) == 2
-    ahead, plain = (Labeller(Location.parse(folder), "text", 0.4, "float32") for _ in range(2))
-    assert ahead(Tokeniser(Location.parse(folder))(sentences)).equals(plain(sentences))
+    model = Location.parse(folder)
+    scored = WindowScorer(model, 0.4, "float32")(Tokeniser(model)(sentences))
+    in_three_steps = with_output_columns(Manifest.load(model), 0.4, scored)
+    assert in_three_steps.equals(Labeller(model, "text", 0.4, "float32", EXTRAS)(sentences))
 
 
 def test_the_closest_call_is_the_threshold_the_order_or_a_sentiment():

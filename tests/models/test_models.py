@@ -1,17 +1,25 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
 import pyarrow as pa
 import pytest
 import torch
 import transformers
+from conftest import STUDENT
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pcct_ray.aspects.pcct.prompts import MaskFiller, template_ids
+from pcct_ray.aspects.pcct.mask_filler import MaskFiller
+from pcct_ray.aspects.pcct.prompts import template_ids
 from pcct_ray.corpus.text import pieces, readable
 from pcct_ray.models.batches import pad_batch, run_by_length
 from pcct_ray.models.heads import word_logits
-from pcct_ray.models.pretrained import load_pretrained
+from pcct_ray.models.pretrained import load_pretrained, load_tokens
 from pcct_ray.models.quantisation import quantised_input, quantised_weights
-from pcct_ray.models.tokens import WINDOWS, unpack_windows, window_starts
+from pcct_ray.models.sequences import WINDOWS, Windows
+from pcct_ray.models.tokens import saved_tokens, window_starts
 
 CPU = torch.device("cpu")
 
@@ -84,8 +92,41 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 
 @given(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=3), max_size=6), st.integers(0, 2))
 def test_windows_survive_a_table(windows, skipped):
-    column = pa.chunked_array([pa.array(windows, WINDOWS.type)])[skipped:]
-    assert [[window.tolist() for window in text] for text in unpack_windows(column)] == windows[skipped:]
+    found = Windows.in_table(pa.table({WINDOWS.name: pa.array(windows, WINDOWS.type)})[skipped:])
+    found = found.take(np.arange(len(found.counts))[::-1])
+    flat, expected = found.sequences, windows[skipped:][::-1]
+    rows = [flat.ids[start : start + length].tolist() for start, length in zip(flat.starts, flat.lengths, strict=True)]
+    assert (rows, found.counts.tolist()) == ([row for text in expected for row in text], list(map(len, expected)))
+
+
+def test_the_tokenizers_library_alone_gives_the_tokens_of_transformers(tiny_lm, reviews):
+    texts = [*reviews[:40], "The [MASK] was [SEP] Caf\u00e9 \u597d", ""]
+    for folder in (Path(tiny_lm), STUDENT / "encoder"):
+        alone, usual = saved_tokens(folder), load_tokens(str(folder))
+        assert (alone.limit, alone.mask) == (usual.limit, usual.mask)
+        assert alone.windows(texts, 16) == usual.windows(texts, 16)
+        expected = usual.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
+        assert alone.plain(texts) == expected["input_ids"]
+
+
+def test_as_printed_any_token_can_be_a_keyword(tiny_lm):
+    usual, printed = (set(MaskFiller(tiny_lm, any_token=choice).spelling) for choice in (False, True))
+    assert {"##s", "!"} < printed - usual and "[SEP]" not in printed
+
+
+def test_two_threads_can_fill_masks_with_one_model(tiny_lm):
+    filler, meeting = MaskFiller(tiny_lm), threading.Barrier(2, timeout=60)
+    texts = [["good food"], ["the staff was rude", "cold soup"]]
+
+    def fill(some):
+        return filler.after_prompt(some, "So [MASK].", 5).tolist()
+
+    def wait_for_the_other(*_):
+        meeting.wait()
+
+    expected = list(map(fill, texts))
+    with filler.model.base_model.register_forward_pre_hook(wait_for_the_other), ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(fill, texts)) == expected
 
 
 @given(st.integers(0, 1000), st.integers(2, 41), st.floats(1, 100))

@@ -2,6 +2,7 @@ import copy
 import os
 import sys
 
+import numpy as np
 import objectives
 import pytest
 import ray
@@ -10,8 +11,10 @@ import torch
 from ray.train.torch import TorchTrainer
 from safetensors.torch import load_file
 
+from pcct_ray.aspects.pcct.network import ConstrainedClustering
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.rendezvous import torch_config
-from pcct_ray.engine.train_loop import train
+from pcct_ray.engine.train_loop import data_parallel, train
 from pcct_ray.models.training import Schedule, Training, world
 from pcct_ray.runs.storage import Location
 
@@ -39,16 +42,31 @@ def loss_and_gradient(build, encoders, before=lambda objective: None):
     batch = torch.tensor([0, 1, 3, 2, 6])  # The two shares differ in size and in labels.
     with torch.no_grad():
         stops = [objective.refresh(batch.unique(), 2) for _ in range(2)]
-    training = Training(objective, SCHEDULE)
+    training = Training(objective, SCHEDULE, data_parallel) if world()[1] > 1 else Training(objective, SCHEDULE)
     training.step = 2
-    loss = training.backward(batch)
+    for _ in range(3):  # DistributedDataParallel sorts its buckets anew in the second step.
+        loss = training.backward(batch)
     gradient = torch.cat([p.grad.flatten() for p in objective.parameters() if p.grad is not None])
     return {"loss": loss, "gradient": gradient, "stops": torch.tensor(stops)}
 
 
-def test_two_workers_give_the_loss_and_gradient_of_one(workers, tiny_lm, tiny_nli, tmp_path):
+def test_two_workers_give_the_gradient_of_one_though_one_runs_out_of_memory(workers, tiny_lm, tiny_nli, tmp_path):
+    failures = []
+
+    def fail_in_the_first_backward_pass(objective):
+        def fail(_gradient):
+            hook.remove()
+            failures.append(objective)
+            raise torch.OutOfMemoryError
+
+        if world()[0] == 1:
+            weight = next(weight for weight in objective.parameters() if weight.requires_grad and weight.ndim == 2)
+            hook = weight.register_hook(fail)
+
     def worker():
-        torch.save([loss_and_gradient(build, (tiny_lm, tiny_nli)) for build in BUILDERS], tmp_path / f"{world()[0]}.pt")
+        found = [loss_and_gradient(build, (tiny_lm, tiny_nli), fail_in_the_first_backward_pass) for build in BUILDERS]
+        assert len(failures) == world()[0] * len(BUILDERS)
+        torch.save(found, tmp_path / f"{world()[0]}.pt")
 
     scaling = ray.train.ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.5})
     run = ray.train.RunConfig(storage_path=str(tmp_path))
@@ -107,6 +125,23 @@ def test_ablations_of_the_centroids(tiny_lm):
     torch.testing.assert_close(mean.head["centroids"][0], expected)
     assert not torch.allclose(attention.head["centroids"][0], expected)
     assert (linear.head["centroids"].requires_grad, attention.head["centroids"].requires_grad) == (True, False)
+
+
+def test_as_printed_the_loss_is_equations_4_to_9(tiny_lm):
+    texts, marks = objectives.TEXTS * 80, np.tile([[1, 0], [1, 1], [0, 0], [1, 0], [0, 0], [0, 0], [1, 0]], (80, 1)) > 0
+    settings, batch = Settings(steps=5, as_printed=True), torch.arange(7)
+    objective = ConstrainedClustering(tiny_lm, objectives.manifest("prompt"), texts, marks, settings)
+    network = objective.network
+    with torch.no_grad():
+        objective.refresh(batch, 0)
+        found = network.represent(network.prompts(["food", "soup", "food", "pizza"]))
+        p = network(objective.sequences).exp()
+        q = p**2 / p.sum(0)
+        q = (q / q.sum(1, keepdim=True))[batch]
+        expected = 0.75 * (q * (q / p[batch]).log()).sum() - 0.25 * p[batch].log()[torch.tensor(marks[:7])].sum()
+        torch.testing.assert_close(7 * objective(batch, slice(None), 1), expected, atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(network.head["centroids"][0], (found[1:] @ found[0]).softmax(0) @ found[1:])
+    assert len(objective.targets.rows) == len(texts)
 
 
 def test_without_the_instance_constraint_only_the_clustering_loss_is_left(tiny_lm):

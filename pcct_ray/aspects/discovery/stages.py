@@ -11,7 +11,8 @@ from pcct_ray.aspects.discovery.opinions import RoughSentiment
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.taxonomy import Taxonomist
 from pcct_ray.aspects.discovery.themes import ThemeFinder
-from pcct_ray.aspects.scorer import OVERALL, SCORE, SENTIMENT, Scorer
+from pcct_ray.aspects.scorer import Scorer
+from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.categories import Category

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 
-def attention_centroid(keywords: Tensor, name: Tensor) -> Tensor:
-    """Equation 4, scaled by the root of the width. Raw dot products put nearly all the weight on one keyword."""
-    return torch.softmax(keywords @ name / math.sqrt(len(name)), dim=0) @ keywords
+def attention_centroid(keywords: Tensor, name: Tensor, *, scaled: bool = True) -> Tensor:
+    """Equation 4, `scaled` by the root of the width. Raw dot products put nearly all the weight on one keyword."""
+    scale = math.sqrt(len(name)) if scaled else 1
+    return torch.softmax(keywords @ name / scale, dim=0) @ keywords
 
 
 def log_assignment(representations: Tensor, centroids: Tensor) -> Tensor:
@@ -30,18 +31,16 @@ def cluster_loss(log_p: Tensor, q: Tensor) -> Tensor:
     return (torch.xlogy(q, q) - q * log_p).sum()
 
 
-def instance_loss(log_p: Tensor, labels: Tensor, weights: Tensor) -> Tensor:
-    """Equation 8, with a weight for each segment. Segments with a negative label are not in S."""
-    labelled = labels >= 0
-    return -weights[labelled] @ log_p[labelled].gather(1, labels[labelled, None])[:, 0]
+def instance_loss(log_p: Tensor, weights: Tensor) -> Tensor:
+    """Equation 8, with a weight for each segment and category. It is zero for a pair that is not in S."""
+    return -(weights * log_p).sum()
 
 
 def balancing_weights(labels: Tensor) -> Tensor:
-    """Weights that give each category of S the same total, and that average 1 over S."""
-    labelled = labels >= 0
-    counts = labels[labelled].bincount(minlength=1)
+    """Weights that give each category of S the same total, and that average 1 over S. `labels` marks S's pairs."""
+    counts = labels.sum(0)
     share = counts.sum() / counts.count_nonzero().clamp_min(1)
-    return torch.where(labelled, share / counts[labels.clamp_min(0)].clamp_min(1), 0)
+    return labels * share / counts.clamp_min(1)
 
 
 def alpha(step: int, steps: int) -> float:

@@ -11,7 +11,7 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.models.batches import length_groups, pad_batch
 from pcct_ray.models.heads import word_logits
 from pcct_ray.models.pretrained import load_pretrained
-from pcct_ray.models.tokens import Ids
+from pcct_ray.models.sequences import Ids
 from pcct_ray.models.training import Objective
 
 _IGNORED = -100

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct import clustering
-from pcct_ray.aspects.pcct.prompts import as_sentence, template_ids
+from pcct_ray.aspects.pcct.prompts import prompt_windows
 from pcct_ray.aspects.pcct.targets import ClusterTargets
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import in_learning_order
-from pcct_ray.models.batches import Batch, Row, run_by_length
+from pcct_ray.models.batches import Batch, run_by_length
 from pcct_ray.models.precision import float32
 from pcct_ray.models.pretrained import best_device
-from pcct_ray.models.tokens import Ids, Tokens
+from pcct_ray.models.sequences import Ids, Rows
 from pcct_ray.models.training import Objective
 
 
@@ -28,25 +29,21 @@ class PromptNetwork(Network):
         shape = len(manifest.categories), self.encoder.config.hidden_size
         self.head["centroids"] = nn.Parameter(torch.zeros(shape), requires_grad=False)
 
-    @staticmethod
-    def windows(tokens: Tokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
-        return tokens.windows(list(map(as_sentence, texts)), manifest.window, template_ids(tokens, manifest.template))
-
     def prompts(self, texts: Sequence[str]) -> list[Ids]:
-        return [found[0] for found in self.windows(self.tokens, self.manifest, texts)]
+        return [found[0] for found in prompt_windows(self.tokens, texts, self.manifest.template, self.manifest.window)]
 
-    def represent(self, windows: Sequence[Row]) -> Tensor:
+    def represent(self, windows: Rows) -> Tensor:
         def at_mask(batch: Batch) -> Tensor:
             return self.encoder(**batch).last_hidden_state[batch["input_ids"] == self.tokens.mask]
 
         return run_by_length(at_mask, windows, self.tokens.pad, self.device)
 
-    def forward(self, windows: Sequence[Row]) -> Tensor:
+    def forward(self, windows: Rows) -> Tensor:
         representations = self.represent(windows)
         with float32(self.device):
             return clustering.log_assignment(representations, self.head["centroids"])
 
-    def read(self, windows: Sequence[Row]) -> Probabilities:
+    def read(self, windows: Rows) -> Probabilities:
         """The largest of these probabilities is equation 10's nearest centroid."""
         p = self(windows).exp()
         return Probabilities(p, p, None)
@@ -61,25 +58,28 @@ class PromptNetwork(Network):
         for row, category in enumerate(in_learning_order(self.manifest.categories)):
             found = self.represent(self.prompts([category.phrase, *self.manifest.keywords[category.name]]))
             name, keywords = found[0], found[1:]
-            pooled = keywords.mean(0) if settings.pooling == "mean" else clustering.attention_centroid(keywords, name)
-            centroids[row] = pooled
+            attended = clustering.attention_centroid(keywords, name, scaled="attention" not in settings.as_printed)
+            centroids[row] = keywords.mean(0) if settings.pooling == "mean" else attended
 
 
 class ConstrainedClustering(Objective):
-    """Algorithm 1. Each loss is a mean over the global batch, where the paper writes a sum over the corpus."""
+    """Algorithm 1. `labels` marks, by text and category, the pairs that are in S."""
 
     def __init__(
-        self, encoder: str, manifest: Manifest, texts: Sequence[str], labels: Sequence[int], settings: Settings
+        self, encoder: str, manifest: Manifest, texts: Sequence[str], labels: np.ndarray, settings: Settings
     ) -> None:
         super().__init__()
         self.network = PromptNetwork(encoder, manifest).to(best_device())
         self.network.place_centroids(settings)
         self.sequences = self.network.prompts(texts)
-        self.labels = torch.tensor(labels)
-        self.weights = clustering.balancing_weights(self.labels)
+        marks = torch.tensor(labels)
+        self.weights = marks.float() if "weights" in settings.as_printed else clustering.balancing_weights(marks)
+        self.sums = "sums" in settings.as_printed
         self.size, self.steps = len(texts), settings.steps or 1
-        self.constrained = settings.instance_constraint and bool((self.labels >= 0).any())
+        self.constrained = settings.instance_constraint and bool(marks.any())
         self.targets = ClusterTargets(self.size, len(manifest.categories), self.network.device)
+        if "targets" in settings.as_printed:
+            self.targets.watched = torch.arange(self.size)
 
     def refresh(self, upcoming: Tensor, step: int) -> bool:
         return self.targets.refresh(lambda rows: self._log_p(rows).exp(), upcoming)
@@ -90,8 +90,9 @@ class ConstrainedClustering(Objective):
         cluster = clustering.cluster_loss(log_p, self.targets[rows]) / len(batch)
         if not self.constrained:
             return cluster
-        labels, weights = self.labels[rows].to(log_p.device), self.weights[rows].to(log_p.device)
-        instance = clustering.instance_loss(log_p, labels, weights) / max(float(self.weights[batch].sum()), 1e-9)
+        # Two sums keep their ratio if both are divided by the batch's size.
+        divisor = len(batch) if self.sums else max(float(self.weights[batch].sum()), 1e-9)
+        instance = clustering.instance_loss(log_p, self.weights[rows].to(log_p.device)) / divisor
         return clustering.overall_loss(cluster, instance, clustering.alpha(step, self.steps))
 
     def export(self, folder: Path) -> None:

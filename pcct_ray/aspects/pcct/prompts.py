@@ -1,16 +1,14 @@
-"""PCCT's prompt: a text, then a template whose mask the language model fills."""
+"""PCCT's prompt: a text, then a template whose mask the language model fills. Making one needs no torch."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-import regex
-import torch
+import pyarrow as pa
 
 from pcct_ray.aspects.settings import MASK
-from pcct_ray.models.batches import Batch, Row, run_by_length
-from pcct_ray.models.heads import word_logits
-from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.tokens import Ids, Tokens
+from pcct_ray.corpus.categories import Category
+from pcct_ray.models.sequences import WINDOWS, Ids
+from pcct_ray.models.tokens import PlainTokens
 
 
 def as_sentence(text: str) -> str:
@@ -18,47 +16,32 @@ def as_sentence(text: str) -> str:
     return text if text.rstrip().endswith((".", "!", "?")) else f"{text}."
 
 
-def template_ids(tokens: Tokens, template: str) -> Ids:
+def template_ids(tokens: PlainTokens, template: str) -> Ids:
     before, after = template.split(MASK)
     left, right = tokens.plain([f" {before}".rstrip(), after])
     return [*left, tokens.mask, *right]
 
 
-def prompts(tokens: Tokens, texts: Sequence[str], template: str) -> list[Ids]:
-    return tokens.first_windows(list(map(as_sentence, texts)), tokens.limit, template_ids(tokens, template))
+def prompt_windows(tokens: PlainTokens, texts: Sequence[str], template: str, size: int) -> list[list[Ids]]:
+    """Return each text's windows, with the template at the end of every one."""
+    return tokens.windows(list(map(as_sentence, texts)), size, template_ids(tokens, template))
 
 
-class MaskFiller:
-    """Equation 1: the words that a masked language model finds likeliest at the mask, best first."""
+def prompts(tokens: PlainTokens, texts: Sequence[str], template: str) -> list[Ids]:
+    return [found[0] for found in prompt_windows(tokens, texts, template, tokens.limit)]
 
-    def __init__(self, name: str) -> None:
-        model, self.tokens = load_pretrained(name, "masked-lm")
-        self.device = best_device()
-        self.model = model.to(self.device)
-        # Punctuation and word pieces cannot be keywords.
-        self.words = self.tokens.whole_words()
-        self.word_ids = torch.tensor(list(self.words), device=self.device)
-        self.spelling = np.array(list(self.words.values()), dtype=object)
 
-    def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
-        return self.spelling[self.top(prompts(self.tokens, texts, template), top_k)]
+@dataclass(frozen=True)
+class PromptTokeniser:
+    """The stage that adds each text's prompt, and the categories `named` in it."""
 
-    def in_place_of(self, texts: Sequence[str], name: "regex.Pattern[str]", top_k: int) -> np.ndarray:
-        """The ablation without a prompt: the words that could stand where the name does."""
-        tokens, sequences = self.tokens, []
-        side = (tokens.limit - len(tokens.opening) - len(tokens.closing) - 1) // 2
-        for text in texts:
-            before, after = name.split(text, maxsplit=1)
-            left, right = tokens.plain([before.rstrip(), after])
-            sequences.append([*tokens.opening, *left[-side:], tokens.mask, *right[:side], *tokens.closing])
-        return self.spelling[self.top(sequences, top_k)]
+    categories: list[Category]
+    template: str
+    tokens: PlainTokens
 
-    @torch.no_grad()
-    def top(self, sequences: Sequence[Row], top_k: int) -> np.ndarray:
-        """Indices into `spelling`."""
-
-        def top(batch: Batch) -> torch.Tensor:
-            logits = word_logits(self.model, batch, batch["input_ids"] == self.tokens.mask)[:, self.word_ids]
-            return logits.topk(min(top_k, len(self.words))).indices
-
-        return run_by_length(top, sequences, self.tokens.pad, self.device).cpu().numpy()
+    def __call__(self, table: pa.Table) -> pa.Table:
+        texts = table["text"].to_pylist()
+        patterns = list(enumerate(category.pattern for category in self.categories))
+        named = [[index for index, pattern in patterns if pattern.search(text)] for text in texts]
+        windows = pa.array([[ids] for ids in prompts(self.tokens, texts, self.template)], WINDOWS.type)
+        return table.append_column(WINDOWS, windows).append_column("named", pa.array(named, pa.list_(pa.int32())))

@@ -20,12 +20,22 @@ def top_words(counts: Counter[str], size: int) -> list[str]:
     return sorted(counts, key=lambda word: (-counts[word], word))[:size]
 
 
-def overlap(predictions: Sequence[Words], vocabularies: Sequence[Words]) -> np.ndarray:
-    """For each segment and category, the words shared by its top K and the vocabulary, over the most there could be."""
+def overlap(predictions: Sequence[Words], vocabularies: Sequence[Words], *, capped: bool = True) -> np.ndarray:
+    """For each segment and category, the share of the vocabulary that is among its top K.
+
+    If `capped`, it is a share of the most that K words could cover.
+    """
     index = {word: column for column, word in enumerate({word for words in vocabularies for word in words})}
     shared = (_incidence(predictions, index) @ _incidence(vocabularies, index).T).toarray()
-    most = np.minimum.outer([len(words) for words in predictions], [len(words) for words in vocabularies])
+    sizes = [len(words) for words in vocabularies]
+    most = np.minimum.outer([len(words) for words in predictions], sizes) if capped else sizes
     return shared / np.maximum(most, 1)
+
+
+def every_match(overlaps: np.ndarray, match: float) -> np.ndarray:
+    """Algorithm 2 as printed: by segment and category, whether the overlap passes M, which is a percentage."""
+    # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
+    return np.asarray(100 * overlaps > match + 1e-6)
 
 
 def pseudo_labels(overlaps: np.ndarray, match: float, margin: float) -> np.ndarray:
@@ -35,8 +45,7 @@ def pseudo_labels(overlaps: np.ndarray, match: float, margin: float) -> np.ndarr
     """
     leads = 100 * (overlaps - overlaps.mean(0))
     (second, first), best = np.sort(leads, axis=1)[:, -2:].T, leads.argmax(1)
-    # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
-    matched = 100 * overlaps[np.arange(len(best)), best] > match + 1e-6
+    matched = every_match(overlaps, match)[np.arange(len(best)), best]
     return np.where(matched & (first - second >= max(margin - 1e-6, 1e-6)), best, UNLABELLED)
 
 

@@ -18,7 +18,7 @@ from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, 
 from pcct_ray.aspects.student.recipes import Recipe
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
-from pcct_ray.models.tokens import Ids
+from pcct_ray.models.sequences import Ids
 from pcct_ray.models.training import Objective
 
 # Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.

@@ -1,16 +1,15 @@
 """The student: a small encoder that gives every category's score and sentiment in one pass."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
-from pcct_ray.models.batches import Batch, Row, run_by_length
+from pcct_ray.models.batches import Batch, run_by_length
 from pcct_ray.models.heads import mean_embedding
 from pcct_ray.models.precision import float32
+from pcct_ray.models.sequences import Rows
 
 APPLIES, BEST, SENTIMENT, OVERALL = 0, 1, slice(2, 5), slice(5, 8)
 """Where each logit lies along the last axis of the network's output. OVERALL is the same for every category."""
@@ -41,11 +40,11 @@ class StudentNetwork(Network):
             shapes["overall_sentiment"] = (width, 3)
         self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
 
-    def forward(self, windows: Sequence[Row]) -> Tensor:
+    def forward(self, windows: Rows) -> Tensor:
         """Logits, by window and category."""
         return run_by_length(self._logits, windows, self.tokens.pad, self.device)
 
-    def read(self, windows: Sequence[Row]) -> Probabilities:
+    def read(self, windows: Rows) -> Probabilities:
         logits = self(windows)
         return Probabilities(
             applies=logits[..., APPLIES].sigmoid(),
@@ -55,7 +54,7 @@ class StudentNetwork(Network):
         )
 
     @torch.no_grad()
-    def place_centroids(self, windows: Sequence[Row], weights: Tensor) -> None:
+    def place_centroids(self, windows: Rows, weights: Tensor) -> None:
         """The concept-level constraint: start each centroid at the weighted mean of its category's segments."""
 
         def embed(batch: Batch) -> Tensor:

@@ -38,22 +38,36 @@ class TrialScorer:
     def _score(self) -> np.ndarray:
         return score_without_prompts(self.signals)
 
+    @property
+    def _halves(self) -> tuple[np.ndarray, np.ndarray]:
+        sample = np.arange(len(self.gold), len(self.signals))
+        return sample[::2], sample[1::2]
+
+    @property
+    def _reference(self) -> np.ndarray:
+        return np.asarray((self._score == self._score.max(1, keepdims=True)) & (self.signals.entailment > 0))
+
+    def test_set(self) -> tuple[list[str], np.ndarray]:
+        """Return the texts that judge a trained model, and their categories: the gold, or else the other signals'."""
+        if len(self.gold):
+            return self.signals.text[: len(self.gold)].tolist(), self.gold
+        _, held_out = self._halves
+        return self.signals.text[held_out].tolist(), self._reference[held_out]
+
     def __call__(self, trial: dict[str, Any]) -> dict[str, float]:
         """`agreement` needs no labels: vocabularies from half the sample must match the other signals on the rest."""
         predicted = self.signals.predicted[:, self.templates.index(trial["template"]), : trial["top_k"]]
         score = self._score
-        sample = np.arange(len(self.gold), len(self.signals))
-        seen, held_out = sample[::2], sample[1::2]
+        seen, held_out = self._halves
         words = vocabularies(predicted[seen], self.signals.named[seen], score[seen], trial["vocabulary_size"])
         labels = vocabulary.pseudo_labels(vocabulary.overlap(predicted.tolist(), words), trial["match"], self.margin)
-        reference = (score == score.max(1, keepdims=True)) & (self.signals.entailment > 0)
-        found = {"agreement": reliability(labels[held_out], reference[held_out])}
+        found = {"agreement": reliability(labels[held_out], self._reference[held_out])}
         return found | ({"gold": reliability(labels[: len(self.gold)], self.gold)} if len(self.gold) else {})
 
 
-def reliability(labels: np.ndarray, truth: np.ndarray) -> float:
-    """Mean F0.5 in percent, on texts that have a category. Constraints need precision more than recall."""
+def reliability(labels: np.ndarray, truth: np.ndarray, beta: float = 0.5) -> float:
+    """Mean F-beta in percent, on texts that have a category. Constraints need precision more than recall."""
     labels, truth = labels[truth.any(1)], truth[truth.any(1)]
     given = labels[:, None] == np.arange(truth.shape[1])
-    f = 1.25 * (given & truth).sum(0) / (given.sum(0) + 0.25 * truth.sum(0)).clip(1e-9)
+    f = (1 + beta**2) * (given & truth).sum(0) / (given.sum(0) + beta**2 * truth.sum(0)).clip(1e-9)
     return float(100 * f[truth.any(0)].mean()) if truth.any() else 0.0

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.english.phrases import opinion_hypotheses
-from pcct_ray.aspects.pcct.prompts import MaskFiller
+from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.aspects.teachers import naming
 from pcct_ray.aspects.teachers.label_model import embedding_score

@@ -1,0 +1,72 @@
+"""Waiting for the autoscaler to start a GPU worker."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+
+import ray
+
+from pcct_ray.engine.resources import WAIT_VARIABLE, Hardware
+from pcct_ray.errors import PcctError
+
+_MINUTES = 30
+_SECONDS_BETWEEN_LOOKS = 5
+_LONGEST_FAULT = 300
+
+
+def wait_for_a_gpu(warn: Callable[[str], None] = lambda _: None) -> None:
+    """If the job is to use GPUs and none is up, ask for one. The pools ask for more as they have work.
+
+    Args:
+        warn: Is told of each of the autoscaler's failures, as it happens.
+    """
+    if not Hardware.current().needs_waking:
+        return
+    minutes = _minutes_to_wait()
+    deadline = time.monotonic() + 60 * minutes
+    task = _nothing.remote()
+    faults: list[str] = []
+    while not ray.wait([task], timeout=_SECONDS_BETWEEN_LOOKS)[0]:
+        for fault in autoscaler_faults():
+            if fault not in faults:
+                faults.append(fault)
+                warn(fault)
+        if time.monotonic() > deadline:
+            ray.cancel(task)
+            cause = faults[-1] if faults else "The autoscaler gives no reason; see ray status."
+            raise PcctError(
+                f"No GPU worker started within {minutes:g} minutes. {cause} "
+                "Mend that, wait longer with --gpu-wait, or keep to the CPUs with --gpus 0."
+            )
+
+
+def autoscaler_faults() -> list[str]:
+    """Return a sentence for each way in which the autoscaler has failed to start a node."""
+    from ray.autoscaler.v2.sdk import get_cluster_status
+
+    status = get_cluster_status(ray.get_runtime_context().gcs_address)
+    failures = [(launch.ray_node_type_name, launch.details) for launch in status.failed_launches]
+    failures += [(node.ray_node_type_name, node.failure_detail) for node in status.failed_nodes]
+    faults = []
+    for kind, details in failures:
+        if details:
+            reason = " ".join(details.split())[:_LONGEST_FAULT]
+            faults.append(f'The autoscaler could not start a "{kind}" node ({reason}).')
+    return list(dict.fromkeys(faults))
+
+
+def _minutes_to_wait() -> float:
+    given = os.environ.get(WAIT_VARIABLE) or str(_MINUTES)
+    try:
+        minutes = float(given)
+    except ValueError:
+        minutes = math.nan
+    if not minutes > 0:
+        raise PcctError(f"{WAIT_VARIABLE} cannot be {given!r}. Set it to a number of minutes, or unset it.")
+    return minutes
+
+
+@ray.remote(num_cpus=0, num_gpus=1)
+def _nothing() -> None:
+    return None
