@@ -1,5 +1,4 @@
 # A CPU head, and spot GPU workers that scale from zero, on AWS. docs/cluster.md takes you through it.
-# It is checked against Ray's schema, and has not been run on a real cloud.
 cluster_name: pcct
 max_workers: 8
 idle_timeout_minutes: 5
@@ -23,6 +22,10 @@ available_node_types:
     resources: {CPU: 4}
     node_config:
       InstanceType: m6i.xlarge
+      # EC2 resolves this to its newest image with Docker and NVIDIA's driver. The driver of Ray's default is too old.
+      ImageId: &image resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
+      # deploy/iam.yaml makes both profiles. The role that Ray would make may not hand a profile to a worker.
+      IamInstanceProfile: {Name: pcct-head}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
   gpu:
@@ -33,8 +36,8 @@ available_node_types:
     node_config:
       InstanceType: g6.2xlarge
       InstanceMarketOptions: {MarketType: spot}
-      # Ray gives only the head a role. Workers read and write the bucket too, so they share the head's.
-      IamInstanceProfile: {Name: ray-autoscaler-v1}
+      ImageId: *image
+      IamInstanceProfile: {Name: pcct-worker}
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 150, VolumeType: gp3}}
 

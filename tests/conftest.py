@@ -21,7 +21,14 @@ RELEASED_RUNS = ROOT / "tests/released-runs"
 # Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="pcct-test-")
 Path(_home.name, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-for _name in ("RAY_ADDRESS", "PCCT_GPUS", "STANZA_RESOURCES_DIR", "OPENAI_API_KEY"):
+for _name in (
+    "RAY_ADDRESS",
+    "PCCT_GPUS",
+    "PCCT_GPU_WAIT",
+    "PCCT_LOGICAL_GPUS",
+    "STANZA_RESOURCES_DIR",
+    "OPENAI_API_KEY",
+):
     os.environ.pop(_name, None)
 os.environ.update(
     HOME=_home.name,

@@ -76,7 +76,7 @@ def test_a_node_that_joins_gets_work_and_one_that_dies_loses_none(cluster, tmp_p
             cluster.remove_node(first, allow_graceful=False)
         finally:
             hurry.touch()
-        found = job.result(300).whole()
+        found = job.result(300).parts.whole()
     assert found["n"].to_pylist() == list(range(200))
     assert set(found["node"].to_pylist()) == {first.node_id, second.node_id}
 
@@ -156,7 +156,8 @@ def s3(weed, tmp_path_factory):
         )
 
 
-def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, tmp_path, capsys):
+def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("PCCT_LOGICAL_GPUS", "1")
     cluster.add_node(num_cpus=1)
     home = tmp_path / "home"
     home.mkdir()

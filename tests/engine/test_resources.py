@@ -1,8 +1,13 @@
+import re
+from fnmatch import fnmatch
+
 import pytest
+import ray
 import yaml
 from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
+from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscaling_config_from_ray_cr
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from pcct_ray.aspects.settings import Settings
@@ -67,6 +72,32 @@ def test_cluster_yaml_is_valid_and_its_spot_gpus_scale_from_zero():
     assert (workers["min_workers"], workers["node_config"]["InstanceMarketOptions"]["MarketType"]) == (0, "spot")
     assert autoscaled_gpus(config) == 8
     assert autoscaled_gpus(config | {"max_workers": 3}) == 3
+
+
+def test_the_head_may_start_workers_with_their_profile_and_image():
+    types = yaml.safe_load((ROOT / "cluster.yaml").read_text())["available_node_types"]
+    stack = yaml.safe_load((ROOT / "deploy/iam.yaml").read_text())["Resources"]
+    profiles = [found["Properties"] for found in stack.values() if found["Type"] == "AWS::IAM::InstanceProfile"]
+    roles = {profile["InstanceProfileName"]: profile["Roles"][0]["Ref"] for profile in profiles}
+    head, worker = (roles[types[name]["node_config"]["IamInstanceProfile"]["Name"]] for name in ("head", "gpu"))
+    [policy] = stack[head]["Properties"]["Policies"]
+    allowed = {str(rule["Action"]): rule["Resource"] for rule in policy["PolicyDocument"]["Statement"]}
+    assert allowed["iam:PassRole"] == {"Fn::GetAtt": [worker, "Arn"]}
+    parameter = types["gpu"]["node_config"]["ImageId"].removeprefix("resolve:ssm:")
+    assert fnmatch(parameter, allowed["ssm:GetParameters"]["Fn::Sub"].partition("::parameter")[2])
+
+
+def test_rays_autoscaler_reads_the_kuberay_job_as_meant():
+    job = yaml.safe_load((ROOT / "deploy/rayjob.yaml").read_text())["spec"]
+    cluster = {"metadata": {"name": "pcct", "namespace": "default"}, "spec": job["rayClusterSpec"]}
+    config = _derive_autoscaling_config_from_ray_cr(cluster)
+    assert config["available_node_types"]["gpu"]["min_workers"] == 0
+    assert job["entrypoint"].endswith(f"--gpus {autoscaled_gpus(config)}")
+
+
+@pytest.mark.parametrize("name", ["cluster.yaml", "deploy/Dockerfile", "deploy/rayjob.yaml"])
+def test_the_images_have_the_ray_that_is_tested(name):
+    assert set(re.findall(r'(?:rayproject/ray:|rayVersion: ")([\d.]+)', (ROOT / name).read_text())) == {ray.__version__}
 
 
 def test_sleeping_gpus_are_planned_for_but_not_waited_for():
