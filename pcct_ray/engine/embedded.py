@@ -50,7 +50,8 @@ def embedded_ray(*, quiet: bool) -> Iterator[None]:
         stack.enter_context(_watchdog(home))
         stack.callback(ray.shutdown)
         level = logging.ERROR if quiet else logging.INFO
-        ray.init(address="local", include_dashboard=False, log_to_driver=not quiet, logging_level=level)
+        gpus = 0 if sys.platform == "darwin" else None  # Ray counts Apple's GPU, and the models need CUDA.
+        ray.init(address="local", num_gpus=gpus, include_dashboard=False, log_to_driver=not quiet, logging_level=level)
         yield
 
 

@@ -4,7 +4,6 @@ import logging
 import os
 import socket
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -47,9 +46,9 @@ def ray_session(
 
 
 def check_cluster(address: str | None) -> None:
-    """Refuse a cluster that cannot be joined, before the job has written anything."""
-    if not _connected():
-        find_cluster(address)
+    """Refuse a cluster that cannot be joined or started, before the job has written anything."""
+    if not _connected() and find_cluster(address) is None and sys.platform == "win32":
+        raise PcctError("A job cannot start its own Ray on Windows. Run it under WSL 2, or submit it to a cluster.")
 
 
 def _connected() -> bool:
@@ -97,7 +96,7 @@ def find_cluster(address: str | None) -> str | None:
     """The address to join: the one given, RAY_ADDRESS, or that of a live `ray start` here. None means embed one."""
     address = address or os.environ.get("RAY_ADDRESS")
     if not address:
-        record = Path(os.environ.get("RAY_TMPDIR") or tempfile.gettempdir(), "ray", "ray_current_cluster")
+        record = _rays_temporary_folder() / "ray_current_cluster"
         started = record.read_text().strip() if record.is_file() else ""
         return started if started and _answers(started) else None
     if address == "local":
@@ -107,6 +106,12 @@ def find_cluster(address: str | None) -> str | None:
     if address != "auto" and not _answers(address):  # Ray itself would retry for minutes.
         raise PcctError(_unreachable(address, "nothing answers there"))
     return address
+
+
+def _rays_temporary_folder() -> Path:
+    """Ray's own rule, which here costs no import of Ray. It heeds TMPDIR on Linux alone."""
+    system = os.environ.get("TMPDIR") if sys.platform == "linux" else None
+    return Path(os.environ.get("RAY_TMPDIR") or system or "/tmp", "ray")
 
 
 def _unreachable(address: str, why: str) -> str:
