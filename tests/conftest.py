@@ -53,7 +53,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that two processes end together."""
-    longest = ["test_resuming", "test_cluster", "test_jobs", "test_api", "test_discover", "test_notebook"]
+    longest = [f"test_{name}" for name in ("resuming", "cluster", "jobs", "api", "discover", "autoscaling", "notebook")]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 

@@ -2,8 +2,11 @@
 
 import math
 import os
+import re
 import time
+from collections import deque
 from collections.abc import Callable
+from pathlib import Path
 
 import ray
 
@@ -13,6 +16,9 @@ from pcct_ray.errors import PcctError
 _MINUTES = 30
 _SECONDS_BETWEEN_LOOKS = 5
 _LONGEST_FAULT = 300
+_LOG_LINES = 2000
+_REQUEST_ID = re.compile(r".*request id \S+: *")  # It is new at each try, and on most clouds nothing follows it.
+_REFUSAL = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
 
 
 def wait_for_a_gpu(warn: Callable[[str], None] = lambda _: None) -> None:
@@ -46,7 +52,11 @@ def autoscaler_faults() -> list[str]:
     from ray.autoscaler.v2.sdk import get_cluster_status
 
     status = get_cluster_status(ray.get_runtime_context().gcs_address)
-    failures = [(launch.ray_node_type_name, launch.details) for launch in status.failed_launches]
+    launches = {
+        launch.ray_node_type_name: _REQUEST_ID.sub("", launch.details or "") or "see ray status"
+        for launch in status.failed_launches
+    }
+    failures = list((launches | _refusals()).items())
     failures += [(node.ray_node_type_name, node.failure_detail) for node in status.failed_nodes]
     faults = []
     for kind, details in failures:
@@ -54,6 +64,15 @@ def autoscaler_faults() -> list[str]:
             reason = " ".join(details.split())[:_LONGEST_FAULT]
             faults.append(f'The autoscaler could not start a "{kind}" node ({reason}).')
     return list(dict.fromkeys(faults))
+
+
+def _refusals() -> dict[str, str]:
+    """Return the cloud's last reason for refusing each type of node. Only the autoscaler's log on the head has it."""
+    log = Path(ray._private.worker.global_worker.node.get_logs_dir_path(), "monitor.log")
+    if not log.is_file():
+        return {}
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        return dict(_REFUSAL.findall("".join(deque(lines, _LOG_LINES))))
 
 
 def _minutes_to_wait() -> float:

@@ -37,7 +37,11 @@ def ray_session(
                 stack.enter_context(_data_output(quiet))
             if address is None and os.environ.get(GPUS_VARIABLE, "0") != "0":
                 _refuse_absent_gpus()
-        if Hardware.current().needs_waking:
+        hardware = Hardware.current()
+        if hardware.is_fixed:
+            # Ray Data's default autoscaler asks for one more of whatever is busy, beyond a Dataset's limits.
+            stack.enter_context(environment(RAY_DATA_CLUSTER_AUTOSCALER="V2"))
+        if hardware.needs_waking:
             from pcct_ray.engine.autoscaling import wait_for_a_gpu
 
             with progress.stage("wake", "Waiting for a GPU worker to start (--gpus 0 would keep to the CPUs)"):
