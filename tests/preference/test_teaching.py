@@ -75,3 +75,12 @@ def test_a_taught_job_mirrors_exactly_when_a_and_b_are_swapped(local_ray, tiny_t
     assert record["counts"]["taught"] == 70 and "train" in record["seconds"]
     assert np.array_equal(found[:91][["p_a", "p_b", "p_none"]], found[91:][["p_b", "p_a", "p_none"]])
     assert found["p_a"].nunique() > 80
+
+
+def test_a_job_finds_a_threads_entities_in_its_other_files(local_ray, tiny_t5, tiny_nli, tmp_path):
+    (tmp_path / "1.csv").write_text("text,thread\nElm for me.,7\nElm for me.,8\n")
+    (tmp_path / "2.csv").write_text("text,thread\nIvy or Elm?,7\nOak or Elm?,8\n")
+    flags = {"entities": ["Ivy", "Elm", "Oak"], "thread_column": "thread", "teacher": tiny_t5, "encoder": tiny_nli}
+    found = pcct_ray.prefer([tmp_path / "1.csv", tmp_path / "2.csv"], output=tmp_path / "out", **flags).preferences()
+    picks = found[found["text"] == "Elm for me."]
+    assert picks[["input_thread", "a", "b"]].to_numpy().tolist() == [["7", "Ivy", "Elm"], ["8", "Elm", "Oak"]]
