@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct import clustering
-from pcct_ray.aspects.pcct.prompts import prompt_windows
+from pcct_ray.aspects.pcct.prompts import prompts
 from pcct_ray.aspects.pcct.targets import ClusterTargets
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import in_learning_order
@@ -30,7 +30,7 @@ class PromptNetwork(Network):
         self.head["centroids"] = nn.Parameter(torch.zeros(shape), requires_grad=False)
 
     def prompts(self, texts: Sequence[str]) -> list[Ids]:
-        return [found[0] for found in prompt_windows(self.tokens, texts, self.manifest.template, self.manifest.window)]
+        return prompts(self.tokens, texts, self.manifest.template, self.manifest.window)
 
     def represent(self, windows: Rows) -> Tensor:
         def at_mask(batch: Batch) -> Tensor:

@@ -27,8 +27,9 @@ def prompt_windows(tokens: PlainTokens, texts: Sequence[str], template: str, siz
     return tokens.windows(list(map(as_sentence, texts)), size, template_ids(tokens, template))
 
 
-def prompts(tokens: PlainTokens, texts: Sequence[str], template: str) -> list[Ids]:
-    return [found[0] for found in prompt_windows(tokens, texts, template, tokens.limit)]
+def prompts(tokens: PlainTokens, texts: Sequence[str], template: str, size: int | None = None) -> list[Ids]:
+    """Return each text's first window, of at most `size` tokens or as many as the model can read."""
+    return [found[0] for found in prompt_windows(tokens, texts, template, size or tokens.limit)]
 
 
 @dataclass(frozen=True)
