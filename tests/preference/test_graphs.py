@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 from objectives import chain_graph
+from torch_geometric.nn import GATConv
 
 from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.multisentpref.gat import MultiSentPref, positional_embedding
+from pcct_ray.preference.multisentpref.gat import GatLayer, MultiSentPref, positional_embedding
 from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, Graph, masked, split_words
 from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, Place, distinct_texts, graphs_in
 from pcct_ray.preference.multisentpref.parsers import pronoun_chains
@@ -64,6 +65,17 @@ def test_a_mention_far_past_the_encoders_window_has_features(builder, repeats):
 def test_positions_are_the_papers():
     expected = [math.sin(3), math.cos(3), math.sin(3 / 100), math.cos(3 / 100)]
     assert positional_embedding(torch.tensor([3]), 4)[0].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_layer_gives_what_pygs_own_does():
+    torch.manual_seed(0)
+    ours, theirs = (kind(12, 4, 3, add_self_loops=False, edge_dim=5) for kind in (GatLayer, GATConv))
+    theirs.load_state_dict(ours.state_dict())
+    graph = torch.randn(9, 12), torch.randint(9, (2, 40)), 3 * torch.randn(40, 5)
+    torch.testing.assert_close(ours(*graph), theirs(*graph))
+    for layer in (ours, theirs):
+        layer(*graph).square().sum().backward()
+    torch.testing.assert_close(*([weight.grad for weight in layer.parameters()] for layer in (ours, theirs)))
 
 
 def network(**settings):

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout, elu
 from torch_geometric.nn import GATConv
+from torch_geometric.typing import OptTensor
 from torch_geometric.utils import scatter
 
 from pcct_ray.models.batches import in_batches
@@ -30,6 +31,17 @@ def positional_embedding(positions: Tensor, width: int) -> Tensor:
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
 
+class GatLayer(GATConv):
+    """PyG's layer, with two products taken in the other order, so that no edge needs a vector of the full width."""
+
+    def edge_update(
+        self, alpha_j: Tensor, alpha_i: Tensor, edge_attr: Tensor, index: Tensor, ptr: OptTensor, dim_size: int
+    ) -> Tensor:
+        projection = self.lin_edge.weight.view(self.heads, self.out_channels, -1)
+        by_head = torch.einsum("hc,hce->eh", self.att_edge[0], projection)
+        return super().edge_update(alpha_j + edge_attr @ by_head, alpha_i, None, index, ptr, dim_size)
+
+
 class MultiSentPref(nn.Module):
     def __init__(self, features: int, settings: PreferenceSettings) -> None:
         super().__init__()
@@ -37,7 +49,7 @@ class MultiSentPref(nn.Module):
         self.entry = nn.Linear(features, width)
         self.edge_types = nn.Embedding(len(EDGE_TYPES), _EDGE_WIDTH)
         self.layers = nn.ModuleList(
-            GATConv(width, width // settings.heads, settings.heads, add_self_loops=False, edge_dim=_EDGE_WIDTH)
+            GatLayer(width, width // settings.heads, settings.heads, add_self_loops=False, edge_dim=_EDGE_WIDTH)
             for _ in range(settings.layers)
         )
         self.norms = nn.ModuleList(
