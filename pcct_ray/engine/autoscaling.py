@@ -4,7 +4,6 @@ import math
 import os
 import re
 import time
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from pcct_ray.errors import PcctError
 _MINUTES = 30
 _SECONDS_BETWEEN_LOOKS = 5
 _LONGEST_FAULT = 300
-_LOG_LINES = 2000
+_LOG_BYTES = 1 << 19
 _REQUEST_ID = re.compile(r".*request id \S+: *")  # It is new at each try, and on most clouds nothing follows it.
 _REFUSAL = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
 
@@ -71,8 +70,9 @@ def _refusals() -> dict[str, str]:
     log = Path(ray._private.worker.global_worker.node.get_logs_dir_path(), "monitor.log")
     if not log.is_file():
         return {}
-    with log.open(encoding="utf-8", errors="replace") as lines:
-        return dict(_REFUSAL.findall("".join(deque(lines, _LOG_LINES))))
+    with log.open("rb") as stream:
+        stream.seek(max(0, log.stat().st_size - _LOG_BYTES))
+        return dict(_REFUSAL.findall(stream.read().decode(errors="replace")))
 
 
 def _minutes_to_wait() -> float:
