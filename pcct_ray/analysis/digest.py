@@ -103,7 +103,7 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
 
 def digest_labels(run: FinishedRun) -> Digest:
     digest = Digest(category_names(run))
-    for table in run.parts("labels").tables():
+    for table in run.parts("labels").prefetched():
         digest.add(table)
     return digest
 

@@ -53,8 +53,10 @@ class Duplicates:
                 for values in (texts, *(as_strings(batch.column(name)) for name in columns)):
                     hashes = hashes * _MIXER + hash_array(values.to_numpy(zero_copy_only=False), categorize=False)
                 pairs = np.column_stack([hashes, batch.positions.astype(np.uint64)])
-                numbers = hashes % _BUCKETS
-                for number, file in enumerate(files):
-                    file.write(pairs[numbers == number].tobytes())
+                numbers = (hashes % _BUCKETS).astype(np.uint8)
+                ends = np.bincount(numbers, minlength=_BUCKETS).cumsum()
+                shares = np.split(pairs[numbers.argsort(kind="stable")], ends[:-1])
+                for file, share in zip(files, shares, strict=True):
+                    file.write(share.tobytes())
                 self.records += len(batch)
                 self.text_bytes += texts.nbytes

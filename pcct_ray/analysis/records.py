@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts, tables_in_order
 
@@ -82,7 +83,7 @@ class RecordBatch:
         Without a sentiment, every mention counts. A last column is true where any of the others is.
         """
         records, categories, sentiments = self._mentions
-        chosen = sentiments == sentiment if sentiment else slice(None)
+        chosen = np.flatnonzero(sentiments == SENTIMENTS.index(sentiment)) if sentiment else slice(None)
         matrix = np.zeros((len(self), len(self.names) + 1), bool)
         matrix[records[chosen], categories[chosen]] = True
         matrix[records[chosen], -1] = True
@@ -108,14 +109,15 @@ class RecordBatch:
 
     @cached_property
     def _mentions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The record, category and sentiment of every mention."""
+        """The indices of every mention's record, category and sentiment. The last is -1 where there is none."""
         categories = self.segments["categories"].cast(pa.list_(pa.string())).combine_chunks()
         owners = np.arange(len(self)).repeat(np.diff(self.offsets))
         records = owners[categories.value_parent_indices().to_numpy()]
         columns = pc.index_in(categories.flatten(), pa.array(self.names)).to_numpy()
         if self.segments["sentiments"].null_count:
-            return records, columns, np.full(len(records), "")
-        return records, columns, pc.list_flatten(self.segments["sentiments"]).to_numpy()
+            return records, columns, np.full(len(records), -1)
+        feelings = pc.index_in(pc.list_flatten(self.segments["sentiments"]), pa.array(SENTIMENTS))
+        return records, columns, feelings.to_numpy()
 
 
 def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordBatch]:
@@ -199,9 +201,8 @@ def _whole_records(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 
 
 def _record_starts(segments: pa.Table) -> np.ndarray:
-    sources = segments["source"].combine_chunks().dictionary_encode().indices.to_numpy()
-    rows = segments["row"].to_numpy()
-    return np.flatnonzero(np.diff(sources, prepend=-1) | np.diff(rows, prepend=-1))
+    changes = [pc.not_equal(segments[key][1:], segments[key][:-1]) for key in ("source", "row")]
+    return np.append(0, 1 + np.flatnonzero(pc.or_(*changes).to_numpy()))
 
 
 def _record_row(record: LabelledRecord, names: Sequence[str]) -> Row:

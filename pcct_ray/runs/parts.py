@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from pcct_ray.runs.retries import retried
 from pcct_ray.runs.storage import Location
 
 RESTORE = "Restore it from a copy, or run the job again with --overwrite."
+_PARTS_AHEAD = 3
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Parts:
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         return (self.read(name, columns) for name in self.names)
+
+    def prefetched(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """Do as `tables` does, for a whole pass. Threads read the next few parts while the caller works on one."""
+        with ThreadPoolExecutor(_PARTS_AHEAD) as threads:
+            ahead = deque(threads.submit(self.read, name, columns) for name in self.names[:_PARTS_AHEAD])
+            for name in self.names[_PARTS_AHEAD:]:
+                ahead.append(threads.submit(self.read, name, columns))
+                yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
 
     def stored(self) -> Parts:
         """Return the parts as they lie in storage, which is quicker where reading them also splits their records."""
@@ -79,7 +91,7 @@ def are_numbered(parts: Parts) -> bool:
 def tables_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     """Numbered parts follow the input. Any others are in no order, and are sorted in memory."""
     if are_numbered(parts):
-        return parts.tables(columns)
+        return parts.prefetched(columns)
     whole = pa.concat_tables(parts.tables(columns))
     keys = [(name, "ascending") for name in ("source", "row", "segment") if name in whole.column_names]
     return iter([whole.sort_by(keys)])

@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from finished import label_row, labelled, preferred
 
 import pcct_ray
 from pcct_ray.cli.main import main
-from pcct_ray.runs.parts import part_name
+from pcct_ray.runs.parts import Parts, part_name
+from pcct_ray.runs.storage import Location
 
 COMMANDS = [["export"], ["export", "--by", "record"], ["report"], ["evaluate", "--gold", "gold.csv"]]
 
@@ -24,6 +26,12 @@ def parts(tmp_path, monkeypatch):
     for number, file in enumerate(files):
         pq.write_table(table.slice(2 * number, 2), file)
     return files
+
+
+@pytest.mark.parametrize("count", [1, 3, 4, 11])
+def test_parts_that_are_read_ahead_come_in_order(count, tmp_path):
+    stored = Parts.of(pa.table({"n": range(count), "other": range(count)}), Location.parse(tmp_path), 1)
+    assert [table.to_pydict() for table in stored.prefetched(["n"])] == [{"n": [n]} for n in range(count)]
 
 
 def refusal(command, capsys):
