@@ -10,40 +10,11 @@ import time
 from pathlib import Path
 
 from benchmarks import harness
-from benchmarks.scale import NAMES, watched
-from pcct_ray.aspects.manifest import Manifest
+from benchmarks.free_model import save_empty_student
+from benchmarks.scale import watched
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import parse_categories
 
 _SENTENCES_A_RECORD = 3
-
-
-def free_model(folder: Path) -> Path:
-    """Save a student with the usual tokenizer, whose encoder has no layers and whose head is random."""
-    import torch
-    from transformers import BertConfig, BertModel
-
-    from pcct_ray.aspects.student.network import StudentNetwork
-    from pcct_ray.models.pretrained import load_tokens
-
-    torch.manual_seed(0)
-    shape = BertConfig(hidden_size=8, num_hidden_layers=0, num_attention_heads=1, intermediate_size=8)
-    BertModel(shape).save_pretrained(folder / "empty")
-    load_tokens(Settings.encoder).tokenizer.save_pretrained(folder / "empty")
-    manifest = Manifest(
-        network="student",
-        categories=parse_categories(NAMES),
-        keywords={name: [] for name in NAMES.split(",")},
-        window=Settings.window,
-        template=Settings.template,
-        reads_emoji=True,
-        overall_sentiment=True,
-    )
-    network = StudentNetwork(str(folder / "empty"), manifest)
-    for weight in network.head.parameters():
-        torch.nn.init.normal_(weight, std=0.1)
-    network.save(folder / "free")
-    return folder / "free"
 
 
 def write_corpus(file: Path, lines: list[str], sentences: int) -> Path:
@@ -76,7 +47,8 @@ def main() -> None:
     work = arguments.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     lines = harness.corpus_lines(arguments.data, "restaurant", 10**6)
-    model = arguments.model or free_model(work)
+    model = arguments.model or save_empty_student(work)
+    program = "pcct_ray" if arguments.model else "benchmarks.free_model"
     if not arguments.model:
         os.environ.update(RAY_OVERRIDE_RESOURCES='{"GPU": 1}', PCCT_LOGICAL_GPUS="1", CUDA_VISIBLE_DEVICES="0")
 
@@ -87,7 +59,7 @@ def main() -> None:
         source, output = write_corpus(work / "in.jsonl", lines, sentences), work / f"out-{sentences}"
         shutil.rmtree(output, ignore_errors=True)
         start = time.monotonic()
-        driver, _ = watched("label", source, "--model", model, "--output", output)
+        driver, _ = watched("label", source, "--model", model, "--output", output, program=program)
         whole, record = time.monotonic() - start, json.loads((output / "run.json").read_bytes())
         segments, seconds = record["counts"]["segments"], record["seconds"] | record["label_cpu_seconds"]
         spent = [whole, *(seconds.get(name) for name in ("read", "prepare", "model", "write", "report"))]

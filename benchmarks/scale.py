@@ -21,9 +21,9 @@ NAMES = "food,service,ambience,drinks,location"
 JOBS = ("default", "scoring", "parsing")
 
 
-def watched(*arguments: str | Path) -> tuple[float, float]:
+def watched(*arguments: str | Path, program: str = "pcct_ray") -> tuple[float, float]:
     """Run `pcct`, and return the peak GiB of its driver and of all its processes, with shared pages counted once."""
-    job = psutil.Popen([sys.executable, "-m", "pcct_ray", *map(str, arguments)], stdout=sys.stderr)
+    job = psutil.Popen([sys.executable, "-m", program, *map(str, arguments)], stdout=sys.stderr)
     driver = whole = 0
     while job.poll() is None:
         with suppress(psutil.Error):
