@@ -8,12 +8,14 @@ import torch
 from objectives import chain_graph
 from torch_geometric.nn import GATConv
 
+from pcct_ray.models.training import Training
+from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.multisentpref.gat import GatLayer, MultiSentPref, positional_embedding
+from pcct_ray.preference.multisentpref.gat import GatLayer, GraphClassification, MultiSentPref, positional_embedding
 from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, Graph, masked, split_words
 from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, Place, distinct_texts, graphs_in
 from pcct_ray.preference.multisentpref.parsers import pronoun_chains
-from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.pairs import A, B, Pair
 from pcct_ray.preference.settings import PreferenceSettings
 
 TEXT = "Old Mill beats Ivy. It isn't cheap. I love the Mill."
@@ -93,6 +95,16 @@ def test_the_network_has_the_papers_shape_and_zeros_for_an_absent_entity():
     torch.testing.assert_close(seen[0][0, :300], gat._nodes([graph])[[0, 2]].mean(0))
     assert not seen[0][0, 300:].any()
     assert not seen[0][1].any()
+
+
+def test_a_pair_that_is_labelled_in_one_order_is_learned_in_both():
+    torch.manual_seed(0)
+    settings = PreferenceSettings(preset="paper", layers=1, width=12, batch_size=4, learning_rate=0.05)
+    graphs, places = list(map(chain_graph, range(4))), [Place(text, 0, 1) for text in range(4)]
+    objective = GraphClassification(PreferenceManifest(settings, {}), graphs, places, [A] * 4)
+    list(Training(objective, settings.schedule(40)).steps())
+    logits = objective.network.eval()(graphs, [*places, *(Place(text, 1, 0) for text in range(4))])
+    assert logits.argmax(1).tolist() == [A] * 4 + [B] * 4
 
 
 def test_graphs_in_one_batch_do_not_touch():

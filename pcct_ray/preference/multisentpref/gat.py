@@ -19,6 +19,7 @@ from pcct_ray.models.training import Objective
 from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
 from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, SELF, Graph
 from pcct_ray.preference.multisentpref.graph_builder import Place
+from pcct_ray.preference.pairs import MIRRORED
 from pcct_ray.preference.settings import PreferenceSettings
 
 _EDGE_WIDTH = 16
@@ -126,9 +127,12 @@ class GraphClassification(Objective):
         self.network.exit.bias.data.copy_(shares - shares.mean())
 
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
+        """Each pair is also learned with a and b swapped, which costs no second pass over its graph."""
         rows = batch[share]
-        logits = self.network(self.graphs, [self.places[row] for row in rows.tolist()])
-        losses = cross_entropy(logits, self.labels[rows].to(logits.device), reduction="none")
+        places = [self.places[row] for row in rows.tolist()]
+        logits = self.network(self.graphs, [*places, *(Place(text, b, a) for text, a, b in places)])
+        labels = torch.cat([self.labels[rows], torch.tensor(MIRRORED)[self.labels[rows]]]).to(logits.device)
+        losses = cross_entropy(logits, labels, reduction="none").view(2, -1).mean(0)
         return losses @ self.weights[rows].to(logits.device) / self.weights[batch].sum()
 
     def export(self, folder: Path) -> None:
