@@ -61,6 +61,10 @@ class Gazetteer:
         """Return the entities that a spelling can name. An entity's own name names no other."""
         return {self._names[key]} if key in self._names else self._owners.get(key, set())
 
+    def sharing(self) -> set[str]:
+        """Return the entities that share a synonym with another."""
+        return {owner for key in self._owners if len(self.owners(key)) > 1 for owner in self.owners(key)}
+
     def known_as(self, spelling: str) -> str | None:
         return _only(self.owners(spelling_key(spelling)))
 

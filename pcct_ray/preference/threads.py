@@ -1,23 +1,33 @@
 """Which entities each thread is about."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.text import readable, words
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.mentions import Gazetteer, Match
 
 Candidates = frozenset[str]
 """The entities that one name can mean. It is nearly always one."""
-Tally = Counter[tuple[str, Candidates]]
-"""How many posts of a thread have a name."""
 
 MOST_DISCUSSED = 8
 _SURELY_DISCUSSED = 4
 _SHARE_BESIDE_A_TITLE, _SHARE_WITHOUT_ONE = 1 / 2, 1 / 4
+
+
+@dataclass
+class Thread:
+    """How many of a thread's posts have each name, and each word that could settle a shared synonym."""
+
+    named: Counter[Candidates] = field(default_factory=Counter)
+    hints: Counter[str] = field(default_factory=Counter)
+
+
+Tally = dict[str, Thread]
 
 
 def values_of(records: pa.Table, column: str) -> list[str]:
@@ -31,40 +41,75 @@ def as_words(title: str) -> str:
 
 
 def tally(gazetteer: Gazetteer, entities: Collection[str], column: str, records: pa.Table) -> Tally:
-    found: Tally = Counter()
+    telling = {word for name in gazetteer.sharing() for word in _capitalised(name)}
+    found: Tally = defaultdict(Thread)
     for thread, text in zip(values_of(records, column), records["text"].to_pylist(), strict=True):
         if thread and text:
-            found.update((thread, named) for named in _named(gazetteer, entities, readable(text)))
+            post = readable(text)
+            names = _names(gazetteer, post)
+            found[thread].named.update(_candidates(gazetteer, entities, names))
+            found[thread].hints.update(_hints(post, names, telling))
     return found
 
 
 def under_discussion(gazetteer: Gazetteer, entities: Collection[str], tallies: Iterable[Tally]) -> dict[str, list[str]]:
     """Return each thread's entities: those of its title, and those that its posts name most."""
-    by_thread: dict[str, Counter[Candidates]] = {}
-    for counts in tallies:
-        for (thread, named), posts in counts.items():
-            by_thread.setdefault(thread, Counter())[named] += posts
-    discussed = {}
-    for thread, named_in_posts in by_thread.items():
-        title = as_words(thread)
-        in_title = _named(gazetteer, entities, title)
-        meant = {named: _likeliest(named, named_in_posts, title) for named in {*named_in_posts, *in_title}}
-        posts_of = Counter[str]()
-        for named, posts in named_in_posts.items():
-            posts_of[meant[named]] += posts
-        discussed[thread] = _leading(posts_of, {meant[named] for named in in_title})
-    return discussed
+    whole: Tally = defaultdict(Thread)
+    for part in tallies:
+        for key, thread in part.items():
+            whole[key].named.update(thread.named)
+            whole[key].hints.update(thread.hints)
+    return {
+        key: _discussed(gazetteer, entities, as_words(key), thread) for key, thread in whole.items() if thread.named
+    }
 
 
-def _named(gazetteer: Gazetteer, entities: Collection[str], text: str) -> set[Candidates]:
-    keys = {match.key for match in gazetteer.matches(text) if match.is_name}
-    return {frozenset(owner for owner in gazetteer.owners(key) if owner in entities) for key in keys} - {frozenset()}
+def _discussed(gazetteer: Gazetteer, entities: Collection[str], title: str, thread: Thread) -> list[str]:
+    posts = Counter[str]()
+    for named, count in thread.named.items():
+        if meant := _likeliest(named, thread, title):
+            posts[meant] += count
+    in_title = _candidates(gazetteer, entities, _names(gazetteer, title))
+    return _leading(posts, {meant for named in in_title if (meant := _likeliest(named, thread, title))})
 
 
-def _likeliest(candidates: Candidates, posts: Counter[Candidates], title: str) -> str:
-    """A shared synonym means the entity that the thread also names otherwise, or else whose words the title has."""
+def _names(gazetteer: Gazetteer, text: str) -> list[Match]:
+    return [match for match in gazetteer.matches(text) if match.is_name]
+
+
+def _candidates(gazetteer: Gazetteer, entities: Collection[str], names: Iterable[Match]) -> set[Candidates]:
+    found = {frozenset(owner for owner in gazetteer.owners(name.key) if owner in entities) for name in names}
+    return found - {frozenset()}
+
+
+def _hints(post: str, names: Iterable[Match], telling: set[str]) -> set[str]:
+    """Return the telling words that a post has outside the names in it."""
+    if not telling:
+        return set()
+    edges = [0, *(edge for name in names for edge in (name.start, name.end)), len(post)]
+    between = (post[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return telling & _capitalised(" ".join(between))
+
+
+def _capitalised(text: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"\w+", text) if word[0].isupper()}
+
+
+def _likeliest(candidates: Candidates, thread: Thread, title: str) -> str | None:
+    """Return the entity that a name means in a thread, or None if nothing there settles a shared synonym."""
     title_words = set(words(title))
-    return max(sorted(candidates), key=lambda name: (posts[frozenset([name])], len(title_words & set(words(name)))))
+
+    def evidence(name: str) -> tuple[int, int, int, bool]:
+        """The strongest kind comes first. Failing all else, "Note 8" is meant, and not "Note 8 Pro"."""
+        return (
+            thread.named[frozenset([name])],
+            len(title_words & set(words(name))),
+            sum(thread.hints[word] for word in _capitalised(name)),
+            all(name in other for other in candidates),
+        )
+
+    best, *others = sorted(candidates, key=evidence, reverse=True)
+    return None if others and evidence(others[0]) == evidence(best) else best
 
 
 def _leading(posts: Mapping[str, int], in_title: set[str]) -> list[str]:
@@ -73,5 +118,5 @@ def _leading(posts: Mapping[str, int], in_title: set[str]) -> list[str]:
     sure, share = (
         (len(in_title), _SHARE_BESIDE_A_TITLE) if len(in_title) > 1 else (_SURELY_DISCUSSED, _SHARE_WITHOUT_ONE)
     )
-    least = share * max(posts.values())
+    least = share * max(posts.values(), default=0)
     return [name for place, name in enumerate(ordered[:MOST_DISCUSSED]) if place < sure or posts[name] >= least]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 from pcct_ray.preference import threads
 from pcct_ray.preference.judging import PairLabeller
@@ -59,6 +60,26 @@ def test_a_title_names_the_entities_and_one_named_in_passing_is_left_out():
     table = records(["Elm."] * 3 + ["My uncle had a Fir."], input_title=["12-elm-vs-yew"] * 4)
     discussed = threads.under_discussion(KNOWN, TREES, [threads.tally(KNOWN, TREES, "title", table)])
     assert discussed == {"12-elm-vs-yew": ["Elm", "Yew"]}
+
+
+@pytest.mark.parametrize(
+    ("title", "post", "meant"),
+    [
+        ("7", "Glen Mill it is.", ["Glen Mill"]),
+        ("the-mill-in-the-glen", "Hm.", ["Glen Mill"]),
+        ("7", "I would stay in Stone Valley.", ["Stone Mill"]),
+        ("7", "Stone Elm is not a hint, and nor is a stone.", []),
+        ("7", "Nothing says which.", []),
+        ("7", "Or the N8?", ["Note 8"]),
+        ("7", "Or the N8, if you get the Pro?", ["Note 8 Pro"]),
+    ],
+)
+def test_a_shared_synonym_means_what_its_thread_settles_and_is_never_guessed(title, post, meant):
+    listed = {"Glen Mill": ["GM"], "Stone Mill": ["GM"], "Note 8 Pro": ["N8"], "Note 8": ["N8"], "Yew": []}
+    known = Gazetteer(listed | {"Stone Elm": []})
+    table = records([post, "I vote for GM.", "I vote for Yew."], input_title=[title] * 3)
+    tallies = [threads.tally(known, listed, "title", part) for part in (table[:1], table[1:])]
+    assert sorted(threads.under_discussion(known, listed, tallies)[title]) == [*meant, "Yew"]
 
 
 def test_a_review_is_paired_with_what_it_is_about():
