@@ -44,9 +44,9 @@ def save_empty_student(folder: Path) -> Path:
     return folder / "free"
 
 
-def free_scorer(model: Location, threshold: float | None, _precision: str) -> WindowScorer:
+def free_scorer(model: Location, threshold: float | None, precision: str) -> WindowScorer:
     """Return the GPU's stage. Its random answers give a segment about one category."""
-    stage = WindowScorer(model, threshold, "bf16")
+    stage = WindowScorer(model, threshold, "bf16" if precision == "auto" else precision)
     network = stage.scorer.network
     shape = _ANSWERS, len(network.manifest.categories), OVERALL.stop
     logits = 3 * torch.randn(shape, generator=torch.Generator().manual_seed(0)) - 3
