@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CPU_TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint pytest
 
 install: .venv/installed
 
@@ -28,5 +28,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-test: lint
+test: lint pytest
+
+pytest: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder

@@ -2,8 +2,10 @@
 
 import json
 import tomllib
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -32,6 +34,7 @@ from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 pytestmark = pytest.mark.usefixtures("local_ray")
+NAMES = ["food", "wait_time", "food safety"]
 
 
 def dataset(texts, blocks=1):
@@ -78,12 +81,27 @@ def test_a_file_that_is_read_in_stretches_gives_each_record_once(lines_in_a_cell
     assert any(first_rows.values()) == (lines_in_a_cell == 2)
 
 
-def test_the_order_of_names_and_texts_and_their_container_change_nothing(tiny, reviews, tmp_path):
-    texts, examples = reviews[:50], [{"text": reviews[0], "categories": ["Wait time"]}]
-    options = {"examples": examples, "steps": 4, "teacher_budget": 30, **tiny}
-    first = pcct_ray.fit(dataset(texts), ["food", "wait_time", "food safety"], tmp_path / "a", **options)
+@pytest.fixture(scope="module")
+def options(tiny, reviews):
+    examples = [{"text": reviews[0], "categories": ["Wait time"]}]
+    return {"examples": examples, "steps": 4, "teacher_budget": 30, "seed": 1, **tiny}
+
+
+@pytest.fixture(scope="module")
+def first(local_ray, options, reviews, tmp_path_factory):
+    """A model, fitted as in the first release's example. Ray was started in another folder, and gets whole paths."""
+    folder = tmp_path_factory.mktemp("first")
+    (folder / "sentences").mkdir()
+    pq.write_table(pa.table({"text": reviews[:50]}), folder / "sentences/0.parquet")
+    sentences = ray.data.read_parquet(f"{folder}/sentences/")
+    with chdir(folder):
+        return pcct_ray.fit(sentences, NAMES, "out", text_column="text", **options)
+
+
+def test_the_order_of_names_and_texts_and_their_container_change_nothing(first, options, reviews, tmp_path):
+    texts, examples = reviews[:50], pd.DataFrame(options["examples"])
     frame, names = pd.DataFrame({"text": [*texts[::-1], pd.NA]}), ["food safety", "food", "wait_time"]
-    second = pcct_ray.fit(frame, names, tmp_path / "b", **options | {"examples": pd.DataFrame(examples)})
+    second = pcct_ray.fit(frame, names, tmp_path / "b", **options | {"examples": examples})
     expected = first.predict(texts)
     assert second.predict(texts) == expected
     assert expected[0]["categories"] == ["wait_time"]
@@ -94,24 +112,18 @@ def test_the_order_of_names_and_texts_and_their_container_change_nothing(tiny, r
     found = sorted(pa.concat_tables(ray.get(found)).to_pylist(), key=lambda row: row["input_category"])
     assert [row["categories"] for row in found] == [row["categories"] for row in expected]
     with pytest.raises(pcct_ray.PcctError, match="overwrite"):
-        pcct_ray.fit(dataset(texts), ["food", "wait_time", "food safety"], tmp_path / "a", **options)
+        pcct_ray.fit(dataset(texts), NAMES, Path(first.path).parent, **options)
 
 
-def test_the_first_releases_examples_run_unchanged(tiny, reviews, tmp_path, monkeypatch):
-    """The fit gets the tiny models, and Ray, which was started in another folder, gets whole paths."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(pcct_ray, "fit", partial(pcct_ray.fit, steps=2, **tiny), raising=False)
-    (tmp_path / "sentences").mkdir()
-    pq.write_table(pa.table({"text": reviews[:20]}), "sentences/0.parquet")
-
-    sentences = ray.data.read_parquet(f"{tmp_path}/sentences/")
-    model = pcct_ray.fit(sentences, ["food", "service"], "out", text_column="text", seed=1)
-    pcct_ray.label(sentences, model).write_parquet(f"{tmp_path}/labelled/")
+def test_the_first_releases_examples_run_unchanged(first, monkeypatch):
+    folder = Path(first.path).parents[1]
+    monkeypatch.chdir(folder)
+    pcct_ray.label(ray.data.read_parquet(f"{folder}/sentences/"), first).write_parquet(f"{folder}/labelled/")
     [row] = pcct_ray.load("out/model").predict(["Great food but rude staff."])
 
     assert list(row) == ["category", "confidence", "categories", "sentiments", "scores"]
     assert pq.read_table("labelled").column_names == ["text", *row]
-    assert (model.categories, model.path) == (["food", "service"], str(tmp_path / "out/model"))
+    assert (first.categories, first.path) == (NAMES, str(folder / "out/model"))
 
 
 def test_a_whole_job_with_llama_cpp_as_its_teacher(llama_server, tiny_lm, reviews, tmp_path, monkeypatch):
