@@ -181,7 +181,7 @@ def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm
         for row, text in enumerate(reviews[:60])
     ]
     settings = PreferenceSettings.build({"preset": "paper", "parser": "spacy", "encoder": tiny_lm, "width": 12})
-    manifest = PreferenceManifest(replace(settings, epochs=3, steps=45, learning_rate=0.02, batch_size=16), {})
+    manifest = PreferenceManifest(replace(settings, epochs=3, steps=150, learning_rate=0.01, batch_size=16), {})
     work = Location.parse(tmp_path)
     graphs = parse(pairs, [0, 1] * 30, manifest, work, Progress())
     written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
