@@ -1,14 +1,17 @@
 """Fit `--preset paper` and its variants on a set's texts and part of a corpus, and score each with `--closed`.
 
-For the whole method, it also scores the steps before training, to show where the accuracy is won and lost.
+A set's variants share one further pre-training, which none of them changes. For the whole method, the steps before
+training are scored too, to show where the accuracy is won and lost.
 """
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 
 from benchmarks import harness
@@ -16,7 +19,14 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.network import PromptNetwork
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.engine.datasets import dataset_of
+from pcct_ray.engine.fit_paper import fit_paper
+from pcct_ray.engine.sampling import sample_of
+from pcct_ray.engine.session import ray_session
+from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 _SEMEVAL = {"vocabulary_size": 300, "top_k": 150}
@@ -34,41 +44,57 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-prompt": {"keywords": "plain"},
     "as-printed": {"as_printed": True},
 }
+_SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention")
 
 
 @torch.no_grad()
-def before_training(model: Path, settings: Settings, gold: Path) -> str:
-    """Return the accuracy of the vocabularies, the pseudo-labels and the centroids, on the encoder as it came."""
-    manifest, rows = Manifest.load(Location.parse(model)), harness.records(gold)
+def before_training(model: Location, adapted: str, settings: Settings, corpus: list[str], gold: Path) -> str:
+    """Return the accuracy of the vocabularies, the pseudo-labels, and the centroids on the adapted encoder."""
+    manifest, rows = Manifest.load(model), harness.records(gold)
     texts = [row["text"] for row in rows]
     true = np.array([manifest.columns.index(row["labels"][0]) for row in rows])
     words = MaskFiller(settings.encoder).after_prompt(texts, settings.template, settings.top_k)
     overlaps = vocabulary.overlap(words.tolist(), [manifest.keywords[name] for name in manifest.columns])
     pseudo = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)
     labelled = pseudo != vocabulary.UNLABELLED
-    network = PromptNetwork(settings.encoder, manifest).eval()
-    network.place_centroids(settings)
-    nearest = network(network.prompts(texts)).argmax(1).numpy()
-    shares = overlaps.argmax(1) == true, labelled, (pseudo == true)[labelled], nearest == true
-    return " | ".join(f"{100 * marks.mean():.1f}" for marks in shares)
+    marks = {
+        "vocabularies": overlaps.argmax(1) == true,
+        "pseudo-labelled": labelled,
+        "of those, rightly": (pseudo == true)[labelled],
+    }
+    network = PromptNetwork(adapted, manifest).eval()
+    representations = network.represent(network.prompts(texts))
+    sample = network.prompts(sample_of(corpus, len(corpus), settings.seed))
+    for name, placed in (("uncentred centroids", replace(settings, as_printed=("centring",))), ("centroids", settings)):
+        network.place_centroids(placed, sample)
+        marks[name] = (representations @ network.head["centroids"].T).argmax(1).numpy() == true
+    return ", ".join(f"{name} {100 * right.mean():.1f}" for name, right in marks.items())
 
 
 def measure(name: str, variant: str, arguments: argparse.Namespace) -> str:
-    data, work = arguments.data, arguments.work / f"{name}-{variant}"
+    data, shared = arguments.data, Location.parse(arguments.work.resolve() / name)
     corpus, sizes = SETS[name]
-    gold, categories = data / "aspects" / name / "test.jsonl", data / "aspects" / name / "categories.txt"
+    gold, work = data / "aspects" / name / "test.jsonl", shared / variant
     texts = harness.gold_texts(gold) + harness.corpus_lines(data, corpus, arguments.lines)
-    source = harness.write_texts(work / "corpus.jsonl", texts)
+    categories = parse_categories((gold.parent / "categories.txt").read_text(encoding="utf-8").split())
     budget = {setting: getattr(arguments, setting) for setting in ("encoder", "steps", "mlm_steps", "batch_size")}
-    given = {"preset": "paper", **budget, **sizes, **VARIANTS[variant]}
-    (work / "config.toml").write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in given.items()))
+    settings = Settings.build({"preset": "paper", **budget, **sizes, **VARIANTS[variant]})
+    if variant in _SCORED_AS_THE_WHOLE and (shared / "whole/cluster-done.json").exists():
+        for folder in ("texts", "scored"):
+            (shared / "whole" / folder).copy_folder(work / folder)
 
-    method = ["--config", work / "config.toml", "--categories-file", categories]
-    harness.pcct("fit", source, "--no-split", *method, "--output", work / "fit")
-    harness.pcct("label", gold, "--no-split", "--closed", "--model", work / "fit/model", "--output", work / "labels")
-    scores, seconds = harness.score(data, "closed", gold, work / "labels"), sum(harness.seconds(work / "fit").values())
-    earlier = before_training(work / "fit/model", Settings.build(given), gold) if variant == "whole" else "| | |"
-    return f"| {name} | {variant} | {scores['accuracy']} / {scores['macro_f1']} | {seconds / 60:.0f} | {earlier} |"
+    progress = Progress()
+    with ray_session(None, progress):
+        request = FitRequest(categories, settings).for_workers({})
+        model, counts = fit_paper(dataset_of([pa.table({"text": texts})]), "text", request, work, progress, shared)
+    output = Path(work.path, "test")
+    harness.pcct("label", gold, "--no-split", "--closed", "--no-themes", "--model", model.path, "--output", output)
+    scores = harness.score(data, "closed", gold, output)
+    notes = [json.dumps(counts), json.dumps(progress.seconds)]
+    if variant == "whole":
+        adapted = (shared / "adapt-result").path if settings.mlm_steps else settings.encoder
+        notes.append(before_training(model, adapted, settings, texts, gold))
+    return "\n  ".join([f"{name}, {variant}: {scores['accuracy']} / {scores['macro_f1']}", *notes])
 
 
 def main() -> None:
@@ -76,13 +102,11 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", choices=SETS, default=["citysearch"])
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["whole"])
     parser.add_argument("--encoder", default=Settings.PAPER["encoder"])
-    parser.add_argument("--lines", type=int, default=3000, help="lines of the corpus to add")
-    parser.add_argument("--mlm-steps", type=int, default=20, help="steps of further pre-training")
-    parser.add_argument("--steps", type=int, default=100, help="the cap on clustering steps")
+    parser.add_argument("--lines", type=int, default=6500, help="lines of the corpus to add")
+    parser.add_argument("--mlm-steps", type=int, default=250, help="steps of further pre-training")
+    parser.add_argument("--steps", type=int, default=30, help="the cap on clustering steps")
     parser.add_argument("--batch-size", type=int, default=32)
     arguments = parser.parse_args()
-    columns = "set | variant | accuracy / macro-F1 | minutes | vocabularies | pseudo-labelled | rightly | centroids"
-    print(f"| {columns} |\n" + "|---" * 8 + "|")
     for name in arguments.sets:
         for variant in arguments.variants:
             print(measure(name, variant, arguments), flush=True)

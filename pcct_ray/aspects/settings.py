@@ -32,7 +32,7 @@ _LOCAL_ONLY = ("nli_model", "hypothesis", "candidates")
 _INSTRUCTED_RATE = 3e-4
 
 Language = Annotated[str, Field(pattern="^([a-z]{2,3}|multi)$"), must_be("a code such as de or zh, or the word multi")]
-Departure = Literal["overlap", "matching", "weights", "attention", "tokens", "sums", "targets"]
+Departure = Literal["overlap", "matching", "weights", "attention", "centring", "tokens", "sums", "targets"]
 """Each way in which `--preset paper` departs from the paper's maths. docs/paper.md describes them."""
 Departures = Annotated[
     tuple[Departure, ...],

@@ -52,6 +52,11 @@ def test_attention_is_scaled_by_the_root_of_the_width():
     torch.testing.assert_close(clustering.attention_centroid(keywords, name), torch.tensor([0.75, 0.25, 0, 0]))
 
 
+def test_centring_takes_away_only_the_part_along_the_mean():
+    found = clustering.centred(torch.tensor([[3.0, 1, 0], [-1, 2, 5]]), torch.tensor([2.0, 0, 0]))
+    assert found.tolist() == [[0, 1, 0], [0, 2, 5]]
+
+
 def test_assignment_is_a_softmax_of_dot_products():
     log_p = clustering.log_assignment(torch.tensor([[math.log(4), 0.0]]), torch.eye(2))
     torch.testing.assert_close(log_p.exp(), torch.tensor([[0.8, 0.2]]))

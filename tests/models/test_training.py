@@ -119,12 +119,21 @@ def test_clustering_learns_the_pseudo_labels_and_leaves_the_centroids(tiny_lm):
 
 def test_ablations_of_the_centroids(tiny_lm):
     attention, mean, linear = (
-        objectives.clustering(tiny_lm, **ablation).network for ablation in ({}, {"pooling": "mean"}, {"head": "linear"})
+        objectives.clustering(tiny_lm, as_printed=("centring",), **ablation).network
+        for ablation in ({}, {"pooling": "mean"}, {"head": "linear"})
     )
     expected = mean.represent(mean.prompts(["soup", "food", "pizza"])).mean(0)
     torch.testing.assert_close(mean.head["centroids"][0], expected)
     assert not torch.allclose(attention.head["centroids"][0], expected)
     assert (linear.head["centroids"].requires_grad, attention.head["centroids"].requires_grad) == (True, False)
+
+
+@torch.no_grad()
+def test_the_mean_segment_favours_no_centroid(tiny_lm):
+    centred, printed = (objectives.clustering(tiny_lm, as_printed=undone).network for undone in ((), ("centring",)))
+    mean = centred.represent(centred.prompts(objectives.TEXTS)).mean(0)
+    torch.testing.assert_close(centred.head["centroids"] @ mean, torch.zeros(2), atol=1e-4, rtol=0)
+    assert (printed.head["centroids"] @ mean).abs().min() > 0.1
 
 
 def test_as_printed_the_loss_is_equations_4_to_9(tiny_lm):

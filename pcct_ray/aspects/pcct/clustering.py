@@ -12,6 +12,11 @@ def attention_centroid(keywords: Tensor, name: Tensor, *, scaled: bool = True) -
     return torch.softmax(keywords @ name / scale, dim=0) @ keywords
 
 
+def centred(centroids: Tensor, mean: Tensor) -> Tensor:
+    """Return the centroids less their part along the segments' `mean`, which then favours none of them."""
+    return centroids - torch.outer(centroids @ mean / (mean @ mean), mean)
+
+
 def log_assignment(representations: Tensor, centroids: Tensor) -> Tensor:
     """Equation 5, as a logarithm."""
     return torch.log_softmax(representations @ centroids.T, dim=-1)

@@ -20,6 +20,8 @@ from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.sequences import Ids, Rows
 from pcct_ray.models.training import Objective
 
+_CENTRED_ON = 512
+
 
 class PromptNetwork(Network):
     """Represents a text by the encoder's output at the template's mask, and compares that with centroids."""
@@ -49,8 +51,8 @@ class PromptNetwork(Network):
         return Probabilities(p, p, None)
 
     @torch.no_grad()
-    def place_centroids(self, settings: Settings) -> None:
-        """The concept-level constraint, or the ablations that replace it."""
+    def place_centroids(self, settings: Settings, sample: Sequence[Ids]) -> None:
+        """Set the concept-level constraint, or its ablation. `sample` has prompts of the corpus, in a random order."""
         centroids = self.head["centroids"]
         if settings.head == "linear":
             nn.init.normal_(centroids.requires_grad_(), std=0.02)
@@ -60,6 +62,9 @@ class PromptNetwork(Network):
             name, keywords = found[0], found[1:]
             attended = clustering.attention_centroid(keywords, name, scaled="attention" not in settings.as_printed)
             centroids[row] = keywords.mean(0) if settings.pooling == "mean" else attended
+        if "centring" not in settings.as_printed:
+            mean = self.represent(sample[:_CENTRED_ON]).mean(0)
+            centroids.copy_(clustering.centred(centroids, mean))
 
 
 class ConstrainedClustering(Objective):
@@ -70,8 +75,8 @@ class ConstrainedClustering(Objective):
     ) -> None:
         super().__init__()
         self.network = PromptNetwork(encoder, manifest).to(best_device())
-        self.network.place_centroids(settings)
         self.sequences = self.network.prompts(texts)
+        self.network.place_centroids(settings, self.sequences)
         marks = torch.tensor(labels)
         self.weights = marks.float() if "weights" in settings.as_printed else clustering.balancing_weights(marks)
         self.sums = "sums" in settings.as_printed
