@@ -4,6 +4,7 @@ Ray Data may cut and join blocks between two steps. So a part travels as a parce
 `part` and all its rows in `rows`. A parcel also gathers the CPU seconds that each step spent on it.
 """
 
+import gc
 import os
 import time
 import uuid
@@ -14,6 +15,7 @@ from functools import lru_cache
 import pyarrow as pa
 
 from pcct_ray.engine.devices import claim_device
+from pcct_ray.runs.collector import collector_paused
 from pcct_ray.runs.parts import write_part
 from pcct_ray.runs.storage import Location
 
@@ -23,7 +25,8 @@ Read = Callable[[str], pa.Table]
 
 
 def packed(parcel: pa.Table, table: pa.Table) -> pa.Table:
-    rows = table.to_struct_array().combine_chunks()
+    structs = table.to_struct_array()
+    rows = structs.chunk(0) if structs.num_chunks == 1 else structs.combine_chunks()  # That would copy even one chunk.
     return _emptied(parcel).append_column("rows", pa.LargeListArray.from_arrays([0, len(table)], rows))
 
 
@@ -53,6 +56,7 @@ def write_step(finish: Stage | None, target: Location, parcel: pa.Table) -> pa.T
 class ModelActor:
     """Loads a stage once, and applies it to tables."""
 
+    @collector_paused()
     def __init__(self, build: Build, threads: int) -> None:
         self.failure: Exception | None = None
         try:
@@ -61,6 +65,7 @@ class ModelActor:
 
             torch.set_num_threads(threads)
             self.stage = build()
+            gc.freeze()  # The libraries and the model last as long as the process.
         except Exception as error:  # From a constructor, it would reach the driver only as a dead actor.
             self.failure = error
 

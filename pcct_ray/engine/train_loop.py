@@ -19,9 +19,12 @@ from pcct_ray.engine.resources import Hardware
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.training import Objective, Training, sum_over_workers
 from pcct_ray.models.training_config import Schedule
+from pcct_ray.runs.collector import collector_paused
 from pcct_ray.runs.storage import Location
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
+_TRAINING_TO_SAVING = 20
+"""A large model on slow storage is saved less often, so that training has this many times as long as saving."""
 _STATE = "state.pt"
 
 
@@ -79,19 +82,22 @@ def _worker(job: dict[str, Any]) -> None:
         torch.cuda.set_device(get_device())
     torch.set_num_threads(job["threads"])
     torch.manual_seed(schedule.seed)
-    training = Training(ray.get(job["build"])().to(best_device()), schedule, data_parallel)
+    with collector_paused():
+        training = Training(ray.get(job["build"])().to(best_device()), schedule, data_parallel)
     if checkpoint := ray.train.get_checkpoint():
         with checkpoint.as_directory() as folder:
             training.restore(torch.load(Path(folder, _STATE), map_location="cpu", weights_only=True))
     leader = ray.train.get_context().get_world_rank() == 0
     if leader:
         print(f"training from step {training.step}", flush=True)
-    saved_at = -math.inf
+    next_save = -math.inf
     for loss in training.steps():
-        due = time.monotonic() - saved_at >= _SECONDS_BETWEEN_CHECKPOINTS and training.step < schedule.steps
+        due = time.monotonic() >= next_save and training.step < schedule.steps
         if sum_over_workers(torch.tensor(float(due), device=training.device)):
+            start = time.monotonic()
             _report(training, loss, leader)
-            saved_at = time.monotonic()
+            now = time.monotonic()
+            next_save = now + max(_SECONDS_BETWEEN_CHECKPOINTS, _TRAINING_TO_SAVING * (now - start))
     if leader:
         with tempfile.TemporaryDirectory() as folder:
             training.objective.export(Path(folder))
