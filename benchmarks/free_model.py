@@ -5,6 +5,7 @@ All the rest of a GPU actor's work stays. It pads the batches, puts the answers 
 
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 from transformers import BertConfig, BertModel
@@ -68,5 +69,5 @@ def free_scorer(model: Location, threshold: float | None, precision: str) -> Win
 
 
 if __name__ == "__main__":
-    job._window_scorer = free_scorer
-    sys.exit(main())
+    with patch.object(job, "_window_scorer", free_scorer):
+        sys.exit(main())

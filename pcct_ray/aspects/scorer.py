@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from safetensors import SafetensorError
+from torch import Tensor
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.network import Network
+from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct.network import PromptNetwork
 from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, WIDTH, closest_call, impose_what_is_known
 from pcct_ray.aspects.student.network import StudentNetwork
@@ -69,31 +70,31 @@ class Scorer:
 def _read(network: Network, windows: Windows, closed: bool) -> np.ndarray:
     """A text has each category's score and sentiment from the window where that category is strongest."""
     probabilities = network.read(windows.sequences)
-    applies, best = probabilities.applies.cpu().numpy(), probabilities.best.cpu().numpy()
-    by_window = np.zeros((*applies.shape, WIDTH), np.float32)
-    # A window about none of the categories should have little say in which one the text gets.
-    by_window[..., SCORE] = best * (applies.max(1, keepdims=True) + 1e-9) if closed else applies
-    if probabilities.sentiment is not None:
-        by_window[..., SENTIMENT] = probabilities.sentiment.cpu().numpy()
+    applies, by_window = probabilities.applies.cpu().numpy(), _stacked(probabilities, closed).cpu().numpy()
     firsts, counts = windows.firsts, windows.counts
-    found, is_long = by_window[firsts], counts > 1
-    strongest = _strongest(applies, firsts[is_long], counts[is_long])
-    found[is_long] = np.take_along_axis(by_window, strongest[..., None], 0)
-    if probabilities.overall is not None:
-        totals = np.add.reduceat(probabilities.overall.cpu().numpy(), firsts)
-        found[..., OVERALL] = (totals / counts[:, None])[:, None]
+    found = by_window.take(firsts, axis=0)
+    for count in np.unique(counts[counts > 1]):
+        texts = np.flatnonzero(counts == count)
+        rows = firsts[texts, None] + np.arange(count)
+        strongest = firsts[texts, None] + applies[rows].argmax(1)
+        found[texts] = np.take_along_axis(by_window, strongest[..., None], 0)
+        found[texts, :, OVERALL] = by_window[rows, :, OVERALL].mean(1)
     if closed:
         found[..., SCORE] /= found[..., SCORE].sum(1, keepdims=True)
     return found
 
 
-def _strongest(applies: np.ndarray, firsts: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Return, by text and category, which of the text's rows of `applies` is the highest."""
-    found = np.repeat(firsts[:, None], applies.shape[1], axis=1)
-    for count in np.unique(counts):
-        alike = counts == count
-        found[alike] += applies[firsts[alike, None] + np.arange(count)].argmax(1)
-    return found
+def _stacked(probabilities: Probabilities, closed: bool) -> Tensor:
+    """Lay the scores out by window, category and kind, on the network's device."""
+    applies = probabilities.applies
+    stacked = applies.new_zeros((*applies.shape, WIDTH), dtype=torch.float32)
+    # A window about none of the categories should have little say in which one the text gets.
+    stacked[..., SCORE] = probabilities.best * (applies.amax(1, keepdim=True) + 1e-9) if closed else applies
+    if probabilities.sentiment is not None:
+        stacked[..., SENTIMENT] = probabilities.sentiment
+    if probabilities.overall is not None:
+        stacked[..., OVERALL] = probabilities.overall[:, None]
+    return stacked
 
 
 def _settled(precision: str, network: Network) -> str:

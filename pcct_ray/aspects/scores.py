@@ -28,18 +28,18 @@ def without_scores(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
 
 def closest_call(found: np.ndarray, threshold: float | None) -> np.ndarray:
     """Return, for each text, the least change of a logit that would alter its categories, the best or a sentiment."""
-    scores = found[..., SCORE].clip(1e-6, 1 - 1e-6)
+    # Here the texts are the last axis, since NumPy is slow to reduce many short rows.
+    scores = found[..., SCORE].T.copy().clip(1e-6, 1 - 1e-6)
     if threshold is None:
-        chosen, calls = scores == scores.max(1, keepdims=True), _lead(np.log(scores))
+        chosen, calls = scores == scores.max(0), _lead(np.log(scores))
     else:
         chosen, odds = scores >= threshold, _logit(scores)
-        calls = np.abs(odds - _logit(np.float32(threshold).clip(1e-6, 1 - 1e-6))).min(1)
-        several = chosen.sum(1) > 1
-        calls[several] = np.minimum(calls[several], _lead(odds[several]))
-    rows, columns = np.nonzero(chosen)
-    feelings = found[rows, columns, SENTIMENT]
-    felt = feelings.any(1)
-    np.minimum.at(calls, rows[felt], _lead(np.log(feelings[felt].clip(1e-9))))
+        calls = np.abs(odds - _logit(np.float32(threshold).clip(1e-6, 1 - 1e-6))).min(0)
+        calls = np.where(chosen.sum(0) > 1, np.minimum(calls, _lead(odds)), calls)
+    columns, rows = np.divmod(np.flatnonzero(chosen), len(found))
+    feelings = found[rows, columns, SENTIMENT].T.copy()
+    leads = _lead(np.log(feelings.clip(1e-9)))
+    np.minimum.at(calls, rows, np.where(feelings.any(0), leads, np.inf))
     return calls
 
 
@@ -48,7 +48,12 @@ def _logit(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _lead(values: np.ndarray) -> np.ndarray:
-    return np.diff(np.sort(values)[..., -2:])[..., 0]
+    """Return by how much each column's highest value exceeds its next."""
+    highest = second = np.full_like(values[0], -np.inf)
+    for row in values:
+        second = np.maximum(second, np.minimum(highest, row))
+        highest = np.maximum(highest, row)
+    return np.asarray(highest - second)
 
 
 def impose_what_is_known(manifest: Manifest, texts: Sequence[str], found: np.ndarray, *, closed: bool) -> None:

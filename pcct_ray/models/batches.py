@@ -29,7 +29,7 @@ def run_by_length(
     """`function`'s row for each sequence, in the sequences' own order."""
     flat, flat_types = Sequences.of(sequences), None if types is None else Sequences.of(types)
 
-    def run(group: list[int]) -> Tensor:
+    def run(group: np.ndarray) -> Tensor:
         batch = pad_batch(flat.take(group), pad, device)
         if flat_types is not None:
             batch["token_type_ids"] = pad_batch(flat_types.take(group), 0, device)["input_ids"]
@@ -37,12 +37,14 @@ def run_by_length(
         return found.float() if found.is_floating_point() else found
 
     groups, results = zip(*in_batches(run, flat.lengths, device), strict=True)
-    return torch.cat(results)[torch.from_numpy(np.concatenate(groups).argsort()).to(device)]
+    places = np.empty(len(flat), np.int64)
+    places[np.concatenate(groups)] = np.arange(len(flat))
+    return torch.cat(results).index_select(0, torch.from_numpy(places).to(device))
 
 
 def in_batches(
-    run: Callable[[list[int]], Result], lengths: Sequence[int] | np.ndarray, device: torch.device
-) -> Iterator[tuple[list[int], Result]]:
+    run: Callable[[np.ndarray], Result], lengths: Sequence[int] | np.ndarray, device: torch.device
+) -> Iterator[tuple[np.ndarray, Result]]:
     """Groups of indices into `lengths`, each with its result. A group that runs out of memory is halved."""
     tokens, spread = _TOKENS["cuda" if has_logical_gpus() else device.type], _SPREAD
     if torch.is_grad_enabled():  # Every batch adds a pass over all the gradients, so fewer are worth some padding.
@@ -61,7 +63,7 @@ def in_batches(
             yield group, result
 
 
-def length_groups(lengths: Sequence[int] | np.ndarray, tokens: int, spread: float) -> Iterator[list[int]]:
+def length_groups(lengths: Sequence[int] | np.ndarray, tokens: int, spread: float) -> Iterator[np.ndarray]:
     """Yield indices into `lengths`, shortest first, in groups of at most `tokens` once they are padded."""
     order = np.argsort(lengths, kind="stable")
     ascending = np.asarray(lengths, np.int64)[order]
@@ -72,7 +74,7 @@ def length_groups(lengths: Sequence[int] | np.ndarray, tokens: int, spread: floa
         # Small batches are slow too, so spread alone ends only one that has a fair share of the budget.
         is_past = (padded > tokens) | ((padded > tokens // 5) & (ahead > spread * ascending[start]))
         end = start + max(1, int(np.count_nonzero(~is_past)))
-        yield order[start:end].tolist()
+        yield order[start:end]
         start = end
 
 

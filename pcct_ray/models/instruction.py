@@ -61,7 +61,7 @@ class InstructionModel:
         prompts = [[*self.opening, *ids, *self.closing] for ids in self._ids(list(map(self._worded, questions)))]
         spelt = {options: self._option_ids(options) for options in {question.options for question in questions}}
 
-        def score(group: list[int]) -> list[np.ndarray]:
+        def score(group: np.ndarray) -> list[np.ndarray]:
             options = [spelt[questions[row].options] for row in group]
             return self._score([prompts[row] for row in group], options, [questions[row].sequels for row in group])
 

@@ -39,8 +39,9 @@ class Sequences:
         """Return a matrix with a row for each sequence, and the mask of its real tokens."""
         places = np.arange(self.lengths.max())
         mask = places < self.lengths[:, None]
-        ids = self.ids.take(self.starts[:, None] + places, mode="clip")
-        return np.where(mask, ids, np.int64(pad)), mask
+        ids = self.ids.take(self.starts[:, None] + places, mode="clip").astype(np.int64, copy=False)
+        np.copyto(ids, pad, where=~mask)
+        return ids, mask
 
 
 Rows = Sequence[Sequence[int]] | Sequences

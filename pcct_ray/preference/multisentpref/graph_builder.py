@@ -85,7 +85,7 @@ class GraphBuilder:
         cuts = [(row, at) for row, ids in enumerate(found["input_ids"]) for at in range(0, len(ids), room)]
         windows = [[*tokens.opening, *found["input_ids"][row][at : at + room], *tokens.closing] for row, at in cuts]
 
-        def encode(group: list[int]) -> np.ndarray:
+        def encode(group: np.ndarray) -> np.ndarray:
             batch = pad_batch([windows[index] for index in group], tokens.pad, device)
             return self.model(**batch).last_hidden_state[:, len(tokens.opening) :].float().cpu().numpy()
 
