@@ -2,21 +2,23 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcct_ray.analysis.quotes import TELLING, BestQuotes
-from pcct_ray.analysis.records import category_names
+from pcct_ray.analysis.records import Mentions, category_names, mentions_in
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.errors import quoted
 from pcct_ray.runs.finished import FinishedRun
 
 _SENTENCES = 5
 _CONTENDS, _CONFUSED = 0.35, 0.4
+_FEELINGS = (*SENTIMENTS, None)
+_READ = ("text", "category", "confidence", "categories", "sentiments", "scores", "sentiment_scores")
 
 
 class Digest:
@@ -27,16 +29,19 @@ class Digest:
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
+        self._kinds = list(product(names, _FEELINGS))
         self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES))
         self.complaints = {name: BestQuotes(_SENTENCES) for name in names}
         self._together = np.zeros((len(names), len(names)))
 
     def add(self, table: pa.Table) -> None:
-        found = _flattened(table)
-        for row in found.group_by(["name", "feeling"]).aggregate([([], "count_all")]).to_pylist():
-            _count(self.categories[row["name"]], row)
-        self._add_sentences(table, found)
-        contending = (score_matrix(table) >= _CONTENDS).astype(np.float32)
+        found, scores = mentions_in(table, self.names), score_matrix(table)
+        kinds = found.categories * len(_FEELINGS) + found.sentiments % len(_FEELINGS)  # Indices into self._kinds.
+        for kind, count in zip(*np.unique(kinds, return_counts=True), strict=True):
+            name, feeling = self._kinds[kind]
+            self.categories[name].update(dict.fromkeys(filter(None, ["segments", feeling]), int(count)))
+        self._add_sentences(table, found, kinds, scores)
+        contending = (scores >= _CONTENDS).astype(np.float32)
         self._together += contending.T @ contending
         self.segments += len(table)
         self.no_category += table["category"].null_count
@@ -46,7 +51,7 @@ class Digest:
         tally = self.categories[name]
         turns = [
             (tally[feeling or "segments"] / (2 * place + 1), text)
-            for feeling in (*SENTIMENTS, None)
+            for feeling in _FEELINGS
             for place, text in enumerate(self._typical[name, feeling].texts)
         ]
         return [text for _, text in sorted(turns, key=lambda turn: -turn[0])[:_SENTENCES]]
@@ -64,24 +69,24 @@ class Digest:
                 "fit both. Merge them, or describe how they differ."
             )
 
-    def _add_sentences(self, table: pa.Table, found: pa.Table) -> None:
+    def _add_sentences(self, table: pa.Table, found: Mentions, kinds: np.ndarray, scores: np.ndarray) -> None:
         texts, lengths = table["text"], pc.utf8_length(table["text"]).to_numpy()
         awkward = (lengths < TELLING[0]) | (lengths > TELLING[1])
         mixed = pc.list_value_length(table["categories"]).to_numpy() > 1
         merit = table["confidence"].fill_null(0).to_numpy() - 0.3 * (awkward | mixed)
-        firsts = found.filter(np.diff(found["row"].to_numpy(), prepend=-1) > 0)
-        kinds = firsts.group_by(["name", "feeling"]).aggregate([("row", "list")])
-        for name, feeling, listed in zip(kinds["name"], kinds["feeling"], kinds["row_list"], strict=True):
-            typical, rows = self._typical[name.as_py(), feeling.as_py()], listed.values.to_numpy()
+        is_first = np.diff(found.rows, prepend=-1) > 0
+        first_rows, first_kinds = found.rows[is_first], kinds[is_first]
+        for kind in np.unique(first_kinds):
+            typical, rows = self._typical[self._kinds[kind]], first_rows[first_kinds == kind]
             better = rows[merit[rows] > typical.bar]
             for row in better[np.argsort(-merit[better], kind="stable")[: 4 * _SENTENCES]]:
                 typical.offer(merit[row], texts[row].as_py())
-        for name, row, sharpness in _sharpest_complaints(table, found):
+        for name, row, sharpness in _sharpest_complaints(table, found, scores):
             if sharpness > self.complaints[name].bar:
                 self.complaints[name].offer(sharpness - 0.3 * (awkward[row] | mixed[row]), texts[row].as_py())
 
 
-def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str, int, float]]:
+def _sharpest_complaints(table: pa.Table, found: Mentions, scores: np.ndarray) -> Iterator[tuple[str, int, float]]:
     """Yield each category's rows that are surest to be both about it and against it, with that sureness."""
     if table["sentiments"].null_count:
         return
@@ -89,13 +94,13 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
         for name, rows in json.loads(noted).items():
             yield from ((name, row, sharpness) for row, sharpness in rows)
         return
-    rows, scores = found["row"].to_numpy(), score_matrix(table)
+    rows, columns, feelings = found
     if "sentiment_scores" in table.column_names and not table["sentiment_scores"].null_count:
         negative = pc.struct_field(pc.list_flatten(table["sentiment_scores"]), "negative").to_numpy()
     else:
-        negative = pc.equal(found["feeling"], "negative").to_numpy().astype(float)
+        negative = (feelings == SENTIMENTS.index("negative")).astype(float)
     for column, field in enumerate(table["scores"].type):
-        against = np.flatnonzero(pc.equal(found["name"], field.name).to_numpy() & (negative > 0.5))
+        against = np.flatnonzero((columns == column) & (negative > 0.5))
         sharpness = negative[against] ** 4 * scores[rows[against], column]
         for index in np.argsort(-sharpness, kind="stable")[: 2 * _SENTENCES]:
             yield field.name, int(rows[against[index]]), float(sharpness[index])
@@ -103,24 +108,11 @@ def _sharpest_complaints(table: pa.Table, found: pa.Table) -> Iterator[tuple[str
 
 def digest_labels(run: FinishedRun) -> Digest:
     digest = Digest(category_names(run))
-    for table in run.parts("labels").prefetched():
+    parts = run.parts("labels")
+    for table in parts.prefetched([name for name in parts.schema().names if name in _READ]):
         digest.add(table)
     return digest
 
 
 def score_matrix(table: pa.Table) -> np.ndarray:
     return np.stack([column.to_numpy() for column in table["scores"].flatten()], axis=1)
-
-
-def _flattened(table: pa.Table) -> pa.Table:
-    """A row for each category of each segment."""
-    categories = table["categories"].combine_chunks()
-    names = categories.flatten()
-    feelings = (
-        pa.nulls(len(names), pa.string()) if table["sentiments"].null_count else pc.list_flatten(table["sentiments"])
-    )
-    return pa.table({"row": categories.value_parent_indices(), "name": names, "feeling": feelings})
-
-
-def _count(tally: Counter[str], row: Mapping[str, Any]) -> None:
-    tally.update(dict.fromkeys(filter(None, ["segments", row["feeling"]]), row["count_all"]))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -110,14 +110,27 @@ class RecordBatch:
     @cached_property
     def _mentions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The indices of every mention's record, category and sentiment. The last is -1 where there is none."""
-        categories = self.segments["categories"].cast(pa.list_(pa.string())).combine_chunks()
+        found = mentions_in(self.segments, self.names)
         owners = np.arange(len(self)).repeat(np.diff(self.offsets))
-        records = owners[categories.value_parent_indices().to_numpy()]
-        columns = pc.index_in(categories.flatten(), pa.array(self.names)).to_numpy()
-        if self.segments["sentiments"].null_count:
-            return records, columns, np.full(len(records), -1)
-        feelings = pc.index_in(pc.list_flatten(self.segments["sentiments"]), pa.array(SENTIMENTS))
-        return records, columns, feelings.to_numpy()
+        return owners[found.rows], found.categories, found.sentiments
+
+
+class Mentions(NamedTuple):
+    """For each category of each segment, the indices of its row, its name and its sentiment, which is -1 for none."""
+
+    rows: np.ndarray
+    categories: np.ndarray
+    sentiments: np.ndarray
+
+
+def mentions_in(segments: pa.Table, names: list[str]) -> Mentions:
+    categories = segments["categories"].cast(pa.list_(pa.string())).combine_chunks()
+    rows = categories.value_parent_indices().to_numpy()
+    columns = pc.index_in(categories.flatten(), pa.array(names)).to_numpy()
+    if segments["sentiments"].null_count:
+        return Mentions(rows, columns, np.full(len(rows), -1))
+    feelings = pc.index_in(pc.list_flatten(segments["sentiments"]), pa.array(SENTIMENTS))
+    return Mentions(rows, columns, feelings.to_numpy())
 
 
 def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordBatch]:

@@ -4,13 +4,16 @@ The statistics libraries take a second or two to import, so each function import
 is then reported at once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from pcct_ray.analysis.columns import check_columns
+from pcct_ray.analysis.counted import CountedRecords, counted_records
 from pcct_ray.analysis.digest import Digest, digest_labels
 from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.records import first_segments
@@ -74,14 +77,13 @@ def conclude(folder: RunFolder, manifest: Manifest, options: FindingsOptions, pr
     keywords = {name: words[:_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
     folder.save(keywords=keywords, agreement=manifest.agreement)
     run = folder.staged()
-    with progress.timing("report"):
-        digest = digest_labels(run)
+    with progress.timing("report"), _first_reading(run, options) as (records, digest):
         counts = {name: tally["segments"] for name, tally in digest.categories.items()}
         progress.warn_if_empty(counts, digest.segments)
         for warning in digest.confusions():
             progress.warn(warning)
         folder.note(progress, no_category=digest.no_category, categories=digest.categories)
-        folder.save(**_write_findings(run, options, digest, progress))
+        folder.save(**_write_findings(records, options, digest, progress))
 
 
 def with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
@@ -92,11 +94,19 @@ def with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -
     return run
 
 
+@contextmanager
+def _first_reading(run: FinishedRun, options: FindingsOptions) -> Iterator[tuple[CountedRecords, Digest]]:
+    """Make the two passes over the labels that need nothing of each other, side by side."""
+    with ThreadPoolExecutor(1) as thread:
+        digest = thread.submit(digest_labels, run)
+        with counted_records(run, options) as records:
+            yield records, digest.result()
+
+
 def _write_findings(
-    run: FinishedRun, options: FindingsOptions, digest: Digest, progress: Progress, gold: Sequence[Labelled] = ()
+    records: CountedRecords, options: FindingsOptions, digest: Digest, progress: Progress, gold: Sequence[Labelled] = ()
 ) -> dict[str, Any]:
     """Write summary/ and the page into the run's folder, and return what its record should say of them."""
-    from pcct_ray.analysis.counted import counted_records
     from pcct_ray.analysis.findings import headline_findings
     from pcct_ray.analysis.mix import with_mix
     from pcct_ray.analysis.parents import roll_up
@@ -105,11 +115,10 @@ def _write_findings(
     from pcct_ray.analysis.wording import caveats
     from pcct_ray.report.labels_page import labels_page
 
-    with counted_records(run, options) as records:
-        summary = summarise(records, options, gold)
-        findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
-        hierarchy, themes = roll_up(records, options, gold), count_themes(records)
-        page = labels_page(records, summary, findings, digest, hierarchy, themes)
+    run, summary = records.run, summarise(records, options, gold)
+    findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
+    hierarchy, themes = roll_up(records, options, gold), count_themes(records)
+    page = labels_page(records, summary, findings, digest, hierarchy, themes)
     (run.folder / SUMMARY).make_folder()
     for name, (columns, rows) in summary_tables(summary, hierarchy, themes).items():
         write_sheet(Sheet(rows, columns), run.folder / summary_file(name), "csv", overwrite=True, mark=False)
@@ -137,8 +146,11 @@ def renew_findings(
     """Write a finished job's findings again, and remember the options."""
     options.check(run.record["settings"]["keep"])
     writes = findings_files(options, themes="themes" in run.record)
-    with renewing(run, writes, replaces=list(map(summary_file, NEEDED_FLAGS))):
-        run.record.update(_write_findings(run, options, digest_labels(run), progress, gold))
+    with (
+        renewing(run, writes, replaces=list(map(summary_file, NEEDED_FLAGS))),
+        _first_reading(run, options) as (records, digest),
+    ):
+        run.record.update(_write_findings(records, options, digest, progress, gold))
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
@@ -148,7 +160,6 @@ def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     if "findings" in run.record and all(file.exists() for file in files.values()):
         return {name: read_summary(file) for name, file in files.items()}
 
-    from pcct_ray.analysis.counted import counted_records
     from pcct_ray.analysis.parents import roll_up
     from pcct_ray.analysis.summary import summarise
     from pcct_ray.analysis.tables import summary_tables

@@ -21,6 +21,7 @@ from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import render
 from pcct_ray.report.page_data import page_data
 from pcct_ray.report.reviews import Review, best_quote, sample_reviews
+from pcct_ray.runs.collector import collector_paused
 
 MOST_BYTES = 9_500_000
 # The chartkick package ships Chart.js. Nothing else of it is used.
@@ -28,6 +29,7 @@ _CHART_JS = ("chartkick", "django/static/chartkick/Chart.bundle.js")
 _OWN_SCRIPTS = ("templates/reviews.js", "templates/trends.js")
 
 
+@collector_paused()
 def labels_page(
     records: CountedRecords,
     summary: Summary,

@@ -185,7 +185,7 @@ def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes) -
     seen: set[Tag] = set()
     room = _LONGEST_REVIEW
     for segment in record.segments:
-        passage = _passage(segment, indices, max(room, TELLING[1]))._replace(themes=themes.of_segment(segment))
+        passage = _passage(segment, indices, max(room, TELLING[1]), themes.of_segment(segment))
         if room > 0 or passage.themes or not seen.issuperset(passage.tags):
             passages.append(passage)
         elif passages[-1].text != "…":
@@ -195,7 +195,7 @@ def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes) -
     return passages
 
 
-def _passage(segment: Row, indices: dict[str, int], longest: int) -> Passage:
+def _passage(segment: Row, indices: dict[str, int], longest: int, themes: Sequence[int]) -> Passage:
     text = shortened(readable(segment["text"]), longest)
     names = segment["categories"]
     is_awkward = len(names) > 1 or not TELLING[0] <= len(text) <= TELLING[1]
@@ -206,4 +206,4 @@ def _passage(segment: Row, indices: dict[str, int], longest: int) -> Passage:
         sureness = segment["sentiment_scores"][position][sentiment] if segment.get("sentiment_scores") else 1
         tags.append((indices[name], sentiment))
         merits.append(segment["scores"][name] * sureness**4 - 0.3 * is_awkward)
-    return Passage(text, tags, merits, segment.get("sentiment"))
+    return Passage(text, tags, merits, segment.get("sentiment"), themes)
