@@ -97,6 +97,8 @@ def _capitalised(text: str) -> set[str]:
 
 def _likeliest(candidates: Candidates, thread: Thread, title: str) -> str | None:
     """Return the entity that a name means in a thread, or None if nothing there settles a shared synonym."""
+    if len(candidates) == 1:
+        return next(iter(candidates))
     title_words = set(words(title))
 
     def evidence(name: str) -> tuple[int, int, int, bool]:
@@ -108,8 +110,8 @@ def _likeliest(candidates: Candidates, thread: Thread, title: str) -> str | None
             all(name in other for other in candidates),
         )
 
-    best, *others = sorted(candidates, key=evidence, reverse=True)
-    return None if others and evidence(others[0]) == evidence(best) else best
+    best, second, *_ = sorted(candidates, key=evidence, reverse=True)
+    return None if evidence(second) == evidence(best) else best
 
 
 def _leading(posts: Mapping[str, int], in_title: set[str]) -> list[str]:
