@@ -47,12 +47,15 @@ def started(*command, **options):
     try:
         yield process
     finally:
-        if process.poll() is None:
-            family = [process, *process.children(recursive=True)]
-            for member in family:
-                with suppress(psutil.NoSuchProcess):
-                    member.kill()
-            process.wait()
+        kill_family(process)
+
+
+def kill_family(process):
+    if process.poll() is None:
+        for member in [process, *process.children(recursive=True)]:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        process.wait()
 
 
 def finished(process, status=0):

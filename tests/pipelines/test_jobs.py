@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from conftest import ROOT
-from processes import BIN, config, files_with, free_port, pcct
+from processes import BIN, config, files_with, free_port, kill_family, pcct
 from scripted_server import KEY, completion, serving
 
 import pcct_ray
@@ -148,7 +148,7 @@ def submit(tmp_path_factory):
 
     with log.open("w") as file:
         environment = os.environ | {"PYTHONUNBUFFERED": "1", "OPENAI_API_KEY": KEY}
-        head = subprocess.Popen(start, cwd=ROOT, stdout=file, stderr=file, env=environment)
+        head = psutil.Popen(start, cwd=ROOT, stdout=file, stderr=file, env=environment)
     try:
         deadline = time.monotonic() + 180
         while "Ray runtime started" not in log.read_text():
@@ -156,8 +156,7 @@ def submit(tmp_path_factory):
             time.sleep(0.5)
         yield run
     finally:
-        head.terminate()
-        head.wait(60)
+        kill_family(head)
 
 
 def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, texts, tmp_path):
