@@ -62,7 +62,8 @@ class Parts:
         return self
 
     def schema(self) -> pa.Schema:
-        return self.read(self.names[0]).schema
+        """Return the columns as they lie in storage. This reads no rows."""
+        return read_part(self.folder / self.names[0], rows=False).schema
 
     def count(self) -> int:
         """Return the number of rows, which the parts' footers give."""
@@ -102,9 +103,10 @@ def part_name(*numbers: int) -> str:
 
 
 @retried
-def read_part(file: Location, columns: Sequence[str] | None = None) -> pa.Table:
+def read_part(file: Location, columns: Sequence[str] | None = None, *, rows: bool = True) -> pa.Table:
     try:
-        return pq.ParquetFile(file.path, filesystem=file.filesystem).read(columns, use_threads=False)
+        part = pq.ParquetFile(file.path, filesystem=file.filesystem)
+        return part.read(columns, use_threads=False) if rows else part.schema_arrow.empty_table()
     except (pa.ArrowInvalid, OSError) as error:
         raise PcctError(f"Cannot read {file} ({first_line(error)}). {RESTORE}") from None
 

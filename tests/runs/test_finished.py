@@ -34,6 +34,10 @@ def test_parts_that_are_read_ahead_come_in_order(count, tmp_path):
     assert [table.to_pydict() for table in stored.prefetched(["n"])] == [{"n": [n]} for n in range(count)]
 
 
+def test_the_footer_gives_the_schema_that_the_rows_have(parts):
+    assert Parts.found_in(Location.parse("out/labels")).schema() == pq.read_table(parts[0]).schema
+
+
 def refusal(command, capsys):
     assert main([command[0], "out", *command[1:]]) == 2
     [line] = capsys.readouterr().err.splitlines()
