@@ -1,7 +1,7 @@
-"""Fit `--preset paper` and its variants on a set's texts and part of a corpus, and score each with `--closed`.
+"""Fit `--preset paper` and its variants on the sets' texts and part of a corpus, and score each with `--closed`.
 
-A set's variants share one further pre-training, which none of them changes. For the whole method, the steps before
-training are scored too, to show where the accuracy is won and lost.
+The sets of one corpus share their unlabelled texts and one further pre-training, which no variant changes. For the
+whole method, the steps before training are scored too, to show where the accuracy is won and lost.
 """
 
 import argparse
@@ -44,6 +44,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-prompt": {"keywords": "plain"},
     "as-printed": {"as_printed": True},
 }
+_BUDGET = ("encoder", "steps", "mlm_steps", "batch_size", "cpu_bf16")
 _SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention")
 
 
@@ -71,17 +72,23 @@ def before_training(model: Location, adapted: str, settings: Settings, corpus: l
     return ", ".join(f"{name} {100 * right.mean():.1f}" for name, right in marks.items())
 
 
+def unlabelled_texts(data: Path, corpus: str, lines: int) -> list[str]:
+    golds = [data / "aspects" / name / "test.jsonl" for name, (source, _) in SETS.items() if source == corpus]
+    return [text for gold in golds for text in harness.gold_texts(gold)] + harness.corpus_lines(data, corpus, lines)
+
+
 def measure(name: str, variant: str, arguments: argparse.Namespace) -> str:
-    data, shared = arguments.data, Location.parse(arguments.work.resolve() / name)
-    corpus, sizes = SETS[name]
-    gold, work = data / "aspects" / name / "test.jsonl", shared / variant
-    texts = harness.gold_texts(gold) + harness.corpus_lines(data, corpus, arguments.lines)
-    categories = parse_categories((gold.parent / "categories.txt").read_text(encoding="utf-8").split())
-    budget = {setting: getattr(arguments, setting) for setting in ("encoder", "steps", "mlm_steps", "batch_size")}
+    data, (corpus, sizes) = arguments.data, SETS[name]
+    shared = Location.parse(arguments.work.resolve() / f"{corpus}-{arguments.lines}-{arguments.mlm_steps}")
+    variants = shared / f"{name}-{arguments.steps}"
+    gold, work = data / "aspects" / name / "test.jsonl", variants / variant
+    texts = unlabelled_texts(data, corpus, arguments.lines)
+    categories = parse_categories((gold.parent / "categories.txt").read_text(encoding="utf-8").splitlines())
+    budget = {setting: getattr(arguments, setting) for setting in _BUDGET}
     settings = Settings.build({"preset": "paper", **budget, **sizes, **VARIANTS[variant]})
-    if variant in _SCORED_AS_THE_WHOLE and (shared / "whole/cluster-done.json").exists():
+    if variant in _SCORED_AS_THE_WHOLE and (variants / "whole/cluster-done.json").exists():
         for folder in ("texts", "scored"):
-            (shared / "whole" / folder).copy_folder(work / folder)
+            (variants / "whole" / folder).copy_folder(work / folder)
 
     progress = Progress()
     with ray_session(None, progress):
@@ -103,9 +110,10 @@ def main() -> None:
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["whole"])
     parser.add_argument("--encoder", default=Settings.PAPER["encoder"])
     parser.add_argument("--lines", type=int, default=6500, help="lines of the corpus to add")
-    parser.add_argument("--mlm-steps", type=int, default=250, help="steps of further pre-training")
+    parser.add_argument("--mlm-steps", type=int, default=600, help="steps of further pre-training")
     parser.add_argument("--steps", type=int, default=30, help="the cap on clustering steps")
     parser.add_argument("--batch-size", type=int, default=32)
+    parser.add_argument("--cpu-bf16", action="store_true", help="fit in bf16, if the CPU has it")
     arguments = parser.parse_args()
     for name in arguments.sets:
         for variant in arguments.variants:

@@ -9,13 +9,22 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.teacher_config import ENDPOINT_ONLY, INSTRUCTED, SMALL, TeacherConfig
-from pcct_ray.models.training_config import Schedule
+from pcct_ray.models.training_config import LearningRate, Schedule
 from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Probability, Text, must_be
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
-_PAPER_ONLY = ("mlm_steps", "instance_constraint", "head", "pooling", "keywords", "as_printed")
+_PAPER_ONLY = (
+    "mlm_steps",
+    "mlm_learning_rate",
+    "cpu_bf16",
+    "instance_constraint",
+    "head",
+    "pooling",
+    "keywords",
+    "as_printed",
+)
 _TEACHER_ONLY = (
     "teacher",
     "teacher_budget",
@@ -75,6 +84,8 @@ class Settings(TeacherConfig):
     candidates: Count = 3
 
     mlm_steps: CountOrZero | None = None
+    mlm_learning_rate: LearningRate = 1e-4
+    cpu_bf16: Flag = False
     instance_constraint: Flag = True
     head: Annotated[Literal["centroids", "linear"], must_be("centroids or linear")] = "centroids"
     pooling: Annotated[Literal["attention", "mean"], must_be("attention or mean")] = "attention"
@@ -117,7 +128,8 @@ class Settings(TeacherConfig):
         return f"{method} does not use {quoted(changed)}." if changed else None
 
     def schedule(self, steps: int) -> Schedule:
-        return replace(super().schedule(steps), refresh_every=self.refresh_every)
+        cpu_bf16 = self.cpu_bf16 and self.preset == "paper"
+        return replace(super().schedule(steps), refresh_every=self.refresh_every, cpu_bf16=cpu_bf16)
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

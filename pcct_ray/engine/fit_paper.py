@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -83,7 +84,8 @@ def fit_paper(
     if settings.mlm_steps:
         with progress.stage("adapt", f"Adapting the encoder to the corpus ({settings.mlm_steps:,} steps)"):
             adapt = partial(MaskedLanguageModelling, sentences, settings)
-            adapted, _ = train(adapt, settings.schedule(settings.mlm_steps), settings.workers, shared or work, "adapt")
+            schedule = replace(settings.schedule(settings.mlm_steps), learning_rate=settings.mlm_learning_rate)
+            adapted, _ = train(adapt, schedule, settings.workers, shared or work, "adapt")
     keywords = {category.name: words for category, words in zip(ordered, vocabularies, strict=True)}
     manifest = Manifest(
         network="prompt", categories=categories, keywords=keywords, window=settings.window, template=settings.template

@@ -29,9 +29,9 @@ def bf16(device: torch.device, enabled: bool = True) -> Iterator[None]:
         yield
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """For learning: bf16 on a GPU. Every CPU keeps to float32, so that a fit is the same on any of them."""
-    return bf16(device, device.type == "cuda" and has_fast_bf16(device))
+def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> AbstractContextManager[object]:
+    """For learning: bf16 on a GPU. Unless asked, a CPU keeps to float32, so that a fit is the same on any of them."""
+    return bf16(device, (on_cpu or device.type == "cuda") and has_fast_bf16(device))
 
 
 def float32(device: torch.device) -> AbstractContextManager[object]:

@@ -113,7 +113,7 @@ class Training:
         while self.step < self.schedule.steps:
             if self.step % every == 0:
                 self.objective.eval()
-                with torch.no_grad(), mixed_precision(self.device):
+                with torch.no_grad(), mixed_precision(self.device, on_cpu=self.schedule.cpu_bf16):
                     if self.objective.refresh(batches[self.step : self.step + every].unique(), self.step):
                         return
             self.objective.train()
@@ -159,7 +159,7 @@ class Training:
         self.optimiser.zero_grad()
         total, stride = torch.zeros((), device=self.device), workers * self.pieces
         for first in range(rank, min(stride, len(batch)), workers):
-            with mixed_precision(self.device):
+            with mixed_precision(self.device, on_cpu=self.schedule.cpu_bf16):
                 loss = self.replica(batch, slice(first, None, stride), self.step)
             (workers * loss).backward()  # The shares add up to the loss, and their gradients will be averaged.
             total += loss.detach()

@@ -19,6 +19,7 @@ class Schedule:
     learning_rate: float
     seed: int
     refresh_every: int = 50
+    cpu_bf16: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

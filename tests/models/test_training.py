@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import objectives
+import pyarrow as pa
 import pytest
 import ray
 import ray.train
@@ -12,6 +13,7 @@ from ray.train.torch import TorchTrainer
 from safetensors.torch import load_file
 
 from pcct_ray.aspects.pcct.network import ConstrainedClustering
+from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.rendezvous import torch_config
 from pcct_ray.engine.train_loop import data_parallel, train
@@ -48,6 +50,24 @@ def loss_and_gradient(build, encoders, before=lambda objective: None):
         loss = training.backward(batch)
     gradient = torch.cat([p.grad.flatten() for p in objective.parameters() if p.grad is not None])
     return {"loss": loss, "gradient": gradient, "stops": torch.tensor(stops)}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="The models would be on the GPU.")
+@pytest.mark.parametrize(
+    ("asked", "has_it", "expected"),
+    [(True, True, torch.bfloat16), (True, False, torch.float32), (False, True, torch.float32)],
+)
+def test_a_cpu_fits_in_bf16_only_if_asked_and_able(asked, has_it, expected, tiny_lm, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    settings = Settings.build({"preset": "paper", "encoder": tiny_lm, "cpu_bf16": asked, "batch_size": 4})
+    scorer, objective = PromptScorer([], settings), objectives.clustering(tiny_lm)
+    seen = []
+    for encoder in (scorer.filler.model.base_model, objective.network.encoder):
+        layer = encoder.encoder.layer[0].output.dense
+        layer.register_forward_hook(lambda _layer, _inputs, output: seen.append(output.dtype))
+    scorer(pa.table({"text": ["good food"]}))
+    list(Training(objective, settings.schedule(1)).steps())
+    assert len(seen) >= 3 and set(seen) == {expected}
 
 
 def test_two_workers_give_the_gradient_of_one_though_one_runs_out_of_memory(workers, tiny_lm, tiny_nli, tmp_path):

@@ -15,6 +15,7 @@ import pytest
 from conftest import ROOT
 from processes import BIN, config, files_with, free_port, kill_family, pcct
 from scripted_server import KEY, completion, serving
+from transformers import AutoModel
 
 import pcct_ray
 
@@ -160,7 +161,8 @@ def submit(tmp_path_factory):
 
 
 def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, texts, tmp_path):
-    settings = config(tmp_path, {"encoder": tiny_lm, "steps": 3, "mlm_steps": 2, "batch_size": 8, "keywords": "plain"})
+    training = {"steps": 3, "learning_rate": 1e-9, "mlm_steps": 2, "mlm_learning_rate": 0.01, "batch_size": 8}
+    settings = config(tmp_path, {"encoder": tiny_lm, "keywords": "plain", **training})
     method = [source, "--categories", ",".join(NAMES), "--preset", "paper", "--config", settings, "--closed"]
     uploading = ["--working-dir", "."]
     refused = submit(uploading, *method, "--output", "out")
@@ -175,6 +177,12 @@ def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, tex
     assert all(row["categories"] == [row["category"]] and row["sentiments"] is None for row in first)
     again = pcct_ray.load(tmp_path / "first").predict([row["text"] for row in first], closed=True)
     assert [row["category"] for row in again] == [row["category"] for row in first]
+    # Only the further pre-training had a learning rate that could move a weight this far.
+    before, after = (
+        AutoModel.from_pretrained(folder).get_input_embeddings().weight
+        for folder in (tiny_lm, tmp_path / "first/model/encoder")
+    )
+    assert (after - before).abs().max() > 0.005
 
 
 def test_the_preference_job_submitted_to_a_head_node(submit, tiny_nli, tmp_path):

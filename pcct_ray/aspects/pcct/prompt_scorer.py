@@ -7,6 +7,7 @@ from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.categories import Category
+from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.sequences import WINDOWS, Windows
 
 _WORDS = pa.list_(pa.string())
@@ -23,7 +24,8 @@ class PromptScorer:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         table = table if WINDOWS.name in table.column_names else self.tokenise(table)
-        top = self.filler.top(Windows.in_table(table).sequences, self.settings.top_k)
+        with mixed_precision(self.filler.device, on_cpu=self.settings.cpu_bf16):
+            top = self.filler.top(Windows.in_table(table).sequences, self.settings.top_k)
         offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
         words = pa.ListArray.from_arrays(offsets, self.spelling.take(top.ravel()))
         table = table.drop_columns(WINDOWS.name).append_column("words", words)
