@@ -67,7 +67,7 @@ def main() -> None:
     source, output = harness.write_texts(arguments.work / "speed.jsonl", texts), arguments.work / "speed"
     shutil.rmtree(output, ignore_errors=True)
     start = time.monotonic()
-    harness.pcct("label", source, "--no-split", "--model", arguments.model, "--output", output)
+    harness.pcct("label", source, "--no-split", "--no-themes", "--model", arguments.model, "--output", output)
     ours = len(texts) / (time.monotonic() - start)
     # The peers would take hours on all of it, so they get an even sample.
     rows = random.Random(0).sample(range(len(texts)), min(5000, len(texts)))
