@@ -7,14 +7,23 @@ import json
 import os
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 from benchmarks import harness
-from benchmarks.free_model import save_empty_student
+from benchmarks.free_model import free_scorer, save_empty_student
 from benchmarks.scale import watched
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.tokeniser import Tokeniser
+from pcct_ray.engine.pools import GpuStages, map_parts
+from pcct_ray.engine.session import ray_session
+from pcct_ray.engine.steps import Stage
+from pcct_ray.runs.parts import Parts, write_part
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 _SENTENCES_A_RECORD = 3
+_SEGMENT_COLUMNS = ("source", "row", "segment", "start", "end", "text")
 
 
 def write_corpus(file: Path, lines: list[str], sentences: int) -> Path:
@@ -37,6 +46,29 @@ def encode_rate(texts: list[str]) -> float:
     start = time.monotonic()
     model.encode(texts)
     return len(texts) / (time.monotonic() - start)
+
+
+def no_stage() -> Stage:
+    return lambda table: table
+
+
+def fed_rate(model: Location, output: Location, work: Location) -> float:
+    """Return the GPU actor's segments a second of CPU, when the parts come to it tokenised already.
+
+    Ray polls in every worker. In a job on two cores, the actor waits for minutes, and its clock counts that too.
+    Here it gets as many parts as the job had, each a copy of one of the mean size.
+    """
+    labels = Parts.found_in(output / "labels")
+    rows = labels.count() // len(labels.names)
+    part = Tokeniser(model)(labels.read(labels.names[0], _SEGMENT_COLUMNS).slice(0, rows))
+    shutil.rmtree(work.path, ignore_errors=True)
+    (work / "in").make_folder()
+    for name in labels.names:
+        write_part(work / "in" / name, part)
+    stages = GpuStages(no_stage, partial(free_scorer, model, THRESHOLD, "auto"))
+    with ray_session(None, Progress()):
+        done = map_parts(Parts(work / "in", labels.names), work / "out", stages.model, stages)
+    return done.parts.count() / done.cpu_seconds["model"]
 
 
 def main() -> None:
@@ -68,6 +100,9 @@ def main() -> None:
     if arguments.model:
         peer = encode_rate(lines[:100_000])
         print(f"\nencode reads {peer:,.0f} a second, and the last job is {segments / whole / peer:.1f} times as fast.")
+    else:
+        rate = fed_rate(*map(Location.parse, (model, output, work / "fed")))
+        print(f"\nFed with tokenised parts, the GPU actor does {rate:,.0f} a second.")
 
 
 if __name__ == "__main__":
