@@ -199,10 +199,11 @@ def test_a_repeated_text_is_encoded_once_and_tokenising_ahead_changes_nothing(fo
     ]
     assert labeller(pa.table({"text": ["cold food"]}))["category"].to_pylist() == ["food"]
     assert sum(read) == 2
-    model = Location.parse(folder)
-    scored = WindowScorer(model, 0.4, "float32")(Tokeniser(model)(sentences))
+    # Only the labeller drops repeats. That would give it other batches, which some processors round differently.
+    model, distinct = Location.parse(folder), pa.table({"text": sentences["text"].unique()})
+    scored = WindowScorer(model, 0.4, "float32")(Tokeniser(model)(distinct))
     in_three_steps = with_output_columns(Manifest.load(model), 0.4, scored)
-    assert in_three_steps.equals(Labeller(model, "text", 0.4, "float32", EXTRAS)(sentences))
+    assert in_three_steps.equals(Labeller(model, "text", 0.4, "float32", EXTRAS)(distinct))
 
 
 def test_the_closest_call_is_the_threshold_the_order_or_a_sentiment():
