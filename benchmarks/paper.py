@@ -42,10 +42,11 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-centroids": {"head": "linear"},
     "no-attention": {"pooling": "mean"},
     "no-prompt": {"keywords": "plain"},
+    "no-centring": {"as_printed": ["centring"]},
     "as-printed": {"as_printed": True},
 }
 _BUDGET = ("encoder", "steps", "mlm_steps", "batch_size", "cpu_bf16")
-_SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention")
+_SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention", "no-centring")
 
 
 @torch.no_grad()
