@@ -57,7 +57,7 @@ def before_training(model: Location, adapted: str, settings: Settings, corpus: l
     true = np.array([manifest.columns.index(row["labels"][0]) for row in rows])
     words = MaskFiller(settings.encoder).after_prompt(texts, settings.template, settings.top_k)
     overlaps = vocabulary.overlap(words.tolist(), [manifest.keywords[name] for name in manifest.columns])
-    pseudo = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)
+    pseudo = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin, vocabulary.LEAST_SHARE)
     labelled = pseudo != vocabulary.UNLABELLED
     marks = {
         "vocabularies": overlaps.argmax(1) == true,

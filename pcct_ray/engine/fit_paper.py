@@ -76,9 +76,7 @@ def fit_paper(
     if unnamed:
         progress.warn(f"No segment contains {quoted(unnamed)}, so the keywords come from the name alone.")
     if settings.instance_constraint and (empty := [name for name, count in counts.items() if not count]):
-        progress.warn(
-            f"No segment matched the vocabulary of {quoted(empty)} clearly. Lower match or margin, or rename."
-        )
+        progress.warn(f"No segment matched the vocabulary of {quoted(empty)} best. Lower match, or rename.")
 
     adapted = None
     if settings.mlm_steps:
@@ -133,7 +131,7 @@ def _vocabularies(
 def _pseudo_labels(overlaps: np.ndarray, settings: Settings) -> np.ndarray:
     if "matching" in settings.as_printed:
         return vocabulary.every_match(overlaps, settings.match)
-    best = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)
+    best = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin, vocabulary.LEAST_SHARE)
     return np.asarray(best[:, None] == np.arange(overlaps.shape[1]))
 
 

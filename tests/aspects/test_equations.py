@@ -35,6 +35,14 @@ def test_a_vocabulary_that_fits_everything_has_no_head_start():
     assert vocabulary.pseudo_labels(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
 
 
+def test_similar_categories_keep_their_clearest_segments_though_none_leads_by_the_margin():
+    overlaps = np.array([[0.9, 0.2, 0.2]] * 4 + [[0.2, 0.8, 0.8]] * 4)
+    overlaps[4:, 1] += [0.06, 0.02, -0.02, -0.06]
+    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0] * 4 + [-1] * 4
+    assert vocabulary.pseudo_labels(overlaps, 60, 10, least_share=1 / 8).tolist() == [0] * 4 + [1, -1, -1, 2]
+    assert vocabulary.pseudo_labels(overlaps, 85, 10, least_share=1 / 2).tolist() == [0] * 4 + [1, -1, -1, -1]
+
+
 def test_each_category_of_the_pseudo_labels_weighs_the_same():
     weights = clustering.balancing_weights(torch.tensor([0, 0, 0, 2, -1])[:, None] == torch.arange(3))
     assert weights.sum(1).tolist() == pytest.approx([2 / 3] * 3 + [2, 0])

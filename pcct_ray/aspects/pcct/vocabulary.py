@@ -8,6 +8,8 @@ from scipy import sparse
 
 Words = Sequence[str]
 UNLABELLED = -1
+LEAST_SHARE = 0.01
+"""The share of the segments that the paper's fit gives each category, if so many match it best."""
 
 
 def count_words(predictions: Iterable[Words]) -> Counter[str]:
@@ -38,15 +40,21 @@ def every_match(overlaps: np.ndarray, match: float) -> np.ndarray:
     return np.asarray(100 * overlaps > match + 1e-6)
 
 
-def pseudo_labels(overlaps: np.ndarray, match: float, margin: float) -> np.ndarray:
+def pseudo_labels(overlaps: np.ndarray, match: float, margin: float, least_share: float = 0.0) -> np.ndarray:
     """Algorithm 2: the best category, where it passes M and leads the next by `margin`. Both are percentages.
 
     The lead is measured from each vocabulary's mean overlap, because the commonest category's fits every segment.
+    Two similar categories never lead each other by much, so each keeps its clearest `least_share` of the segments.
     """
     leads = 100 * (overlaps - overlaps.mean(0))
     (second, first), best = np.sort(leads, axis=1)[:, -2:].T, leads.argmax(1)
-    matched = every_match(overlaps, match)[np.arange(len(best)), best]
-    return np.where(matched & (first - second >= max(margin - 1e-6, 1e-6)), best, UNLABELLED)
+    lead = first - second
+    matched = every_match(overlaps, match)[np.arange(len(best)), best] & (lead >= 1e-6)
+    margins = np.full(overlaps.shape[1], float(margin))
+    for category in range(len(margins)):
+        clearest = np.sort(lead[matched & (best == category)])[::-1][: int(least_share * len(best))]
+        margins[category] = clearest.min(initial=margin)
+    return np.where(matched & (lead >= margins[best] - 1e-6), best, UNLABELLED)
 
 
 def _incidence(lists: Sequence[Words], index: dict[str, int]) -> sparse.csr_array:
