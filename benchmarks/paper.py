@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import harness
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct import instances
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.network import PromptNetwork
 from pcct_ray.aspects.request import FitRequest
@@ -56,13 +56,13 @@ def before_training(model: Location, adapted: str, settings: Settings, corpus: l
     texts = [row["text"] for row in rows]
     true = np.array([manifest.columns.index(row["labels"][0]) for row in rows])
     words = MaskFiller(settings.encoder).after_prompt(texts, settings.template, settings.top_k)
-    overlaps = vocabulary.overlap(words.tolist(), [manifest.keywords[name] for name in manifest.columns])
-    pseudo = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin, vocabulary.LEAST_SHARE)
-    labelled = pseudo != vocabulary.UNLABELLED
+    overlaps = instances.overlaps(words.tolist(), [manifest.keywords[name] for name in manifest.columns], settings)
+    pseudo = instances.pseudo_labels(overlaps, settings)
+    labelled = pseudo.any(1)
     marks = {
         "vocabularies": overlaps.argmax(1) == true,
         "pseudo-labelled": labelled,
-        "of those, rightly": (pseudo == true)[labelled],
+        "of those, rightly": (pseudo.argmax(1) == true)[labelled],
     }
     network = PromptNetwork(adapted, manifest).eval()
     representations = network.represent(network.prompts(texts))

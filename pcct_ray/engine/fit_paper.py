@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import ray.data
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct import instances, vocabulary
 from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
 from pcct_ray.aspects.pcct.network import ConstrainedClustering
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
@@ -71,12 +71,14 @@ def fit_paper(
         )
         seen = draw_sample(matched, size, settings.seed)
         sentences, overlaps = seen["text"].to_pylist(), np.stack(seen["overlaps"].to_numpy())
-        labels = _pseudo_labels(overlaps, settings)
+        labels = instances.pseudo_labels(overlaps, settings)
     counts = {category.name: int(count) for category, count in zip(ordered, labels.sum(0), strict=True)}
     if unnamed:
         progress.warn(f"No segment contains {quoted(unnamed)}, so the keywords come from the name alone.")
     if settings.instance_constraint and (empty := [name for name, count in counts.items() if not count]):
-        progress.warn(f"No segment matched the vocabulary of {quoted(empty)} best. Lower match, or rename.")
+        progress.warn(
+            f"No segment matched the vocabulary of {quoted(empty)} clearly. Lower match or margin, or rename."
+        )
 
     adapted = None
     if settings.mlm_steps:
@@ -128,15 +130,8 @@ def _vocabularies(
     return vocabularies, [categories[index].name for index in absent]
 
 
-def _pseudo_labels(overlaps: np.ndarray, settings: Settings) -> np.ndarray:
-    if "matching" in settings.as_printed:
-        return vocabulary.every_match(overlaps, settings.match)
-    best = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin, vocabulary.LEAST_SHARE)
-    return np.asarray(best[:, None] == np.arange(overlaps.shape[1]))
-
-
 def _overlaps(vocabularies: list[list[str]], settings: Settings, table: pa.Table) -> pa.Table:
-    overlaps = vocabulary.overlap(table["words"].to_pylist(), vocabularies, capped="overlap" not in settings.as_printed)
+    overlaps = instances.overlaps(table["words"].to_pylist(), vocabularies, settings)
     return pa.table({"text": table["text"], "overlaps": pa.array(list(overlaps), pa.list_(pa.float64()))})
 
 

@@ -11,6 +11,7 @@ import ray.data
 from ray import tune
 
 from pcct_ray.aspects.request import FitRequest
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
 from pcct_ray.aspects.teachers.prompt_search import TrialScorer, reliability, search_space
@@ -27,16 +28,24 @@ from pcct_ray.runs.storage import Location
 
 
 def search_aspects(
-    segments: ray.data.Dataset, request: FitRequest, gold: Sequence[Labelled], work: Location, progress: Progress
+    segments: ray.data.Dataset,
+    request: FitRequest,
+    fit: Settings,
+    gold: Sequence[Labelled],
+    work: Location,
+    progress: Progress,
 ) -> tuple[list[dict[str, Any]], TrialScorer]:
-    """Return every trial's settings and scores, the user's own settings first, and what they were scored by."""
+    """Return every trial's settings and scores, the user's own settings first, and what they were scored by.
+
+    `request` is for the teacher that reads the sample. The settings `fit` decide how pseudo-labels are made.
+    """
     settings, ordered = request.settings, in_learning_order(request.categories)
     space = search_space(settings)
     with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
         teacher = EnsembleTeacher(ordered, replace(settings, top_k=max(space["top_k"])))
         pool = draw_pool(segments, "text", teacher.pool_size, gold, settings)
         signals = teacher.read_signals(pool, gold, space["template"], stage_runner(work)).signals
-    scorer = TrialScorer(signals, from_examples(gold, ordered).applies > 0, space["template"], settings.margin)
+    scorer = TrialScorer(signals, from_examples(gold, ordered).applies > 0, space["template"], fit)
     trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
     with progress.stage("search", f"Running {len(trials)} trials"):
         results = run_search(tune.with_parameters(_trial, scorer=scorer), space)
@@ -62,7 +71,7 @@ def train_finalist(
     texts, truth = scorer.test_set()
     names = [category.name for category in in_learning_order(request.categories)]
     found = label_texts([*texts], model, None, "auto", [])["category"].to_pylist()
-    return reliability(np.array(list(map(names.index, found)), int), truth, beta=1)
+    return reliability(np.array(found, str)[:, None] == names, truth, beta=1)
 
 
 def run_search(trial: Any, space: dict[str, list[Any]]) -> tune.ResultGrid:

@@ -46,7 +46,7 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
 
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
         texts, settled = job.texts_of(segments), job.settle(request, folder)
-        trials, scorer = tune.search_aspects(texts, settled, gold, folder.work, progress)
+        trials, scorer = tune.search_aspects(texts, settled, settings, gold, folder.work, progress)
         ranked = sorted(trials, key=lambda trial: -trial["gold" if gold else "agreement"])
         finalists = ranked[: config.finalists]
         if finalists and settings.preset == "paper":

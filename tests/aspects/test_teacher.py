@@ -14,7 +14,7 @@ from pcct_ray.aspects.teachers.label_model import (
     neighbour_weights,
     sentiment,
 )
-from pcct_ray.aspects.teachers.prompt_search import reliability
+from pcct_ray.aspects.teachers.prompt_search import TrialScorer, reliability
 from pcct_ray.aspects.teachers.signal_reader import SignalReader
 from pcct_ray.aspects.teachers.signals import Signals
 from pcct_ray.corpus.categories import parse_categories
@@ -121,8 +121,40 @@ def test_clauses():
 
 def test_reliability_by_hand():
     truth = np.array([[1, 0], [1, 0], [0, 1], [0, 0]], bool)
-    assert reliability(np.array([0, -1, 1, 0]), truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
-    assert reliability(np.array([-1, -1, -1, -1]), truth) == 0
+    labels = np.array([[1, 0], [0, 0], [0, 1], [1, 0]], bool)
+    assert reliability(labels, truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
+    assert reliability(np.zeros_like(truth), truth) == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "score"),
+    [
+        ({"teacher": "small"}, 0),
+        ({"teacher": "small", "as_printed": True}, 0),
+        ({"preset": "paper"}, 100),
+        ({"preset": "paper", "as_printed": ["matching"]}, 100 * 1.25 / 2.25),
+    ],
+)
+def test_a_trial_is_scored_by_the_pseudo_labels_that_its_fit_would_get(given, score):
+    """The two vocabularies share 19 of their 20 words, so neither leads by the margin."""
+    truth = np.arange(200)[:, None] // 100 == np.arange(2)
+    shared = list("abcdefghijklmnopqrs")
+    signals = Signals(
+        text=np.array(["text"] * 200, object),
+        embedding=truth * 1.0,
+        similarity=truth[..., None] * 0.3,
+        clause=np.zeros(truth.shape),
+        word=truth * 0.3,
+        entailment=np.where(truth, 2.0, -5.0),
+        opinion=np.full((*truth.shape, 2), np.nan),
+        overall=np.full((200, 2), np.nan),
+        predicted=np.array([[[*shared, "y" if first else "z"]] for first in truth[:, 0]]),
+        named=truth,
+        even=np.ones(200, bool),
+    )
+    scorer = TrialScorer(signals, truth[:0], [Settings.template], Settings.build(given))
+    trial = {"template": Settings.template, "vocabulary_size": 20, "top_k": 20, "match": 60.0}
+    assert scorer(trial) == {"agreement": pytest.approx(score)}
 
 
 def test_a_category_that_is_entailed_by_everything_is_marked_down():

@@ -8,8 +8,6 @@ from scipy import sparse
 
 Words = Sequence[str]
 UNLABELLED = -1
-LEAST_SHARE = 0.01
-"""The share of the segments that the paper's fit gives each category, if so many match it best."""
 
 
 def count_words(predictions: Iterable[Words]) -> Counter[str]:

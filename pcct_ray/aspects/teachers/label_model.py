@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 
-from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct import instances, vocabulary
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers.signals import Signals
@@ -44,8 +44,8 @@ def vocabularies(predicted: np.ndarray, named: np.ndarray, fallback: np.ndarray,
 
 
 def prompt_score(predicted: np.ndarray, words: list[list[str]], settings: Settings) -> np.ndarray:
-    overlaps = vocabulary.overlap(predicted.tolist(), words)
-    matched = vocabulary.pseudo_labels(overlaps, settings.match, settings.margin)[:, None] == np.arange(len(words))
+    overlaps = instances.overlaps(predicted.tolist(), words, settings)
+    matched = instances.pseudo_labels(overlaps, settings)
     return standardised(overlaps - overlaps.mean(0)) + matched
 
 

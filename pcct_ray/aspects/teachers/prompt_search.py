@@ -1,12 +1,12 @@
 """What `pcct tune aspects` searches, and how it judges a trial."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct import instances
 from pcct_ray.aspects.settings import MASK, Settings
 from pcct_ray.aspects.teachers.label_model import score_without_prompts, vocabularies
 from pcct_ray.aspects.teachers.signals import Signals
@@ -32,7 +32,8 @@ class TrialScorer:
     """The gold texts first, if there are any, then the sample."""
     gold: np.ndarray
     templates: list[str]
-    margin: float
+    settings: Settings
+    """Those of the fit that the search is for."""
 
     @cached_property
     def _score(self) -> np.ndarray:
@@ -60,14 +61,17 @@ class TrialScorer:
         score = self._score
         seen, held_out = self._halves
         words = vocabularies(predicted[seen], self.signals.named[seen], score[seen], trial["vocabulary_size"])
-        labels = vocabulary.pseudo_labels(vocabulary.overlap(predicted.tolist(), words), trial["match"], self.margin)
+        settings = replace(self.settings, **trial)
+        labels = instances.pseudo_labels(instances.overlaps(predicted.tolist(), words, settings), settings)
         found = {"agreement": reliability(labels[held_out], self._reference[held_out])}
         return found | ({"gold": reliability(labels[: len(self.gold)], self.gold)} if len(self.gold) else {})
 
 
 def reliability(labels: np.ndarray, truth: np.ndarray, beta: float = 0.5) -> float:
-    """Mean F-beta in percent, on texts that have a category. Constraints need precision more than recall."""
-    labels, truth = labels[truth.any(1)], truth[truth.any(1)]
-    given = labels[:, None] == np.arange(truth.shape[1])
+    """Mean F-beta in percent, on texts that have a category. Constraints need precision more than recall.
+
+    Both arrays mark pairs of a text and a category.
+    """
+    given, truth = labels[truth.any(1)], truth[truth.any(1)]
     f = (1 + beta**2) * (given & truth).sum(0) / (given.sum(0) + beta**2 * truth.sum(0)).clip(1e-9)
     return float(100 * f[truth.any(0)].mean()) if truth.any() else 0.0
