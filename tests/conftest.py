@@ -43,6 +43,7 @@ os.environ.update(
     AWS_ACCESS_KEY_ID="test",
     AWS_SECRET_ACCESS_KEY="test",
     OMP_NUM_THREADS="1",
+    PYTHONPATH=os.pathsep.join(filter(None, [str(ROOT / "tests/startup"), os.environ.get("PYTHONPATH")])),
 )
 
 from hypothesis import settings  # noqa: E402

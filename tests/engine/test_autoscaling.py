@@ -56,7 +56,7 @@ def autoscaling(folder, monkeypatch, provider_class):
     command = [BIN / "ray", "start", "--head", "--block", "--num-cpus=1", "--num-gpus=0", "--disable-usage-stats"]
     command += ["--include-dashboard=false", "--node-ip-address=127.0.0.1", f"--port={address.partition(':')[2]}"]
     command += [f"--autoscaling-config={file}", f"--dashboard-agent-listen-port={free_port()}"]
-    environment |= {"PYTHONPATH": str(ROOT / "tests")}
+    environment |= {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), os.environ["PYTHONPATH"]])}
     with started(*command, env=environment, start_new_session=True) as head:
         assert any("Ray runtime started" in line for line in head.stdout)
         ray.init(address=address, log_to_driver=False)
