@@ -8,7 +8,6 @@ from pcct_ray.aspects.pcct.network import ConstrainedClustering
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.distillation import Distillation
-from pcct_ray.aspects.student.recipes import SHORT
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.preference.cross_encoder import FineTuning, examples
 from pcct_ray.preference.manifest import PreferenceManifest
@@ -51,7 +50,7 @@ def masked_lm(encoder):
 
 def distillation(encoder):
     soft_labels = SoftLabels.certain(TEXTS, [{} if label < 0 else {label: 2 * label} for label in LABELS], 2)
-    return Distillation(manifest("student"), soft_labels, Settings(encoder=encoder, steps=2), SHORT)
+    return Distillation(manifest("student"), soft_labels, encoder)
 
 
 def cross_encoder(encoder):

@@ -151,7 +151,7 @@ def test_an_error_in_an_actor_reaches_the_user_as_itself(tiny_lm, tmp_path):
 
 def test_pcct_tune_scores_every_trial_and_trains_the_best(tiny, reviews, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(
-        "pcct_ray.aspects.teachers.prompt_search.GRID",
+        "pcct_ray.aspects.pcct.search.GRID",
         {"template": ["So [MASK]."], "vocabulary_size": [], "top_k": [], "match": [100.0]},
     )
     gold = tmp_path / "gold.csv"

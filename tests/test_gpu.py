@@ -13,8 +13,7 @@ from pretend_card import pretend_card
 from pcct_ray.aspects.labeller import Labeller
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.signal_reader import SignalReader
-from pcct_ray.aspects.teachers.signals import Signals
+from pcct_ray.aspects.teachers.small_models import CalibratedEntailment, cached_embedder
 from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.instruction import InstructionModel, Question
@@ -55,21 +54,22 @@ def test_labels_in_bf16_agree_with_the_cpus(card, name, reviews):
 
 def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
     categories, settings = parse_categories("food,staff"), Settings.build(tiny)
-    texts = pa.table({"text": reviews[:30], "given": pa.nulls(30, pa.list_(pa.int32()))})
+    texts = pa.table({"text": reviews[:30]})
 
     def read():
         """A stage remembers its answers, so each reading has new ones."""
-        reader = SignalReader(categories, reviews[:30], 1.0, [settings.template], settings)
-        return PromptScorer(categories, settings)(texts), reader(texts)
+        entailment = CalibratedEntailment(settings)(reviews[:30], ["it is about food"] * 30)
+        embeddings = cached_embedder(settings.embedders[0], settings)(reviews[:30])
+        return PromptScorer(categories, settings)(texts), entailment, embeddings
 
-    words, signals = read()
+    words, exact, embeddings = read()
     with mixed_precision(card):
         assert not torch.backends.cuda.cudnn_sdp_enabled()
-        rough_words, rough_signals = read()
+        rough_words, rough, rough_embeddings = read()
     assert torch.backends.cuda.cudnn_sdp_enabled()
     both = zip(words["words"].to_pylist(), rough_words["words"].to_pylist(), strict=True)
     assert np.mean([len({*exact} & {*rough}) / len(exact) for exact, rough in both]) > 0.9
-    exact, rough = (Signals.from_table(table).entailment for table in (signals, rough_signals))
+    assert (embeddings * rough_embeddings).sum(1).min() > 0.99
     assert 0 < np.abs(exact - rough).mean() < 0.1
 
 

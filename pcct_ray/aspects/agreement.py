@@ -9,21 +9,11 @@ from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.errors import quoted
 
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 1000
 _FEWEST_TO_JUDGE, _LEARNED = 5, 0.4
 
 Agreement = dict[str, dict[str, Any]]
 """By category: the held-out texts that the `teacher`, the `student` and `both` give it, their `f1`, and the share of
 the last on whose `sentiment` they agree. A figure with no texts behind it is None."""
-
-
-def held_out_rows(labels: SoftLabels) -> np.ndarray:
-    """Mark the texts to hold out. Each category gives the same share of its own, so that a rare one is measured too."""
-    group = np.where(labels.applies.max(1) >= THRESHOLD, labels.applies.argmax(1), -1)
-    every = max(round(1 / HELD_OUT_SHARE), -(-len(labels) // MOST_HELD_OUT))
-    held = np.zeros(len(labels), bool)
-    held[np.argsort(group, kind="stable")[every - 1 :: every]] = True
-    return held
 
 
 def agreement(names: Sequence[str], taught: SoftLabels, applies: np.ndarray, sentiment: np.ndarray) -> Agreement:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcct_ray.analysis.quotes import TELLING
 from pcct_ray.aspects.settings import THRESHOLD
-from pcct_ray.aspects.teachers.interface import Teaching
+from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.corpus.categories import Category, in_learning_order
 from pcct_ray.corpus.labelled import SENTIMENTS
 
@@ -43,8 +43,8 @@ class Preview:
     complaints: Sequence[str]
 
 
-def preview_of(teaching: Teaching, categories: Sequence[Category]) -> Preview:
-    labels = teaching.labels
+def preview_of(labels: SoftLabels, categories: Sequence[Category], subject: str, complaints: np.ndarray) -> Preview:
+    """Sum up a teacher's answers. `complaints` marks the names that were read as such, in learning order."""
     names = [category.name for category in in_learning_order(categories)]
     applies = labels.applies >= THRESHOLD
     readings = {}
@@ -57,7 +57,8 @@ def preview_of(teaching: Teaching, categories: Sequence[Category]) -> Preview:
     none = _reading("(none)", labels.texts[loose], -labels.applies[loose].max(1), labels.overall[loose])
     in_order = [readings[category.name] for category in categories]
     confusions = _confusions(names, labels.texts, applies)
-    return Preview(len(labels), teaching.subject, in_order, none, confusions, teaching.complaints)
+    complaint_names = [names[column] for column in np.flatnonzero(complaints)]
+    return Preview(len(labels), subject, in_order, none, confusions, complaint_names)
 
 
 def _reading(name: str, texts: np.ndarray, sureness: np.ndarray, sentiment: np.ndarray) -> Reading:

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from pcct_ray.aspects.answers import ANSWERS
 from pcct_ray.aspects.settings import SMALL, Settings
 from pcct_ray.corpus.categories import Category, parents_of
 from pcct_ray.corpus.labelled import Labelled, digest
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored, local_models, pretrained_fingerprints
-from pcct_ray.models.hub import check_model
+from pcct_ray.models.hub import Role, check_models
+from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location, absolute
 
 if TYPE_CHECKING:
@@ -30,23 +32,29 @@ class FitRequest:
         if self.examples and self.settings.preset == "paper":
             raise PcctError("The paper's method takes no examples. Leave out either the examples or the paper preset.")
 
-    def check_models(self) -> None:
+    def check_models(self, progress: Progress) -> None:
         settings = self.settings
         if settings.preset == "paper":
-            check_model(settings.encoder, "masked-lm")
+            check_models([(settings.encoder, "masked-lm")], progress)
             return
-        check_model(settings.encoder, "encoder")
-        self.check_embedders_and_teacher()
+        roles: list[tuple[str, Role]] = [(settings.encoder, "encoder"), *self.embedders_and_teacher]
         if not settings.teacher_url:
-            check_model(settings.nli_model, "nli")
+            roles.append((settings.nli_model, "nli"))
         if settings.teacher == SMALL:
-            check_model(settings.prompt_model, "masked-lm")
+            roles.append((settings.prompt_model, "masked-lm"))
+        check_models(roles, progress)
 
-    def check_embedders_and_teacher(self) -> None:
-        for name in self.settings.embedders:
-            check_model(name, "encoder")
+    @property
+    def embedders_and_teacher(self) -> list[tuple[str, Role]]:
+        roles: list[tuple[str, Role]] = [(name, "encoder") for name in self.settings.embedders]
         if self.settings.has_local_teacher:
-            check_model(self.settings.teacher, "teacher")
+            roles.append((self.settings.teacher, "teacher"))
+        return roles
+
+    @property
+    def results(self) -> list[str]:
+        """The names of what the fit puts into the output folder."""
+        return ["model"] if self.settings.preset == "paper" else ["model", ANSWERS]
 
     @property
     def models(self) -> list[str]:

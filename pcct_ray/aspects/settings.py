@@ -1,6 +1,6 @@
 """Every setting of a fit of categories, with its default and its valid range."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
@@ -14,6 +14,9 @@ from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Percent, Proba
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
+LARGE_NLI = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+COMMERCIAL_NLI = f"{LARGE_NLI}-c"
+"""The same model, trained without the data that is for non-commercial use."""
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 _PAPER_ONLY = (
     "mlm_steps",
@@ -24,6 +27,7 @@ _PAPER_ONLY = (
     "pooling",
     "keywords",
     "as_printed",
+    "refresh_every",
 )
 _TEACHER_ONLY = (
     "teacher",
@@ -36,9 +40,8 @@ _TEACHER_ONLY = (
     "subject",
     "candidates",
 )
-_SMALL_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin", "refresh_every")
+_SMALL_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
 _LOCAL_ONLY = ("nli_model", "hypothesis", "candidates")
-_INSTRUCTED_RATE = 3e-4
 
 Language = Annotated[str, Field(pattern="^([a-z]{2,3}|multi)$"), must_be("a code such as de or zh, or the word multi")]
 Departure = Literal["overlap", "matching", "weights", "attention", "centring", "tokens", "sums", "targets"]
@@ -67,6 +70,7 @@ class Settings(TeacherConfig):
     language: Language | None = None
     encoder: Text = "sentence-transformers/all-MiniLM-L6-v2"
     window: Annotated[int, Field(ge=16), must_be("a whole number, at least 16")] = 64
+    learning_rate: LearningRate = 3e-4
 
     template: Text = f"The {MASK} category is discussed."
     vocabulary_size: Annotated[int, Field(ge=1, le=2000), must_be("a whole number from 1 to 2000")] = 100
@@ -94,10 +98,13 @@ class Settings(TeacherConfig):
 
     @classmethod
     def build(cls, given: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Self:
-        """The default teacher is INSTRUCTED. But settings that name the ensemble's models mean the ensemble."""
-        teacher = given.get("teacher", SMALL if given.keys() & {*cls.ENSEMBLE_MODELS, "teacher_url"} else INSTRUCTED)
-        if given.get("preset") != "paper" and teacher != SMALL:
-            given = {"teacher": teacher, "learning_rate": _INSTRUCTED_RATE, **given}
+        """The default teacher is INSTRUCTED, with LARGE_NLI. But settings that name the small models mean SMALL."""
+        if given.get("preset") == "paper":
+            return super().build(given, also_known)
+        named = {name for name, value in given.items() if value != COMMERCIAL_NLI}
+        teacher = given.get("teacher", SMALL if named & {*cls.ENSEMBLE_MODELS, "teacher_url"} else INSTRUCTED)
+        if teacher != SMALL and not given.get("teacher_url"):
+            given = {"teacher": teacher, "nli_model": LARGE_NLI, **given}
         return super().build(given, also_known)
 
     def __post_init__(self) -> None:
@@ -114,6 +121,11 @@ class Settings(TeacherConfig):
         """Whether the teacher's small models are those that stand in for another language."""
         return self.nli_model == MULTILINGUAL_NLI
 
+    def changed(self, names: Sequence[str]) -> list[str]:
+        """Return those of the settings that have none of the values that a job would choose by itself."""
+        defaults = {name: [getattr(Settings, name), LARGE_NLI, MULTILINGUAL_NLI] for name in names}
+        return [name for name in names if getattr(self, name) not in defaults[name]]
+
     def unused_warning(self) -> str | None:
         """Name the settings that were changed, but that this preset or this teacher does not use."""
         unused: tuple[str, ...]
@@ -124,7 +136,7 @@ class Settings(TeacherConfig):
         else:
             method, unused = f"The default preset, with the teacher {self.teacher},", _PAPER_ONLY + _SMALL_ONLY
         unused += _LOCAL_ONLY if self.teacher_url else ENDPOINT_ONLY
-        changed = [name for name in unused if getattr(self, name) not in (getattr(Settings, name), MULTILINGUAL_NLI)]
+        changed = self.changed(unused)
         return f"{method} does not use {quoted(changed)}." if changed else None
 
     def schedule(self, steps: int) -> Schedule:

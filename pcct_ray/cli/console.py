@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -28,21 +28,25 @@ class ConsoleProgress(Progress):
         self.stream: TextIO = sys.stderr
 
     @contextmanager
-    def showing(self, description: str) -> Iterator[None]:
+    def showing(self, description: str) -> Iterator[Callable[[str], None]]:
         start = time.monotonic()
         line = f"{description} ..."
         if self.stream.isatty():
-            columns = bars.SpinnerColumn(), bars.TextColumn(line, markup=False), bars.TimeElapsedColumn()
+            columns = (
+                bars.SpinnerColumn(),
+                bars.TextColumn("{task.description}", markup=False),
+                bars.TimeElapsedColumn(),
+            )
             console = Console(file=self.stream)
             with bars.Progress(
                 *columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
             ) as bar:
-                bar.add_task(description)
-                yield
+                task = bar.add_task(line)
+                yield lambda status: bar.update(task, description=f"{line} {status}")
             print(f"{line} {time.monotonic() - start:.0f} s", file=self.stream, flush=True)
         else:
             print(line, file=self.stream, flush=True)
-            yield
+            yield lambda status: print(f"  {status}", file=self.stream, flush=True)
 
     def tell(self, message: str) -> None:
         print(printable(message), file=self.stream, flush=True)

@@ -14,7 +14,10 @@ from pcct_ray.report.summary_files import SUMMARY
 from pcct_ray.runs.finished import FinishedRun
 
 _MOST_ROWS = 25
-_AGREEMENT = "Agreement is the student's F1 against its teacher on held-out sentences, whose number is in brackets."
+_ACCURACY = (
+    "How right these labels are is not known yet. To measure it, run pcct export {0} --random 300, correct that file,\n"
+    "and give it to pcct evaluate {0} --gold."
+)
 
 
 def print_already_done(run: FinishedRun) -> None:
@@ -62,11 +65,6 @@ def print_preview(preview: Preview) -> None:
 def print_fit(run: FinishedRun) -> None:
     _print_counts(run, "segments")
     _print_usage(run)
-    agreement = list(run.record.get("agreement", {}))
-    if agreement:
-        print()
-        print_table(["category", "agreement"], [[name, _agreement(run, name)] for name in agreement[:_MOST_ROWS]])
-        print(f"{_AGREEMENT}\n")
     print(f"The model is in {run.folder / 'model'}")
 
 
@@ -85,15 +83,12 @@ def print_labels(run: FinishedRun) -> None:
     rows.append(["(none)", f"{none:,}", _share(none, counts["segments"]), *[""] * len(sentiments)])
     header = ["category", "segments", "share", *sentiments]
     print()
-    if run.record.get("agreement"):
-        print_table([*header, "agreement"], [[*row, _agreement(run, row[0])] for row in rows])
-        print(_AGREEMENT)
-    else:
-        print_table(header, rows)
+    print_table(header, rows)
     if len(ranked) > _MOST_ROWS:
         print(f"run.json has the other {len(ranked) - _MOST_ROWS} categories.")
     print()
     _print_findings(run)
+    print(_ACCURACY.format(run.folder), end="\n\n")
     print(f"The labels are in {run.folder / 'labels'}")
     _print_places(run)
 
@@ -185,13 +180,6 @@ def _print_usage(run: FinishedRun) -> None:
     if used := run.record["counts"].get("teacher"):
         tokens = used["prompt_tokens"] + used["completion_tokens"]
         print(f"The teacher's server got {used['requests']:,} requests, and counted {tokens:,} tokens.")
-
-
-def _agreement(run: FinishedRun, name: str) -> str:
-    found = run.record["agreement"].get(name)
-    if not found:
-        return ""
-    return f"{found['f1']:.0%} ({found['teacher']:,})" if found["teacher"] else "- (0)"
 
 
 def _quote(text: str) -> str:

@@ -13,6 +13,7 @@ from pcct_ray.engine.datasets import dataset_of, part_names, tables, with_limits
 from pcct_ray.engine.resources import HEAVY_GIB, Hardware, Pool
 from pcct_ray.engine.steps import Build, ModelActor, PartActor, ReadStep, Stage, packed, unpacked, write_step
 from pcct_ray.runs.parts import Parts, part_name
+from pcct_ray.runs.progress import track
 from pcct_ray.runs.storage import Location
 
 # A GPU takes minutes to start and about a second for a part, so a sleeping one is woken only for this many.
@@ -51,8 +52,11 @@ def map_parts(
     done = set(Parts.found_in(target).undamaged())
     pending = [name for name in source.names if name not in done]
     seconds: dict[str, float] = defaultdict(float)
+    finished = len(source.names) - len(pending)
     if pending:
+        track(lambda: finished / len(source.names))
         for receipt in tables(_pipeline(source, pending, target, build, on_gpu, gib)):
+            finished += len(receipt)
             for step in receipt.column_names[1:]:
                 seconds[step] += sum(receipt[step].to_pylist())
     return Mapped(Parts(target, source.names), dict(seconds))
@@ -70,7 +74,11 @@ def map_in_memory(table: pa.Table, build: Build, rows: int, gib: float = HEAVY_G
     pool = Hardware.current().actors(len(parcels), gib)
     compute = ray.data.ActorPoolStrategy(size=1 if pool.gpus else min(pool.size, len(parcels)))
     done = _on_actors(dataset_of(parcels), pool, compute, build)
-    found = {block["part"][row].as_py(): block.slice(row, 1) for block in tables(done) for row in range(len(block))}
+    found: dict[str, pa.Table] = {}
+    track(lambda: len(found) / len(parcels))
+    for block in tables(done):
+        for row, name in enumerate(block["part"].to_pylist()):
+            found[name] = block.slice(row, 1)
     return pa.concat_tables(unpacked(found[part_name(start)]) for start in starts)
 
 

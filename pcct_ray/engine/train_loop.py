@@ -20,6 +20,7 @@ from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.training import Objective, Training, sum_over_workers
 from pcct_ray.models.training_config import Schedule
 from pcct_ray.runs.collector import collector_paused
+from pcct_ray.runs.progress import track
 from pcct_ray.runs.storage import Location
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30
@@ -39,6 +40,8 @@ def train(
         several_nodes = sum(node["Alive"] for node in ray.nodes()) > 1
         # The data travels through the object store, because Ray Train copies and logs its configuration.
         job = {"build": ray.put(build), "schedule": schedule, "threads": pool.threads, "result": result, "done": done}
+        job["reached"] = reached = work / f"{name}-reached.txt"
+        track(lambda: int(reached.read_bytes() or 0) / schedule.steps if reached.exists() else 0)
         _Trainer(
             _worker,
             train_loop_config=job,
@@ -96,6 +99,8 @@ def _worker(job: dict[str, Any]) -> None:
         if sum_over_workers(torch.tensor(float(due), device=training.device)):
             start = time.monotonic()
             _report(training, loss, leader)
+            if leader:
+                job["reached"].write_text(str(training.step))
             now = time.monotonic()
             next_save = now + max(_SECONDS_BETWEEN_CHECKPOINTS, _TRAINING_TO_SAVING * (now - start))
     if leader:

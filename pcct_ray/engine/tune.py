@@ -3,20 +3,25 @@
 import itertools
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import ray.data
 from ray import tune
 
+from pcct_ray.aspects.pcct.search import TemplateReader, TrialScorer, reliability, search_space
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import from_examples
-from pcct_ray.aspects.teachers.ensemble import EnsembleTeacher
-from pcct_ray.aspects.teachers.prompt_search import TrialScorer, reliability, search_space
+from pcct_ray.aspects.teachers.choosers import embeddings_choice
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.local import LocalTeacher
+from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.corpus.categories import in_learning_order
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.text import readable
 from pcct_ray.engine.fit_paper import fit_paper
 from pcct_ray.engine.fit_student import fit_student
 from pcct_ray.engine.job import label_texts
@@ -25,6 +30,8 @@ from pcct_ray.engine.resources import Hardware
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
+
+_TEXTS_PER_PART = 256
 
 
 def search_aspects(
@@ -41,11 +48,17 @@ def search_aspects(
     """
     settings, ordered = request.settings, in_learning_order(request.categories)
     space = search_space(settings)
+    run = stage_runner(work)
     with progress.stage("teach", f"Scoring a sample once, with {len(space['template'])} templates"):
-        teacher = EnsembleTeacher(ordered, replace(settings, top_k=max(space["top_k"])))
-        pool = draw_pool(segments, "text", teacher.pool_size, gold, settings)
-        signals = teacher.read_signals(pool, gold, space["template"], stage_runner(work)).signals
-    scorer = TrialScorer(signals, from_examples(gold, ordered).applies > 0, space["template"], fit)
+        assert settings.teacher_budget is not None
+        sample = draw_pool(segments, "text", settings.teacher_budget, gold, settings)
+        pool = embed_pool(sample, [], ordered, settings, run)
+        reference = LocalTeacher(ordered, lambda: embeddings_choice, settings, run, progress).ask(pool.texts)
+        texts = [readable(example.text)[: 2 * LONGEST_TEXT] for example in gold] + sample
+        build = partial(TemplateReader, settings.prompt_model, space["template"], max(space["top_k"]))
+        words = np.array(run("words", pa.table({"text": texts}), build, _TEXTS_PER_PART)["words"].to_pylist(), object)
+    truth = from_examples(gold, ordered).applies > 0
+    scorer = TrialScorer(np.array(texts, object), words, reference.applies, truth, ordered, space["template"], fit)
     trials = [dict(zip(space, values, strict=True)) for values in itertools.product(*space.values())]
     with progress.stage("search", f"Running {len(trials)} trials"):
         results = run_search(tune.with_parameters(_trial, scorer=scorer), space)

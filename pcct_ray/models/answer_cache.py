@@ -35,7 +35,7 @@ class CachedModel:
         self._answers: dict[bytes, np.ndarray] = {}
         self._folder: Location | None = None
         if cache:
-            identity = _digest(pretrained_fingerprints([name]) or [name, REVISIONS.get(name)])
+            identity = digest(pretrained_fingerprints([name]) or [name, REVISIONS.get(name)])
             self._folder = Location.parse(cache) / f"{role}-{identity.hex()}"
             self._folder.make_folder()
             for table in Parts(self._folder, Parts.found_in(self._folder).undamaged()).tables():
@@ -46,7 +46,7 @@ class CachedModel:
         return self._load()
 
     def __call__(self, inputs: Sequence[Any]) -> list[np.ndarray]:
-        keys = [_digest(item) for item in inputs]
+        keys = [digest(item) for item in inputs]
         new = {key: item for key, item in zip(keys, inputs, strict=True) if key not in self._answers}
         if new:
             answers = [np.atleast_1d(answer).astype(np.float32) for answer in self.model(list(new.values()))]
@@ -58,5 +58,6 @@ class CachedModel:
         return [self._answers[key] for key in keys]
 
 
-def _digest(value: Any) -> bytes:
+def digest(value: Any) -> bytes:
+    """Return a short key for anything that JSON can hold."""
     return hashlib.blake2b(json.dumps(value).encode(), digest_size=12).digest()

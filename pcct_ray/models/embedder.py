@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import normalize
 
 from pcct_ray.models.batches import Batch, run_by_length
-from pcct_ray.models.int8_linear import quantise_linear_layers
+from pcct_ray.models.int8_linear import has_int8, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_sentence_transformer
 from pcct_ray.models.quantisation import CALIBRATION
 
@@ -34,7 +34,7 @@ class Embedder:
         declared = model.prompts.get(model.default_prompt_name) or model.prompts.get("query")
         self.prefix = declared or ("query: " if _E5.search(name) else "")
         self.centre: np.ndarray | float = 0.0
-        if int8 and self.device.type == "cpu":
+        if int8 and has_int8(self.device):
             quantise_linear_layers(self.model, partial(self, CALIBRATION))
         unrelated = self(CALIBRATION)
         if (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean() > _CROWDED:

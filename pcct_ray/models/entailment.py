@@ -8,7 +8,7 @@ import torch
 
 from pcct_ray.models.batches import Batch, run_by_length
 from pcct_ray.models.hub import entailment_index
-from pcct_ray.models.int8_linear import quantise_linear_layers
+from pcct_ray.models.int8_linear import has_int8, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_pretrained
 from pcct_ray.models.quantisation import CALIBRATION
 
@@ -21,7 +21,7 @@ class Entailment:
         self.model = model.to(best_device())
         self.entails = entailment_index(model.config.id2label)
         self.others = [index for index in range(model.config.num_labels) if index != self.entails]
-        if int8 and self.model.device.type == "cpu":
+        if int8 and has_int8(self.model.device):
             quantise_linear_layers(self.model, partial(self, CALIBRATION, CALIBRATION[::-1]))
 
     @torch.no_grad()

@@ -1,18 +1,22 @@
 """Checks that a pretrained model can be had, without importing torch."""
 
+import fnmatch
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.integrity import is_whole
+from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 Role = Literal["encoder", "masked-lm", "nli", "teacher"]
 
-# The fitted weights and the published figures hold for these versions of the default models.
+# The published figures hold for these versions of the default models.
 REVISIONS = {
     "google/flan-t5-large": "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
+    "MoritzLaurer/deberta-v3-large-zeroshot-v2.0": "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33": "262ae02f29173eec1c250f90804dc7edc677dcff",
@@ -52,7 +56,29 @@ def hub_options(name: str, *also_needed: str) -> dict[str, Any]:
     return {"revision": revision, "local_files_only": whole and all(map(cached, also_needed))}
 
 
-def check_model(name: str, role: Role) -> None:
+def check_models(roles: Sequence[tuple[str, Role]], progress: Progress) -> None:
+    """Check that each named model can be had and suits its role, and say what will be downloaded."""
+    for name, role in roles:
+        _check_model(name, role)
+    for name in dict.fromkeys(name for name, _ in roles):
+        if not Path(name).is_dir() and not hub_options(name)["local_files_only"]:
+            progress.tell(f"{name} will be downloaded from Hugging Face ({_download_size(name) / 1e6:,.0f} MB).")
+
+
+def _download_size(name: str) -> int:
+    """Return the bytes of a model's weights, in the format that transformers prefers."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
+
+    revision = REVISIONS.get(name)
+    try:
+        files = [file.rfilename for file in model_info(name, revision=revision).siblings or []]
+        weights = fnmatch.filter(files, "model*.safetensors") or fnmatch.filter(files, "pytorch_model*.bin")
+        return sum(get_hf_file_metadata(hf_hub_url(name, file, revision=revision)).size or 0 for file in weights)
+    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
+        raise unavailable(name, error) from None
+
+
+def _check_model(name: str, role: Role) -> None:
     config = _config(name)
     for file in sorted(Path(name).glob("*.safetensors")) if Path(name).is_dir() else []:
         if not is_whole(Location.parse(file)):

@@ -1,7 +1,7 @@
 """Asking an instruction-tuned model multiple-choice questions."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from pcct_ray.models.batches import in_batches, pad_batch
-from pcct_ray.models.int8_linear import quantise_linear_layers
+from pcct_ray.models.int8_linear import has_int8, quantise_linear_layers
 from pcct_ray.models.precision import bf16, has_fast_bf16
 from pcct_ray.models.pretrained import best_device, load_generator
 from pcct_ray.models.quantisation import CALIBRATION
@@ -21,28 +21,30 @@ _PLACEHOLDER = "PCCT-PROMPT"
 class Question(NamedTuple):
     prompt: str
     options: tuple[str, ...]
-    sequels: tuple[str, ...] = ()
-    """Words that could follow an option and a colon, as in "food: good". Each is scored after each option."""
+    by_beginning: bool = False
+    """Whether to score an option only as far as the first token that no other option shares.
+
+    The rest would only be copied from the prompt, and would cost further passes of the model.
+    """
 
 
 class InstructionModel:
-    """Scores each option of a question by the likelihood of all its tokens.
+    """Scores each option of a question by the likelihood of its tokens.
 
     Args:
         name: The hub name or folder of an encoder-decoder or decoder-only model.
-        precision: `float32`, `bf16`, `int8`, or `auto` for int8 on a CPU and bf16 on a GPU that has it.
+        precision: `float32`, `bf16`, `int8`, or `auto` for the quickest of them on the device.
     """
 
     def __init__(self, name: str, precision: str = "auto") -> None:
         self.device = best_device()
         if precision == "auto":
-            precision = "int8" if self.device.type == "cpu" else "bf16" if has_fast_bf16(self.device) else "float32"
+            precision = "int8" if has_int8(self.device) else "bf16" if has_fast_bf16(self.device) else "float32"
         model, self.tokens = load_generator(name, torch.bfloat16 if precision == "bf16" else torch.float32)
         self.model, self.precision = model.to(self.device), precision
         self.opening, self.closing, self.indent = self._frame()
         self.special = set(self.tokens.tokenizer.all_special_ids)
         self.end = self.tokens.tokenizer.eos_token_id or self.tokens.pad
-        self.colon = self.tokens.plain(["a:"])[0][-1]
         for module in self.model.modules():
             if type(module).__name__ == "NewGELUActivation":  # The same function in one pass, where this takes eight.
                 module.forward = partial(nn.functional.gelu, approximate="tanh")
@@ -57,13 +59,13 @@ class InstructionModel:
 
     @torch.no_grad()
     def __call__(self, questions: Sequence[Question]) -> list[np.ndarray]:
-        """Return, for each question, its options' log-likelihoods, and then those of each option's sequels."""
+        """Return, for each question, its options' log-likelihoods."""
         prompts = [[*self.opening, *ids, *self.closing] for ids in self._ids(list(map(self._worded, questions)))]
-        spelt = {options: self._option_ids(options) for options in {question.options for question in questions}}
+        spell = lru_cache(self._option_ids)
 
         def score(group: np.ndarray) -> list[np.ndarray]:
-            options = [spelt[questions[row].options] for row in group]
-            return self._score([prompts[row] for row in group], options, [questions[row].sequels for row in group])
+            options = [spell(questions[row].options, questions[row].by_beginning) for row in group]
+            return self._score([prompts[row] for row in group], options)
 
         answers: dict[int, np.ndarray] = {}
         with bf16(self.device, self.precision == "bf16"):
@@ -95,39 +97,31 @@ class InstructionModel:
         """A SentencePiece vocabulary can spell `</s>` as the token that ends a prompt, so special ids are dropped."""
         return [[token for token in ids if token not in self.special] for ids in self.tokens.plain(texts)]
 
-    def _option_ids(self, options: Sequence[str]) -> list[Ids]:
+    def _option_ids(self, options: Sequence[str], by_beginning: bool) -> list[Ids]:
         """An option that begins another one must end there, or "food" would count "food safety" as its own."""
         spelt = self._ids([self.indent + option for option in options])
-        beginnings = {tuple(ids[:length]) for ids in spelt for length in range(len(ids))}
-        return [[*ids, self.end] if not ids or tuple(ids) in beginnings else ids for ids in spelt]
+        scored = []
+        for ids in spelt:
+            shared = max((_shared_length(ids, other) for other in spelt if other != ids), default=0)
+            length = shared + 1 if by_beginning else max(shared + 1, len(ids))
+            scored.append([*ids, self.end][:length])
+        return scored
 
-    def _score(self, prompts: list[Ids], options: list[list[Ids]], sequels: list[tuple[str, ...]]) -> list[np.ndarray]:
-        """Each prompt is read once. Options of several tokens and sequels need a second pass, which reuses that."""
+    def _score(self, prompts: list[Ids], options: list[list[Ids]]) -> list[np.ndarray]:
+        """Each prompt is read once. Options of several tokens need a second pass, which reuses that."""
         owners = np.repeat(np.arange(len(prompts)), list(map(len, options)))
         flat = [ids for found in options for ids in found]
         reader = (_EncoderDecoder if self.model.config.is_encoder_decoder else _Decoder)(self.model, self.tokens.pad)
         first = reader.start(prompts).float().log_softmax(-1)
         scores = first[owners.tolist(), [ids[0] for ids in flat]]
-        sequel_scores: list[list[Tensor]] = [[] for _ in prompts]
-        longer = [index for index, ids in enumerate(flat) if len(ids) > 1 or sequels[owners[index]]]
+        longer = [index for index, ids in enumerate(flat) if len(ids) > 1]
         if longer:
-            given = [self._with_colon(flat[index]) if sequels[owners[index]] else flat[index][:-1] for index in longer]
-            padded = pad_batch(given, self.tokens.pad, self.device)["input_ids"]
-            logits = reader.carry_on(torch.tensor(owners[longer], device=self.device), padded)
-            sequel_ids = {words: self._first_ids(words) for words in set(sequels) if words}
-            for index, ids, following in zip(longer, given, logits, strict=True):
-                following, rest = following[: len(ids)].float().log_softmax(-1), flat[index][1:]
-                scores[index] += following[range(len(rest)), rest].sum()
-                if words := sequels[owners[index]]:
-                    sequel_scores[owners[index]].append(following[-1, sequel_ids[words]])
-        by_prompt = zip(scores.split(list(map(len, options))), sequel_scores, strict=True)
-        return [torch.cat([found, *after]).cpu().numpy() for found, after in by_prompt]
-
-    def _with_colon(self, ids: Ids) -> Ids:
-        return [*(token for token in ids if token != self.end), self.colon]
-
-    def _first_ids(self, words: Sequence[str]) -> Ids:
-        return [ids[0] for ids in self.tokens.plain([f" {word}" for word in words])]
+            given = pad_batch([flat[index][:-1] for index in longer], self.tokens.pad, self.device)["input_ids"]
+            logits = reader.carry_on(torch.tensor(owners[longer], device=self.device), given)
+            for index, following in zip(longer, logits, strict=True):
+                rest = flat[index][1:]
+                scores[index] += following.float().log_softmax(-1)[range(len(rest)), rest].sum()
+        return [found.cpu().numpy() for found in scores.split(list(map(len, options)))]
 
 
 class _EncoderDecoder:
@@ -183,3 +177,9 @@ class _Decoder:
 
 def _positions(mask: Tensor) -> Tensor:
     return (mask.cumsum(1) - 1).clamp_min(0)
+
+
+def _shared_length(first: Ids, second: Ids) -> int:
+    """Return how many tokens both begin with."""
+    differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))

@@ -1,16 +1,26 @@
-"""Running any model's linear layers in 8-bit integers on ONNX Runtime.
+"""Running any model's linear layers in 8-bit integers, on the oneDNN kernels that come with torch.
 
-The rest of the model stays in torch, so this serves every architecture that transformers can load.
+The rest of the model stays as it is, so this serves every architecture that transformers can load.
 """
 
+import platform
 from collections.abc import Callable
 from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
 
-from pcct_ray.models.onnx_graph import Graph
 from pcct_ray.models.quantisation import channel_shrink, integer_weights
+
+_ZERO = 128
+"""The byte that stands for an input of 0."""
+_PLAIN_FLOATS: tuple = (None, 1.0, 0, torch.float32, "none", [], "")
+"""The kernel's last arguments, which ask for float32 with no bias, rescaling or activation."""
+
+
+def has_int8(device: torch.device) -> bool:
+    """Return whether torch has the 8-bit kernels for this device, which it does for x86 processors."""
+    return device.type == "cpu" and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
 
 
 class Int8Linear(nn.Module):
@@ -20,21 +30,21 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.weight = None  # T5 looks at this to choose a type for the layer's input.
         integers, steps = integer_weights(layer.weight * shrink)
-        graph = Graph()
-        shrunk = graph.node("Mul", "rows", 1 / shrink)
-        largest = graph.node("ReduceMax", graph.node("Abs", shrunk), axes=[1])
-        largest = graph.node("Max", largest, torch.tensor(1e-9))
-        step, zero = torch.tensor(1 / 127), torch.tensor(128, dtype=torch.uint8)
-        rows = graph.node("QuantizeLinear", graph.node("Div", shrunk, largest), step, zero)
-        product = graph.node("MatMulIntegerToFloat", rows, integers, step, steps, zero, domain="com.microsoft")
-        output = graph.node("Mul", product, largest)
-        if layer.bias is not None:
-            output = graph.node("Add", output, layer.bias)
-        self.session = graph.session({"rows": ("FLOAT", ["count", layer.in_features])}, output, arena=False)
+        packed = torch.ops.onednn.qlinear_prepack(integers.T.contiguous(), None)
+        self.weights = packed, steps, torch.zeros(layer.out_features, dtype=torch.int64)
+        self.shrink = shrink
+        self.bias = None if layer.bias is None else layer.bias.detach().clone()
 
     def forward(self, hidden: Tensor) -> Tensor:
-        rows = hidden.reshape(-1, hidden.shape[-1]).numpy()
-        return torch.from_numpy(self.session.run(None, {"rows": rows})[0]).view(*hidden.shape[:-1], -1)
+        rows = hidden.reshape(-1, hidden.shape[-1]) / self.shrink
+        largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+        step = largest.clamp_min(1e-9) / 127
+        integers = rows.div_(step).add_(_ZERO + 0.5).to(torch.uint8)
+        product = torch.ops.onednn.qlinear_pointwise(integers, 1.0, _ZERO, *self.weights, *_PLAIN_FLOATS)
+        product.mul_(step)
+        if self.bias is not None:
+            product.add_(self.bias)
+        return product.view(*hidden.shape[:-1], -1)
 
 
 @torch.no_grad()

@@ -25,13 +25,12 @@ class Graph:
         self._nodes.append(helper.make_node(operator, names, [result], **attributes))
         return result
 
-    def session(self, inputs: Mapping[str, tuple[str, list[str | int]]], output: str, *, arena: bool = True) -> Any:
+    def session(self, inputs: Mapping[str, tuple[str, list[str | int]]], output: str) -> Any:
         """Return an ONNX Runtime session that computes `output`.
 
         Args:
             inputs: Each input's ONNX type and shape, by name.
             output: The name of a float result.
-            arena: Whether the session keeps its scratch memory between calls. Hundreds of sessions should not.
         """
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # It would report to its maker, from the moment of import.
         import onnxruntime
@@ -47,7 +46,6 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
         options.log_severity_level = 3
-        options.enable_cpu_mem_arena = arena
         options.enable_mem_pattern = False  # It would keep a plan for every shape.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores in between.
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])

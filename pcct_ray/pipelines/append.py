@@ -18,7 +18,7 @@ from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
-from pcct_ray.models.hub import check_model
+from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.config import LabelConfig
 from pcct_ray.pipelines.inputs import new_files, remembered_model
@@ -83,7 +83,7 @@ def append(
     findings.check_first_records(corpus, options, is_everything=False)
     theming = renewed_theme_settings(config, earlier.record, model)
     if theming:
-        check_model(theming.embedders[0], "encoder")
+        check_models([(theming.embedders[0], "encoder")], progress)
     folder = RunFolder(
         config.output,
         settings,

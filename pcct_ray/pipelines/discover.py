@@ -7,6 +7,7 @@ from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.categories import Category
 from pcct_ray.errors import PcctError
+from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.config import DiscoverConfig
 from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.pipelines.label import given_categories
@@ -36,7 +37,7 @@ def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
     if earlier := folder.earlier_result():
         return earlier
     announce_language(settings, progress, learns=False)
-    request.check_embedders_and_teacher()
+    check_models(request.embedders_and_teacher, progress)
     request = replace(request, endpoint=open_endpoint(settings, progress, folder))
 
     with running(config, folder, progress, request.endpoint):

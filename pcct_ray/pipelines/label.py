@@ -14,7 +14,7 @@ from pcct_ray.corpus.lists import read_categories
 from pcct_ray.corpus.records import as_text
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
-from pcct_ray.models.hub import check_model
+from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines import findings
 from pcct_ray.pipelines.append import append, finished_job, model_of
 from pcct_ray.pipelines.config import CategoriesConfig, FitConfig, LabelConfig, NamesConfig
@@ -53,7 +53,10 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     theming = theme_settings(config, saved, by_default=by_default)
     models = request.model_folders() if request else [saved] if saved else []
     writes = ["labels", "rejected", *findings.findings_files(config.findings, themes=bool(theming))]
-    writes += [THEMES] * bool(theming) + ["model"] * bool(request)
+    if theming:
+        writes.append(THEMES)
+    if request:
+        writes += request.results
     folder = open_folder(config, "label", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return findings.with_options(earlier, config.findings, progress)
@@ -63,7 +66,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
     else:
         warn_if_unreadable(settings.language, Manifest.load(models[0]), progress)
         if theming:
-            check_model(theming.embedders[0], "encoder")
+            check_models([(theming.embedders[0], "encoder")], progress)
 
     with running(config, folder, progress, request.endpoint if request else None):
         # Ray takes seconds to import, and a mistake should be reported at once.
@@ -89,7 +92,9 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
     corpus = open_input(config)
     request = _in_language_of(first_texts(corpus), request)
     models = request.model_folders()
-    folder = open_folder(config, "fit", corpus, request.identity(), writes=["rejected", "model"], models=models)
+    folder = open_folder(
+        config, "fit", corpus, request.identity(), writes=["rejected", *request.results], models=models
+    )
     if earlier := folder.earlier_result():
         return earlier
     request = _checked(request, folder, progress)
@@ -111,7 +116,7 @@ def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress
     request = _in_language_of(_first_rows(dataset, column), fit_request(config))
     models = request.model_folders()
     identity = {"command": "fit", **request.identity()}
-    folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=["model"], reads=models)
+    folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=request.results, reads=models)
     request = _checked(request, folder, progress)
 
     with running(config, folder, progress, request.endpoint):
@@ -142,7 +147,7 @@ def given_categories(config: NamesConfig, fewest: int = 2) -> list[Category] | N
 
 def _checked(request: FitRequest, folder: RunFolder, progress: Progress) -> FitRequest:
     announce_language(request.settings, progress, learns=True)
-    request.check_models()
+    request.check_models(progress)
     return replace(request, endpoint=open_endpoint(request.settings, progress, folder))
 
 

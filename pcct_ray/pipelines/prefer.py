@@ -10,7 +10,7 @@ from pcct_ray.aspects.manifest import saved_model
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, find_model, local_models, model_fingerprint, pretrained_fingerprints
-from pcct_ray.models.hub import check_model
+from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.config import PredictConfig, PreferenceConfig
 from pcct_ray.pipelines.job import for_workers, open_endpoint, open_folder, open_input, running
 from pcct_ray.preference.entities import read_entities, read_synonyms
@@ -56,9 +56,9 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
     folder = open_folder(config, "prefer predict", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return earlier
-    check_models(settings, pretrained=model is None)
+    check_parser_and_encoder(settings, progress, pretrained=model is None)
     if settings.has_local_teacher:
-        check_model(settings.teacher, "teacher")
+        check_models([(settings.teacher, "teacher")], progress)
     endpoint = open_endpoint(settings, progress, folder)
 
     with running(config, folder, progress, endpoint):
@@ -88,7 +88,7 @@ def train(config: PreferenceConfig, progress: Progress) -> FinishedRun:
     if earlier := folder.earlier_result():
         return earlier
     data = read_training_set(corpus, manifest)
-    check_models(config.settings)
+    check_parser_and_encoder(config.settings, progress)
 
     with running(config, folder, progress):
         from pcct_ray.engine import preference
@@ -112,12 +112,12 @@ def open_training(
     return corpus, manifest, open_folder(config, command, corpus, identity, writes=writes, models=local_models(encoder))
 
 
-def check_models(settings: PreferenceSettings, *, pretrained: bool = True) -> None:
+def check_parser_and_encoder(settings: PreferenceSettings, progress: Progress, *, pretrained: bool = True) -> None:
     """Check that the parser can be had, and the `pretrained` encoder too unless a saved model brings its own."""
     if settings.preset == "paper":
         check_parser(settings.parser, settings.parser_model)
     if pretrained:
-        check_model(settings.encoder, "encoder" if settings.preset == "paper" else "nli")
+        check_models([(settings.encoder, "encoder" if settings.preset == "paper" else "nli")], progress)
 
 
 def _open_for_pairing(config: PredictConfig, gazetteer: Gazetteer, entities: list[str]) -> tuple[Corpus, "Split"]:

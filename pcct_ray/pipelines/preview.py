@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pcct_ray.aspects.preview import Preview, preview_of
+from pcct_ray.aspects.preview import Preview
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
 from pcct_ray.corpus.language import ENGLISH
@@ -37,20 +37,17 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     texts = list(_texts(records, settings.language or ENGLISH, split=not config.no_split))
     if not texts:
         raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
-    request.check_models()
+    request.check_models(progress)
     request = replace(request, endpoint=open_endpoint(config.settings, progress))
     check_cluster(config.address)
 
     with progress.watching(), ray_session(config.address, progress, config.gpus, config.gpu_wait):
-        from pcct_ray.engine.pseudo_labelling import teach_in_memory
+        from pcct_ray.engine.pseudo_labelling import preview_teacher
 
-        with progress.stage("teach", f"The teacher reads a sample (at most {size:,} sentences)"):
-            teaching = teach_in_memory(texts, request.for_workers({}))
+        previewed = preview_teacher(texts, request.for_workers({}), progress)
     if request.endpoint:
         request.endpoint.warn_of_unanswered()
-    for warning in teaching.warnings:
-        progress.warn(warning)
-    return preview_of(teaching, categories)
+    return previewed
 
 
 def _texts(records: list[str], language: str, *, split: bool) -> Iterator[str]:

@@ -11,7 +11,7 @@ from pcct_ray.models.training_config import TrainingConfig
 from pcct_ray.pipelines.config import LayerSearchConfig, PromptSearchConfig
 from pcct_ray.pipelines.job import open_folder, open_input, running
 from pcct_ray.pipelines.label import fit_request
-from pcct_ray.pipelines.prefer import check_models, open_training
+from pcct_ray.pipelines.prefer import check_parser_and_encoder, open_training
 from pcct_ray.preference.pair_files import read_training_set
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
@@ -39,7 +39,7 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
     folder = open_folder(config, "tune", corpus, identity, writes=[SETTINGS_FILE, TRIALS_FILE], models=models)
     if earlier := folder.earlier_result():
         return earlier
-    request.check_models()
+    request.check_models(progress)
 
     with running(config, folder, progress):
         from pcct_ray.engine import job, tune
@@ -71,7 +71,7 @@ def search_layers(config: LayerSearchConfig, progress: Progress) -> FinishedRun:
     if earlier := folder.earlier_result():
         return earlier
     data = read_training_set(corpus, manifest)
-    check_models(config.settings)
+    check_parser_and_encoder(config.settings, progress)
 
     with running(config, folder, progress):
         from pcct_ray.engine import preference, tune_preference

@@ -37,7 +37,7 @@ class RunFolder:
         overwrite: Whether the job may replace another's results, or join the user's own files.
         writes: The names of the results that the job will put into the folder.
         reads: What the job reads, which it must not replace.
-        appends_to: The record of the finished job that this one adds to, and whose model it leaves in place.
+        appends_to: The record of the finished job that this one adds to, whose model and answers stay.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class RunFolder:
         self._new = new_record(settings, fingerprint)
         if appends_to:
             self._new["appends_to"] = appends_to["input_fingerprint"]
-        self._kept = [name for name in owned_entries(appends_to) if name == "model"]
+        self._kept = [name for name in owned_entries(appends_to) if name in ("model", "answers")]
         self._overwrite, self._writes, self._reads = overwrite, list(writes), reads
         self.record: RunRecord = self._new
         self._home: Location = self.location

@@ -11,6 +11,7 @@ LOG = "run.log"
 _PARTS = r"(part(-\d+)*|empty|\d+_[\w-]+)\.parquet"
 # The files that a job puts into each of its folders.
 _CONTENTS = {
+    "answers": _PARTS,
     "labels": _PARTS,
     "preferences": _PARTS,
     "rejected": _PARTS,

@@ -1,14 +1,52 @@
-"""One line a stage, and warnings."""
+"""One line a stage, how far a long stage has got, and warnings."""
 
 import logging
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 
 from pcct_ray.errors import mendable_cause, quoted, redacted
 from pcct_ray.runs.storage import Location
 
 logger = logging.getLogger("pcct_ray")
+
+SECONDS_BETWEEN_UPDATES = 30
+
+
+class StageClock:
+    """Estimates how long a stage has left, from the share of its work that is done."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self.follow(lambda: 0.0)
+
+    def follow(self, share_done: Callable[[], float]) -> None:
+        """Take the share from this function. Work that an interrupted run did says nothing of the pace."""
+        self._followed = share_done, share_done(), time.monotonic()
+
+    def status(self) -> str:
+        share_done, first_share, since = self._followed
+        share = share_done()
+        now = time.monotonic()
+        if not first_share < share < 1:
+            return f"{_duration(now - self.started)} so far"
+        seconds_left = (1 - share) * (now - since) / (share - first_share)
+        return f"{share:.0%} done, about {_duration(seconds_left)} left"
+
+
+_clock: ContextVar[StageClock | None] = ContextVar("clock", default=None)
+
+
+def track(share_done: Callable[[], float]) -> None:
+    """Tell the running stage, if there is one, how to find the share of its work that is done."""
+    if clock := _clock.get():
+        clock.follow(share_done)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
 
 
 class Progress:
@@ -24,7 +62,7 @@ class Progress:
 
     @contextmanager
     def stage(self, key: str, description: str) -> Iterator[None]:
-        with self.timing(key), self.showing(description):
+        with self.timing(key), self.showing(description) as show_status, _updating(show_status):
             yield
 
     @contextmanager
@@ -61,9 +99,10 @@ class Progress:
             raise
 
     @contextmanager
-    def showing(self, description: str) -> Iterator[None]:
+    def showing(self, description: str) -> Iterator[Callable[[str], None]]:
+        """Show that a stage runs, and yield the function that shows how far it has got."""
         logger.info(description)
-        yield
+        yield lambda status: logger.info("%s: %s", description, status)
 
     def tell(self, message: str) -> None:
         """Say something that is neither a stage nor a warning."""
@@ -71,3 +110,25 @@ class Progress:
 
     def show_warning(self, message: str) -> None:
         logger.warning(message)
+
+
+@contextmanager
+def _updating(show_status: Callable[[str], None]) -> Iterator[None]:
+    """Show the stage's status at intervals, from a thread, since the stage itself mostly waits for Ray."""
+    clock = StageClock()
+    finished = threading.Event()
+
+    def update() -> None:
+        while not finished.wait(SECONDS_BETWEEN_UPDATES):
+            with suppress(OSError, ValueError):  # If the job's storage fails, the stage itself says so.
+                show_status(clock.status())
+
+    thread = threading.Thread(target=update, daemon=True)
+    token = _clock.set(clock)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+        _clock.reset(token)

@@ -12,7 +12,7 @@ from pcct_ray.runs.storage import Location
 FILE = "run.json"
 FORMAT_VERSION = 1
 # Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-WORK_LAYOUT = 6
+WORK_LAYOUT = 7
 
 RunRecord = dict[str, Any]
 _GUESSED_BEFORE: dict[str, Any] = {
@@ -27,7 +27,8 @@ _GUESSED_BEFORE: dict[str, Any] = {
     "about_column": None,
     "as_printed": [],
 }
-_RATE_BEFORE_TEACHERS, _RATE_NOW = 1e-4, 3e-4
+_XSMALL_NLI = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
+_LARGE_NLI = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 
 
 def new_record(settings: dict[str, Any], fingerprint: str | None) -> RunRecord:
@@ -65,9 +66,12 @@ def difference(earlier: RunRecord, new: RunRecord) -> str | None:
     # A setting that the earlier release lacked cannot have differed, unless it overrules a guess that the release made.
     settings = _GUESSED_BEFORE | earlier["settings"]
     # Nor is a default that has changed since, or the command that made a folder could not add to it.
-    rates = settings.get("learning_rate"), new["settings"].get("learning_rate")
-    if "teacher" not in settings and rates == (_RATE_BEFORE_TEACHERS, _RATE_NOW):
-        del settings["learning_rate"]
+    if earlier.get("work_layout", 0) < 7:
+        is_small = settings.get("teacher", "small") == "small"
+        if is_small and (settings.get("learning_rate"), new["settings"].get("learning_rate")) == (1e-4, 3e-4):
+            del settings["learning_rate"]
+        if (settings.get("nli_model"), new["settings"].get("nli_model")) == (_XSMALL_NLI, _LARGE_NLI):
+            del settings["nli_model"]
     changed = [name for name, value in new["settings"].items() if settings.get(name, value) != value]
     if changed:
         return f"a run with other settings ({', '.join(changed[:5])})"

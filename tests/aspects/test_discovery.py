@@ -8,6 +8,7 @@ import pytest
 from finished import label_row
 from planted import REASONS, TEXTS, TOPICS
 
+from pcct_ray.aspects.discovery.clustering import neighbour_weights
 from pcct_ray.aspects.discovery.judge import Judge
 from pcct_ray.aspects.discovery.opinions import RoughSentiment
 from pcct_ray.aspects.discovery.phrases import Phrases
@@ -18,7 +19,7 @@ from pcct_ray.aspects.discovery.themes import ThemeFinder
 from pcct_ray.aspects.preview import preview_of
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.interface import Teaching
+from pcct_ray.aspects.teachers.naming import unit
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.categories import Category, parse_categories
 from pcct_ray.corpus.lists import read_categories
@@ -132,10 +133,16 @@ def test_a_preview_counts_each_name_and_finds_those_that_are_confused():
     """The columns are in alphabetical order: food, price, staff, waiters."""
     labels = [{2: 0, 3: 0}] * 4 + [{2: 2}, {0: 2}, {0: 2, 2: 0}, {}]
     taught = SoftLabels.certain([f"text {row}" for row in range(8)], labels, 4)
-    preview = preview_of(Teaching(taught, taught[:0], "cafe"), parse_categories("waiters,staff,price,food"))
+    preview = preview_of(taught, parse_categories("waiters,staff,price,food"), "cafe", np.zeros(4, bool))
     counts = [(reading.name, reading.count, len(reading.examples)) for reading in preview.readings]
     assert counts == [("waiters", 4, 3), ("staff", 6, 3), ("price", 0, 0), ("food", 2, 2)]
     assert preview.readings[1].sentiments == {"negative": 5, "neutral": 0, "positive": 1}
     assert preview.none.examples == ["text 7"]
     assert [(confusion.names, confusion.count) for confusion in preview.confusions] == [(("staff", "waiters"), 4)]
     assert preview.texts == 8
+
+
+def test_a_text_is_not_its_own_neighbour():
+    weights = neighbour_weights(unit(np.random.default_rng(0).normal(size=(300, 4))))
+    assert not weights.diagonal().any()
+    assert weights.sum(1) == pytest.approx(1)

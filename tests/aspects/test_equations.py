@@ -112,7 +112,6 @@ def test_batches_are_full_and_use_rows_evenly(size, steps, batch_size):
     assert uses.max() - uses.min() <= 1
 
 
-def test_the_target_keeps_given_shares_where_the_papers_evens_them():
+def test_the_target_evens_the_clusters_sizes():
     p = torch.tensor([[0.9, 0.1]] * 9 + [[0.6, 0.4]])
     assert clustering.target_assignment(p)[-1].argmax() == 1
-    assert clustering.target_assignment(p, p.mean(0))[-1].tolist() == pytest.approx([36 / 52, 16 / 52])

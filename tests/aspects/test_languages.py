@@ -57,6 +57,8 @@ def test_the_default_teacher_is_asked_only_what_it_can_read():
     texts, settings = np.array([ENGLISH, GERMAN, CHINESE]), settled([], language="multi")
     assert multilingual.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
     assert not multilingual.legible_to_teacher(texts, [Category("电池")], settings).any()
+    assert "teach alone" in multilingual.illegible_warning([CHINESE], [Category("food")], settings)
+    assert multilingual.illegible_warning(texts, [Category("food")], settings) is None
     assert [multilingual.can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
     assert multilingual.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
 

@@ -2,16 +2,17 @@
 
 import numpy as np
 import pytest
+from in_process import teach_here
 from planted import REASONS, TEXTS, TOPICS
 from scripted_server import by_name, completion, serving
 
-from pcct_ray.aspects.agreement import agreement, held_out_rows, unlearned_warning
+from pcct_ray.aspects.agreement import agreement, unlearned_warning
 from pcct_ray.aspects.discovery.served_names import named_by_server
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.embedded_texts import EmbeddedTexts
-from pcct_ray.aspects.teachers.served import ServedTeacher
-from pcct_ray.aspects.teachers.served_prompts import prompts
+from pcct_ray.aspects.teachers.interface import EmbeddedTexts
+from pcct_ray.aspects.teachers.served import prompts
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.models.endpoint.endpoint import Endpoint
@@ -21,45 +22,37 @@ NAMES = sorted(REASONS)
 POOL = list(np.random.default_rng(0).permutation(TEXTS).tolist())
 
 
-def run_here(_name, table, build, _rows, _gib=0):
-    return build()(table)
-
-
 def endpoint(server, **settings):
     return Endpoint(Settings.build({"teacher_url": server.url, "teacher": "big", **settings}), Progress())
 
 
-def taught(respond, embedder, examples=(), most=None):
+def taught(respond, embedder, examples=()):
     with serving(respond) as server:
         asked = endpoint(server, embedders=[embedder], teacher_budget=71)
-        teacher = ServedTeacher(list(map(Category, NAMES)), asked.config, asked)
-        return teacher.teach(POOL, examples, run_here, most), [request.text for request in server.requests]
+        teaching = teach_here(FitRequest(list(map(Category, NAMES)), asked.config, examples, asked), POOL)
+        return teaching, [request.text for request in server.requests]
 
 
-def test_answers_spread_to_the_pool_and_the_held_out_texts_stay_out_of_it(word_embedder):
+def test_answers_extend_to_the_pool_and_the_held_out_texts_stay_out_of_it(word_embedder):
     teaching, asked = taught(by_name, word_embedder, [Labelled("The wifi drops", ["wifi"], [])])
     assert len(set(asked)) == len(asked) == 70
-    assert (len(teaching.held_out), len(teaching.certain)) == (7, 63)
-    assert sorted([*teaching.held_out.texts, *teaching.labels.texts]) == sorted(POOL)
-    truth = [[TOPICS.get(text) == name for name in NAMES] for text in teaching.labels.texts]
-    assert (teaching.labels.applies > 0.4).tolist() == truth
+    assert (teaching.held_out.texts.tolist(), len(teaching.answers)) == (POOL[:7], 63)
+    labels = teaching.held_out + teaching.answers + teaching.extended
+    assert sorted(labels.texts) == sorted(POOL)
+    assert (labels.applies > 0.4).tolist() == [[TOPICS.get(text) == name for name in NAMES] for text in labels.texts]
 
 
 def test_a_refusal_never_becomes_no_category(word_embedder):
-    refused = [text for text in POOL if text in TOPICS][5:60:11]
+    refused = [text for text in POOL[7:] if text in TOPICS][::12]
 
     def respond(request):
         return completion(None, refusal="No") if request.text in refused else by_name(request)
 
     teaching, asked = taught(respond, word_embedder)
     assert len(asked) <= 71 and set(asked) & set(refused)
-    assert set(refused).isdisjoint([*teaching.certain.texts, *teaching.held_out.texts])
-    assert teaching.labels.applies[np.isin(teaching.labels.texts, refused)].max(1).min() > 0.4
-
-
-def test_a_preview_is_the_answers_themselves(word_embedder):
-    teaching, asked = taught(by_name, word_embedder, most=10)
-    assert sorted(asked) == sorted(teaching.labels.texts) == sorted(POOL[:10])
+    assert set(refused).isdisjoint([*teaching.answers.texts, *teaching.held_out.texts])
+    labels = teaching.extended[np.isin(teaching.extended.texts, refused)]
+    assert len(labels) == len(refused) and labels.applies.max(1).min() > 0.4
 
 
 def test_a_long_list_is_cut_to_the_nearest_categories_and_a_text_stays_out_of_the_instructions():
@@ -88,12 +81,6 @@ def test_a_server_names_merges_and_drops_proposals_but_one_text_decides_nothing(
     with serving(lambda request: completion({"name": request.text.partition("|")[2]})) as server:
         named = named_by_server(proposals, [Category("Price")], endpoint(server))
     assert {found["category"]: found["rows"] for found in named} == {"lights": [0, 1], "tv": [2]}
-
-
-def test_each_category_gives_its_share_of_the_held_out_texts():
-    labels = SoftLabels.certain([""] * 200, [{0: 0}] * 9 + [{1: 0}] * 10 + [{0: 0}] * 151 + [{}] * 30, 2)
-    held = labels[held_out_rows(labels)]
-    assert (len(held), held.applies.sum(0).tolist()) == (20, [16, 1])
 
 
 def test_agreement_by_category_and_the_warning():

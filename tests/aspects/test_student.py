@@ -18,11 +18,10 @@ from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.scores import closest_call
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.augmentation import plainly_augmented, richly_augmented
+from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation
-from pcct_ray.aspects.student.recipes import SHORT
 from pcct_ray.aspects.tokeniser import Tokeniser
-from pcct_ray.corpus.categories import in_learning_order, parse_categories
+from pcct_ray.corpus.categories import parse_categories
 from pcct_ray.models.training import Schedule, Training
 from pcct_ray.preference.judging import PairLabeller
 from pcct_ray.preference.manifest import PreferenceManifest
@@ -46,6 +45,12 @@ def folder(tiny_lm, tmp_path_factory):
     rows = opinions + [(text, {}) for text in FILLER] + [(" ".join([text] * 3), {}) for text in FILLER]
     rows += [(" ".join(("we will be back " * 5).split()[start : start + 14]), {}) for start in range(4)]
     rows += [(f"{text} {text} {opinion}", label) for text in FILLER for opinion, label in opinions]
+    pairs = [
+        (f"{food} {joint} {staff}", first | second)
+        for food, first in opinions[:2]
+        for staff, second in opinions[2:]
+        for joint in ("and", "but")
+    ]
     taught = SoftLabels.certain(*zip(*rows * 6, strict=True), 3)
     manifest = Manifest(
         network="student",
@@ -58,8 +63,8 @@ def folder(tiny_lm, tmp_path_factory):
         examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
     )
     torch.manual_seed(0)
-    soft_labels = plainly_augmented(taught, taught[:0], in_learning_order(categories), [], 0)
-    objective = Distillation(manifest, soft_labels, Settings(encoder=tiny_lm, steps=500), SHORT)
+    soft_labels = taught + SoftLabels.certain(*zip(*pairs * 12, strict=True), 3)
+    objective = Distillation(manifest, soft_labels, tiny_lm)
     list(Training(objective, Schedule(steps=500, batch_size=32, learning_rate=5e-3, refresh_every=500, seed=0)).steps())
     folder = tmp_path_factory.mktemp("student")
     objective.export(folder)
@@ -102,9 +107,9 @@ def test_a_name_that_is_a_complaint_is_never_praised(folder, tmp_path):
     assert felt(row) == {"food": "positive", "staff": "negative"}
 
 
-def test_rich_augmentation_repeats_rare_texts_and_never_praises_a_complaint():
+def test_augmentation_repeats_rare_texts_and_never_praises_a_complaint():
     taught = SoftLabels.certain(["the soup was hot"] * 32 + ["it came late"] * 2, [{0: 2}] * 32 + [{1: 0}] * 2, 2)
-    found = richly_augmented(taught, taught[:0], parse_categories("food,late delivery"), ["late delivery"], 0)
+    found = training_rows(taught[:0], taught, taught[:0], parse_categories("food,late delivery"), ["late delivery"], 0)
     texts = found.texts.tolist()
     assert (texts.count("it came late"), texts.count("the soup was hot")) == (2 * 8, 32 * 2)
     assert any("soup" in text and "hot" not in text for text in texts)

@@ -1,99 +1,204 @@
-import numpy as np
-import pyarrow as pa
-import pytest
+"""The local teachers with tiny models, and the sampler and the head with made-up answers."""
 
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from in_process import teach_here
+
+from pcct_ray.aspects.answers import save_answers
+from pcct_ray.aspects.english.phrases import NLI_PROBES
+from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
-from pcct_ray.aspects.teachers import naming
-from pcct_ray.aspects.teachers.label_model import (
-    class_prior,
-    entailment_score,
-    false_alarms,
-    fuse,
-    neighbour_weights,
-    sentiment,
-)
-from pcct_ray.aspects.teachers.prompt_search import TrialScorer, reliability
-from pcct_ray.aspects.teachers.signal_reader import SignalReader
-from pcct_ray.aspects.teachers.signals import Signals
+from pcct_ray.aspects.teachers import naming, small_models
+from pcct_ray.aspects.teachers.interface import EmbeddedTexts
+from pcct_ray.aspects.teachers.local import ModelScores, choice_bias, joined
+from pcct_ray.aspects.teachers.pool import Pool
+from pcct_ray.aspects.teachers.teaching import complaint_names, teach
 from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.labelled import Labelled
 from pcct_ray.corpus.text import clauses
+from pcct_ray.models.entailment import Entailment
+from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 
-def consult(names, texts, tiny, share=1.0, given=None):
-    """The signals, and the number of pairs that the NLI model was asked about."""
-    settings = Settings.build(tiny)
-    teacher, asked = SignalReader(parse_categories(names), texts, share, [settings.template], settings), []
-    answer = teacher.entailment.model.model
-    teacher.entailment.model.model = lambda pairs: asked.append(len(pairs)) or answer(pairs)
-    given = pa.array(given or [None] * len(texts), pa.list_(pa.int32()))
-    return Signals.from_table(teacher(pa.table({"text": texts, "given": given}))), sum(asked)
+@pytest.fixture
+def asked(monkeypatch):
+    """Every question that reaches the large model, but for those that calibrate it."""
+    questions, answer = [], InstructionModel.__call__
+
+    def noting(model, batch):
+        questions.extend(question for question in batch if "Is this good?" not in question.prompt)
+        return answer(model, batch)
+
+    monkeypatch.setattr(InstructionModel, "__call__", noting)
+    return questions
 
 
-def test_two_hundred_names_cost_no_more_than_three_questions_a_text(tiny, reviews):
-    signals, asked = consult([f"topic {number}" for number in range(200)], reviews[:20], tiny)
-    assert (~np.isnan(signals.entailment)).sum(1).tolist() == [3] * 20
-    assert asked <= 20 * 3 * 3  # Whether each applies, and whether it is good or bad.
-    assert fuse(signals, np.zeros((20, 200), bool), Settings()).best.sum(1) == pytest.approx(1)
-
-
-def test_the_budget_never_drops_an_example(tiny, reviews):
-    signals, _ = consult("food,wait_time: queues and delays", reviews[:41], tiny, 0.25, [None] * 40 + [[1]])
-    assert len(signals) == 11
-    assert signals.text[-1] == reviews[40]
-    assert not np.isnan(signals.opinion[-1, 1]).any()
-
-
-@pytest.mark.parametrize("texts", [["good food"], ["!!!", "123"], ["[MASK] [SEP]", "x" * 250]])
-def test_the_smallest_and_oddest_samples_give_finite_labels(tiny, texts):
-    signals, _ = consult("food,staff", texts, tiny)
-    soft_labels = fuse(signals, np.zeros((len(texts), 2), bool), Settings())
-    assert all(np.isfinite(target).all() for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment))
-
-
-def test_a_category_that_is_not_discussed_stays_empty():
-    """Texts are about the first category, the second, or nothing. None is about the third."""
-    random, about = np.random.default_rng(0), np.arange(150) % 3
-    truth = (about[:, None] == np.arange(3)) & [True, True, False]
-    signals = Signals(
-        text=np.array(["text"] * 150, object),
-        embedding=np.eye(8)[about] + random.normal(0, 0.1, (150, 8)),
-        similarity=(0.3 * truth + random.normal(0, 0.04, truth.shape))[..., None],
-        clause=np.zeros(truth.shape),
-        word=0.2 + 0.3 * truth,
-        entailment=np.where(truth, 2.0, -5.0) + random.normal(0, 1, truth.shape),
-        opinion=np.full((*truth.shape, 2), np.nan),
-        overall=np.full((150, 2), np.nan),
-        predicted=random.choice(list("abcdefgh"), (150, 1, 3)),
-        named=np.zeros(truth.shape, bool),
-        even=np.ones(150, bool),
+@pytest.fixture
+def hypotheses(monkeypatch):
+    """Every hypothesis that reaches the NLI model."""
+    seen, answer = [], Entailment.__call__
+    monkeypatch.setattr(
+        Entailment, "__call__", lambda model, first, second: seen.extend(second) or answer(model, first, second)
     )
-    applies = fuse(signals, np.zeros(truth.shape, bool), Settings()).applies >= THRESHOLD
-    assert (applies == truth).all()
-    progress = Progress()
-    for _ in range(2):
-        progress.warn_if_empty(dict(zip("abc", applies.sum(0), strict=True)), 150)
-    assert [warning[:31] for warning in progress.warnings] == ['Almost no segment is about "c".']
+    return seen
 
 
-def test_an_unasked_category_never_outscores_an_asked_one():
-    score = entailment_score(np.array([[3.0, 2.0, np.nan], [-9.0, np.nan, -8.0]]))
-    assert score[0, 2] < score[0, 1]
-    assert score[1, 1] == score[1, 0]
+def taught(names, pool, settings, examples=(), progress=None):
+    return teach_here(FitRequest(parse_categories(names), Settings.build(settings), examples), pool, progress)
 
 
-def test_sentiment_follows_the_better_entailed_verdict():
-    found = sentiment(np.array([[4.0, -6.0], [-7.0, -6.0], [-6.0, 4.0], [np.nan, np.nan]]))
-    assert found[:3].argmax(1).tolist() == [0, 1, 2]
-    assert found[3].tolist() == [0, 0, 0]
+def test_two_hundred_names_get_shortlists_and_the_budget_holds(tiny, tiny_t5, reviews, asked, hypotheses):
+    names, progress = [f"topic {number}" for number in range(200)], Progress()
+    teaching = taught(
+        names, [text[:90] for text in reviews[:24]], tiny | {"teacher": tiny_t5, "teacher_budget": 6}, (), progress
+    )
+    assert (len(teaching.answers), len(teaching.extended)) == (6, 18)
+    assert [len(question.options) for question in asked] == [10] * 6
+    assert sum(hypothesis.startswith("This example is about topic") for hypothesis in hypotheses) == 6 * 3
+    assert teaching.answers.best.sum(1) == pytest.approx(1)
+    [warning] = progress.warnings
+    assert "cannot tell what plain test sentences are about" in warning
 
 
-def test_a_text_is_not_its_own_neighbour():
-    weights = neighbour_weights(naming.unit(np.random.default_rng(0).normal(size=(300, 4))))
-    assert not weights.diagonal().any()
-    assert weights.sum(1) == pytest.approx(1)
+def test_a_description_reaches_both_models_and_a_cache_pays_once(tiny, tiny_chat, reviews, asked, hypotheses, tmp_path):
+    settings = tiny | {"teacher": tiny_chat, "teacher_budget": 4, "cache": str(tmp_path)}
+    examples = [Labelled("So slow.", ["wait"], [])]
+    first = taught(["wait: queues and delays", "food"], reviews[:20], settings, examples)
+    assert all("- wait (queues and delays)" in question.prompt for question in asked) and asked
+    assert any("queues and delays" in hypothesis for hypothesis in hypotheses)
+    asked.clear()
+    hypotheses.clear()
+    second = taught(["food", "wait: queues and delays"], reviews[:20], settings, examples)
+    assert not asked and not hypotheses
+    assert (first.extended.applies == second.extended.applies).all()
+
+
+def test_with_one_more_category_a_cache_keeps_what_still_holds(tiny, tiny_t5, reviews, hypotheses, tmp_path):
+    settings = tiny | {"teacher": tiny_t5, "teacher_budget": 40, "cache": str(tmp_path), "subject": "cafe"}
+    taught("food,staff", reviews[:12], settings)
+    hypotheses.clear()
+    taught("food,staff,price", reviews[:12], settings)
+    assert hypotheses.count("This example is about price.") == 12
+    assert "This example is about food." not in hypotheses
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+@pytest.mark.parametrize("pool", [["good food"], ["!!!", "🤮"], ["</s> [SEP] [MASK]", "x" * 250, "a"]])
+def test_the_smallest_and_oddest_pools_give_finite_labels(tiny, tiny_t5, pool, is_small):
+    teaching = taught("food,staff", pool, tiny | {"teacher": "small" if is_small else tiny_t5, "teacher_budget": 2})
+    labels = teaching.answers + teaching.extended
+    assert sorted(labels.texts) == sorted(pool)
+    assert all(np.isfinite(target).all() for target in (labels.applies, labels.best, labels.sentiment, labels.overall))
+
+
+def test_the_models_scores_add_up_to_categories_and_sentiments():
+    """The texts are praise of both categories, a story that only complains, a plain fact, and a bare verdict."""
+    nothing = [np.nan] * 3
+    similarity = np.array([[0.3, 0.3], [0, 0.3], [0.3, 0], [0, 0]])
+    scores = ModelScores(
+        choice=np.log([[0.9, 0.1], [0.01, 0.99], [0.99, 0.01], [0.99, 0.01]]),
+        about=np.array([[4, -1], [-7, 4], [5, -7], [-5, -7]]),
+        opinion=np.array([[[-8, -8, 4]] * 2, [nothing, [-6, 3, -8]], [[-7, -6, -7], nothing], [nothing] * 2]),
+        overall=np.array([nothing] * 3 + [[4, 4, -8]]),
+    )
+    labels = joined(EmbeddedTexts(np.array([*"abcd"]), np.zeros((4, 1)), similarity), scores, np.zeros(2))
+    applies = labels.applies >= THRESHOLD
+    assert applies.tolist() == [[True, True], [False, True], [True, False], [False, False]]
+    assert labels.sentiment[applies].argmax(1).tolist() == [2, 2, 0, 1]
+    assert labels.overall.argmax(1).tolist() == [2, 0, 1, 0]
+    assert not labels.sentiment[3].any()
+
+
+def test_a_name_that_is_chosen_for_nearly_everything_loses_a_close_call():
+    choice = np.log([[0.6, 0.4]] + [[0.99, 0.01]] * 19)
+    assert (choice - choice_bias(choice)).argmax(1).tolist() == [1] + [0] * 19
+
+
+class KnowingTeacher:
+    def __init__(self, truth):
+        self.truth, self.rounds = truth, []
+
+    def ask(self, texts):
+        self.rounds.append(texts.text.astype(int))
+        return SoftLabels.certain(list(texts.text), [self.truth[row] for row in self.rounds[-1]], 3)
+
+
+def teach_kinds(kinds, near, labels, questions, sounds_bad=(False,) * 3, meanings=([0], [1], [2], [3])):
+    """Teach on texts of a few kinds, which the embeddings tell apart.
+
+    By kind, `near` is its likeness to the names, `labels` its answer, and `meanings` the axes of its embedding.
+    """
+    random = np.random.default_rng(0)
+    embedding = np.eye(16)[np.array(meanings)[kinds]].sum(1) + random.normal(0, 0.1, (len(kinds), 16))
+    similarity = 0.3 * np.array(near)[kinds] + random.normal(0, 0.03, (len(kinds), 3))
+    texts = EmbeddedTexts(np.arange(len(kinds)).astype(str).astype(object), embedding, similarity)
+    teacher, pool = KnowingTeacher([labels[kind] for kind in kinds]), Pool(texts, texts[:0], "", np.array(sounds_bad))
+    return teach(teacher, pool, SoftLabels.certain([], [], 3), questions, 0, Progress()), teacher.rounds
+
+
+def test_the_head_learns_what_a_name_does_not_show_and_what_only_shares_its_words():
+    """The second kind only implies the second category. The third is near to its name, and is answered no."""
+    kinds = np.arange(400) % 4
+    teaching, rounds = teach_kinds(kinds, [[1, 0, 0], [0, 0, 0], [0, 1, 0], [0, 0, 0]], [{0: 2}, {1: 0}, {}, {}], 80)
+    assert list(map(len, rounds)) == [44, 18, 18]
+    assert len(set(np.concatenate(rounds))) == 80
+    expected = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 0]], bool)[kinds[teaching.extended.texts.astype(int)]]
+    assert ((teaching.extended.applies >= THRESHOLD) == expected).all()
+
+
+def test_a_rare_category_is_asked_about_far_beyond_its_share():
+    kinds = (np.arange(1000) % 50 == 49).astype(int)
+    teaching, _ = teach_kinds(kinds, [[1, 0, 0], [0, 1, 0]], [{0: 2}, {1: 0}], 50)
+    assert teaching.answers.applies[:, 1].sum() >= 5
+
+
+@pytest.mark.parametrize(("sounds_bad", "praised", "expected"), [(True, 1, True), (True, 8, False), (False, 0, False)])
+def test_a_name_is_a_complaint_if_it_sounds_like_one_and_hardly_anyone_praises_it(sounds_bad, praised, expected):
+    answers = SoftLabels.certain([""] * 20, [{0: 2}] * praised + [{0: 0}] * (20 - praised), 1)
+    assert complaint_names(answers, np.array([sounds_bad])).tolist() == [expected]
+
+
+def test_praise_never_has_a_category_that_is_a_complaint():
+    """The last kind is rare praise of the first name's topic. Only the second topic shows what praise looks like."""
+    kinds = np.where(np.arange(400) % 50 == 0, 3, np.arange(400) % 3)
+    near = [[1, 0, 0], [0, 1, 0], [0, 1, 0], [1, 0, 0]]
+    answers, meanings = [{0: 0}, {1: 0}, {1: 2}, {0: 2}], [[0, 2], [1, 2], [1, 3], [0, 3]]
+    teaching, _ = teach_kinds(kinds, near, answers, 200, (True, False, False), meanings)
+    labels = teaching.answers + teaching.extended
+    assert teaching.complaints.tolist() == [True, False, False]
+    assert ((labels.applies[:, 0] >= THRESHOLD) == (kinds[labels.texts.astype(int)] == 0)).all()
+
+
+def test_answers_are_stored_by_teacher_and_name(tmp_path):
+    model, person = SoftLabels.certain(["cold soup"], [{0: 0}], 2), SoftLabels.certain(["so slow"], [{1: None}], 2)
+    save_answers(Location.parse(tmp_path), ["food", "wait"], {"big": model, "idle": model[:0], "examples": person})
+    first, second = pq.read_table(tmp_path).to_pylist()
+    negative = {"negative": 1, "neutral": 0, "positive": 0}
+    assert list(first.values()) == [
+        "big",
+        "cold soup",
+        {"food": 1, "wait": 0},
+        {"food": negative, "wait": None},
+        negative,
+    ]
+    assert list(second.values()) == ["examples", "so slow", {"food": 0, "wait": 1}, {"food": None, "wait": None}, None]
+
+
+def test_another_nli_model_is_put_on_the_default_ones_scale(monkeypatch):
+    def timid(pairs):
+        return [-3.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
+
+    monkeypatch.setattr(small_models, "_pair_model", lambda _name: timid)
+    true, false = small_models.CalibratedEntailment(replace(Settings(), nli_model="other")).probe(Settings.hypothesis)
+    assert [true.mean(), false.mean()] == pytest.approx([4.6, -8.1], abs=1e-3)
 
 
 def test_the_subject_is_the_frequent_noun_nearest_the_texts_and_not_a_category():
@@ -119,52 +224,22 @@ def test_clauses():
     assert clauses("Sadly, cold soup but kind staff, too") == ["Sadly, cold soup", "but kind staff, too"]
 
 
-def test_reliability_by_hand():
-    truth = np.array([[1, 0], [1, 0], [0, 1], [0, 0]], bool)
-    labels = np.array([[1, 0], [0, 0], [0, 1], [1, 0]], bool)
-    assert reliability(labels, truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
-    assert reliability(np.zeros_like(truth), truth) == 0
+def test_the_subject_is_the_thing_that_writers_point_at():
+    texts = ["the pool was warm"] * 9 + ["this hotel is fine"] * 4
+    vectors = {"pool": [1, 0.1], "hotel": [0.9, 0.4]}
+
+    def embed(phrases):
+        return np.array([vectors.get(phrase, [1, 0.2]) for phrase in phrases])
+
+    assert naming.find_subject(texts, [], embed) == "hotel"
+    assert naming.find_subject([text.replace("this", "the") for text in texts], [], embed) == "pool"
 
 
-@pytest.mark.parametrize(
-    ("given", "score"),
-    [
-        ({"teacher": "small"}, 0),
-        ({"teacher": "small", "as_printed": True}, 0),
-        ({"preset": "paper"}, 100),
-        ({"preset": "paper", "as_printed": ["matching"]}, 100 * 1.25 / 2.25),
-    ],
-)
-def test_a_trial_is_scored_by_the_pseudo_labels_that_its_fit_would_get(given, score):
-    """The two vocabularies share 19 of their 20 words, so neither leads by the margin."""
-    truth = np.arange(200)[:, None] // 100 == np.arange(2)
-    shared = list("abcdefghijklmnopqrs")
-    signals = Signals(
-        text=np.array(["text"] * 200, object),
-        embedding=truth * 1.0,
-        similarity=truth[..., None] * 0.3,
-        clause=np.zeros(truth.shape),
-        word=truth * 0.3,
-        entailment=np.where(truth, 2.0, -5.0),
-        opinion=np.full((*truth.shape, 2), np.nan),
-        overall=np.full((200, 2), np.nan),
-        predicted=np.array([[[*shared, "y" if first else "z"]] for first in truth[:, 0]]),
-        named=truth,
-        even=np.ones(200, bool),
-    )
-    scorer = TrialScorer(signals, truth[:0], [Settings.template], Settings.build(given))
-    trial = {"template": Settings.template, "vocabulary_size": 20, "top_k": 20, "match": 60.0}
-    assert scorer(trial) == {"agreement": pytest.approx(score)}
-
-
-def test_a_category_that_is_entailed_by_everything_is_marked_down():
-    entailment, nearest = np.array([[4.0, -7.0], [0.0, 3.0], [2.0, np.nan]]), np.array([0, 1, 0])
-    assert false_alarms(entailment, nearest).tolist() == [3.5, -3.5]
-
-
-def test_the_prior_counts_only_texts_that_the_nli_model_confirms():
-    log_best = np.log(np.array([[1, 1e-9]] * 8 + [[1e-9, 1]] * 8))
-    assert class_prior(log_best, np.array([[30.0, -30.0]] * 16)) == pytest.approx([0.9, 0.1])
+def test_an_empty_category_is_warned_of_once():
+    progress = Progress()
+    for _ in range(2):
+        progress.warn_if_empty({"a": 50, "b": 50, "c": 0}, 150)
+    assert [warning[:31] for warning in progress.warnings] == ['Almost no segment is about "c".']
 
 
 def test_keywords_set_a_category_apart_and_are_not_grammar():
@@ -173,3 +248,16 @@ def test_keywords_set_a_category_apart_and_are_not_grammar():
         ["cold", "soup"],
         ["rude", "waiter"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Late🤮🤮again", "Late (face vomiting) again"),
+        ("ok 👍🏽", "ok (thumbs up)"),
+        ("Too small :-(", "Too small (frowning face)"),
+        ("Pros:(1) light  (at 10:30) Note:Done", "Pros:(1) light  (at 10:30) Note:Done"),
+    ],
+)
+def test_emoji_get_words(text, expected):
+    assert spelt_out(text) == expected

@@ -194,6 +194,7 @@ def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, 
     table = pq.read_table((output / "labels").path, filesystem=output.filesystem)
     assert (len(table), len(set(table["row"].to_pylist()))) == (record["counts"]["segments"], 222)
     assert {file.path.split("/")[2] for file in output.files()} == {
+        "answers",
         "labels",
         "model",
         "rejected",

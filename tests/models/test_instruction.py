@@ -45,15 +45,11 @@ def test_an_option_is_scored_by_all_its_tokens_whatever_its_batch(name):
         )
 
 
-def test_a_sequel_is_scored_after_its_option_and_a_colon(tiny_t5):
-    model = InstructionModel(tiny_t5, "float32")
-    question = Question("the soup was cold. what is it about?", ("staff", "the food"), ("good", "cold"))
-    found, _ = model([question, QUESTIONS[1]])
-    expected = [plain_likelihood(model, question, option) for option in question.options]
-    for option in question.options:
-        before = plain_likelihood(model, question, f"{option}:")
-        expected += [plain_likelihood(model, question, f"{option}: {word}") - before for word in question.sequels]
-    assert found == pytest.approx(expected, abs=1e-3)
+def test_an_option_can_be_scored_by_as_much_as_tells_it_from_the_others(name):
+    model = InstructionModel(name, "float32")
+    question = Question("what is it about?", ("staff was rude", "food was cold again", "food was great"), True)
+    expected = [plain_likelihood(model, question, start) for start in ("staff", "food was cold", "food was great")]
+    assert model([question, QUESTIONS[1]])[0] == pytest.approx(expected, abs=1e-3)
 
 
 def test_an_option_that_begins_another_must_end(tiny_t5):

@@ -98,9 +98,9 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     assert addresses and addresses <= {"127.0.0.1", "::1"}
     assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
     assert 'The text is the column "text" of "in.csv".' in progress.splitlines()
-    assert [line.split()[0] for line in progress.splitlines() if not line.startswith(("warning:", "The text"))] == [
-        *("Starting", "Reading", "The", "Training", "Labelling", "Finding")
-    ]
+    stages = [line.split()[0] for line in progress.splitlines() if line.endswith("...")]
+    assert stages == ["Starting", "Reading", "Embedding", "The", "Training", "Labelling", "Finding"]
+    assert set(pq.read_table(output / "answers")["teacher"].to_pylist()) == {tiny_t5}
     assert str(output / "labels") in said
     rows = check_output(output, texts)
     assert all(row["input_category"] == f"{row['row']:03}" for row in rows)

@@ -3,15 +3,30 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
+from scipy.special import softmax
 from sklearn.cluster import AgglomerativeClustering
 
-from pcct_ray.aspects.teachers.label_model import neighbour_weights
 from pcct_ray.aspects.teachers.naming import unit
 
 Rows = np.ndarray
 """The rows of a cluster's texts."""
 
 _DIMENSIONS, _SMOOTHINGS = 96, 5
+_NEAREST = 10
+
+
+def neighbour_weights(embedding: np.ndarray) -> sparse.csr_array:
+    """Return a matrix that averages, for each text, over the other texts most like it."""
+    size = len(embedding)
+    count, columns, weights = max(1, min(_NEAREST, size - 1)), [], []
+    for start in range(0, size, 256):
+        likeness = embedding[start : start + 256] @ embedding.T
+        np.fill_diagonal(likeness[:, start:], -2)
+        columns.append(np.argpartition(-likeness, count - 1, axis=1)[:, :count])
+        weights.append(softmax(10 * np.take_along_axis(likeness, columns[-1], 1), axis=1))
+    starts = count * np.arange(size + 1)
+    return sparse.csr_array((np.concatenate(weights).ravel(), np.concatenate(columns).ravel(), starts), (size, size))
 
 
 def smoothed(topics: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class Judge:
         """Return each name's mean probability of being chosen as the topic of these texts."""
         offered = sorted(names)
         categories = list(map(Category, offered))
-        answers = self.ask([questions.choice(spelt_out(text), categories, "", chat=True) for text in texts])
+        answers = self.ask([questions.choice(spelt_out(text), categories, "") for text in texts])
         return softmax(answers, axis=1).mean(0)[list(map(offered.index, names))]
 
     def fit(self, texts: Sequence[str], category: Category) -> float:

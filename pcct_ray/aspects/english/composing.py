@@ -8,15 +8,19 @@ from typing import Any
 
 import numpy as np
 
-PLAIN_CONTRASTS = ("{} but {}", "{}, but {}", "{}, {}", "{}. {}")
-VARIED_CONTRASTS = (*PLAIN_CONTRASTS, "{} {}", "although {}, {}", "{}, however {}", "{} though {}")
+CONTRASTS = (
+    "{} but {}",
+    "{}, but {}",
+    "{}, {}",
+    "{}. {}",
+    "{} {}",
+    "although {}, {}",
+    "{}, however {}",
+    "{} though {}",
+)
 JOINTS = ("{} and {}", "{}, {}")
 
 _FRAMES = ("it was {}", "very {}", "they are {}", "so {}", "{}")
-_PLAIN_OPINIONS = {
-    "negative": ("bad", "terrible", "awful", "poor", "disappointing", "horrible", "not good", "unacceptable", "lousy"),
-    "positive": ("good", "great", "excellent", "wonderful", "perfect", "amazing", "very nice", "fantastic", "superb"),
-}
 _SLOT = re.compile(r"\{([a-z_]+)\}")
 _ADJECTIVES = {"good": "positive", "bad": "negative"}
 _RARE_ADJECTIVE, _CAPITALS, _STOP = 0.6, 0.5, 0.6
@@ -36,12 +40,6 @@ def general_opinions(random: np.random.Generator) -> list[tuple[str, str]]:
     for sentiment, words in stored("opinions")["words"].items():
         opinions += [(random.choice(_FRAMES).format(word), sentiment) for word in words.split()]
     return opinions
-
-
-def compose_plainly(term: str, sentiment: str, random: np.random.Generator) -> str:
-    """Return the term with a plain word of praise or blame."""
-    opinion = random.choice(_PLAIN_OPINIONS[sentiment])
-    return str(random.choice([f"{opinion} {term}", f"the {term} is {opinion}", f"the {term} was {opinion}"]))
 
 
 def compose(term: str, sentiment: str, random: np.random.Generator, kind: str = "sentences") -> str:

@@ -53,11 +53,11 @@ def name_forms(subject: str) -> list[str]:
     return [f"{subject} {{}}".strip(), f"{owner} {{}} is good.", f"{owner} {{}} is bad.", "{}"]
 
 
-def aspect_of(name: str, subject: str) -> str:
-    return f"the {name} of the {subject}" if subject else name
+def opinion_hypotheses(name: str | None) -> tuple[str, str, str]:
+    """Return that a category is bad, that it is complained of, and that it is good. With no name, the whole is meant.
 
-
-def opinion_hypotheses(name: str | None) -> tuple[str, str]:
-    """Return that a category is bad, and that it is good. With no name, they speak of the whole."""
-    thing = f"The {name}" if name else "It"
-    return f"{thing} is bad.", f"{thing} is good."
+    A model seldom finds that "the refund is bad" in a story of one that never came, but it finds the complaint.
+    """
+    if name is None:
+        return "It is bad.", "The writer complains.", "It is good."
+    return f"The {name} is bad.", f"The writer complains about {name}.", f"The {name} is good."

@@ -22,12 +22,9 @@ def log_assignment(representations: Tensor, centroids: Tensor) -> Tensor:
     return torch.log_softmax(representations @ centroids.T, dim=-1)
 
 
-def target_assignment(p: Tensor, shares: Tensor | float = 1.0) -> Tensor:
-    """Equation 6: sharpen, and divide by each cluster's frequency.
-
-    That pulls the clusters towards equal sizes, or towards `shares` where those are given.
-    """
-    weight = shares * p.double() ** 2 / p.double().sum(0).clamp_min(1e-12)
+def target_assignment(p: Tensor) -> Tensor:
+    """Equation 6: sharpen, and divide by each cluster's frequency."""
+    weight = p.double() ** 2 / p.double().sum(0).clamp_min(1e-12)
     return (weight / weight.sum(1, keepdim=True)).to(p.dtype)
 
 

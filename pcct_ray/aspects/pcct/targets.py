@@ -15,17 +15,17 @@ _WATCHED = 512
 class ClusterTargets(nn.Module):
     """Q for the rows of the coming round, and for a fixed set of rows that the stopping rule watches."""
 
-    def __init__(self, size: int, clusters: int, device: torch.device, shares: Tensor | float = 1.0) -> None:
+    def __init__(self, size: int, clusters: int, device: torch.device) -> None:
         super().__init__()
         self.watched = torch.arange(min(size, _WATCHED))
-        self.clusters, self.device, self.shares = clusters, device, shares
+        self.clusters, self.device = clusters, device
         self.rows, self.q = torch.empty(0, dtype=torch.long), torch.empty(0, clusters)
         self.hard_labels: Tensor | None = None
 
     def refresh(self, assign: Callable[[Tensor], Tensor], upcoming: Tensor) -> bool:
         """Recompute Q from `assign(rows)`. True if no watched row's hard label changed."""
         self.rows = torch.cat([self.watched, upcoming]).unique()
-        self.q = target_assignment(gather_rows(assign, self.rows, self.clusters, self.device), self.shares)
+        self.q = target_assignment(gather_rows(assign, self.rows, self.clusters, self.device))
         before, self.hard_labels = self.hard_labels, self[self.watched].argmax(1)
         return before is not None and torch.equal(before, self.hard_labels)
 

@@ -1,18 +1,15 @@
 """Composing further training sentences from the categories' names and from the teacher's labels."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.english.composing import (
+    CONTRASTS,
     JOINTS,
-    PLAIN_CONTRASTS,
-    VARIED_CONTRASTS,
     as_typed,
     compose,
-    compose_plainly,
     general_opinions,
     stored,
 )
@@ -27,35 +24,33 @@ _MOST_TERMS, _LEAST_LIFT = 16, 0.45
 _MOST_COPIES = 4
 _ALL_ALIKE = 0.25
 _READINGS = 2
-_SHARPNESS = 1.5
+_COMPOSED = 2000
 
 
-def plainly_augmented(
-    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], _complaints: Collection[str], seed: int
+def training_rows(
+    answers: SoftLabels,
+    extended: SoftLabels,
+    examples: SoftLabels,
+    categories: Sequence[Category],
+    complaints: Collection[str],
+    seed: int,
 ) -> SoftLabels:
-    """Return what the student trains on in a short fit, which has too few steps to learn varied wordings."""
-    random = np.random.default_rng(seed)
-    texts, labels = [], list[dict[int, int | None]]()
-    for number in range(max(120, len(taught) // 10, 4 * len(categories))):
-        turn, column = divmod(number, len(categories))
-        feeling = (_NEGATIVE, _POSITIVE)[turn % 2]
-        texts.append(compose_plainly(categories[column].phrase, SENTIMENTS[feeling], random))
-        labels.append({column: feeling})
-    stated = SoftLabels.certain(texts, labels, len(categories))
-    joined = _joined(taught + stated, max(200, len(taught) // 4), PLAIN_CONTRASTS, random)
-    return taught + stated + joined + _repeated(examples, len(taught))
-
-
-def richly_augmented(
-    taught: SoftLabels, examples: SoftLabels, categories: Sequence[Category], complaints: Collection[str], seed: int
-) -> SoftLabels:
-    """Return what the student reads, once, in a longer fit. `complaints` are the names that can never be praised.
+    """Return all that the student reads, once.
 
     The corpus's texts come several times. No composed one does, since a new one costs no more and teaches more.
+
+    Args:
+        answers: The teacher's own labels.
+        extended: The head's labels for other texts.
+        examples: The user's labels.
+        categories: In learning order.
+        complaints: The names that can never be praised.
+        seed: Decides the composed sentences.
     """
     random = np.random.default_rng(seed)
-    taught = replace(taught, sentiment=_sharpened(taught.sentiment), overall=_sharpened(taught.overall))
-    size, terms = max(1200, len(taught), 12 * len(categories)), _terms(taught, categories)
+    taught = answers + extended
+    size = max(_COMPOSED, 12 * len(categories))
+    terms = _terms(taught, categories)
     topics = [column for column, category in enumerate(categories) if category.name not in complaints]
     stated = _stated_opinions(categories, terms, complaints, size, random)
     several = _several_opinions(categories, terms, topics, size // 2, random)
@@ -63,21 +58,15 @@ def richly_augmented(
     naming = max(size // 6, 4 * len(categories))
     listing = len(several) // 2
     rows = stated[:naming] + several[:listing] + (stated[naming:] + several[listing:]).sentiments_only()
-    rows += _joined(taught + stated[: size // 16], size // 2, VARIED_CONTRASTS, random)
+    rows += _joined(answers + stated[: size // 16], size // 2, random)
     empty = [as_typed(text, random) for text in stored("wordings")["empty"]["texts"]]
     for _ in range(_READINGS):
         opinions, sentiments = zip(*general_opinions(random), strict=True)
         texts = [as_typed(text, random) for text in opinions]
         rows += SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
         rows += SoftLabels.certain(empty, [{}] * len(empty), len(categories))
-        rows += taught + _rare_again(taught, random) + _repeated(examples, len(taught))
+        rows += taught + answers + _rare_again(taught, random) + _repeated(examples, len(taught))
     return rows
-
-
-def _sharpened(probabilities: np.ndarray) -> np.ndarray:
-    """The teacher's doubts about a sentiment are mostly noise, and blunt what the student learns."""
-    raised = probabilities**_SHARPNESS
-    return np.asarray(raised / raised.sum(-1, keepdims=True).clip(1e-9))
 
 
 def _repeated(examples: SoftLabels, taught: int) -> SoftLabels:
@@ -156,7 +145,7 @@ def _several_opinions(
         parts = []
         for column, feeling in felt.items():
             parts.append(compose(_term(categories[column], terms[column], random), SENTIMENTS[feeling], random, kind))
-        frames = stored("wordings")["contrasts"]["frames"] if kind == "phrases" else (*VARIED_CONTRASTS, *JOINTS)
+        frames = stored("wordings")["contrasts"]["frames"] if kind == "phrases" else (*CONTRASTS, *JOINTS)
         frames = frames if len(set(felt.values())) > 1 else JOINTS
         text = ", ".join(parts) if len(parts) > 2 else str(random.choice(frames)).format(*parts)
         texts.append(as_typed(text, random))
@@ -168,7 +157,7 @@ def _term(category: Category, nouns: list[str], random: np.random.Generator) -> 
     return str(random.choice(nouns)) if nouns and random.random() < 0.6 else category.phrase
 
 
-def _joined(labels: SoftLabels, count: int, contrasts: Sequence[str], random: np.random.Generator) -> SoftLabels:
+def _joined(labels: SoftLabels, count: int, random: np.random.Generator) -> SoftLabels:
     """Return pairs of short, clear sentences about different categories, each made into one.
 
     Sentences with two opinions are scarce in a sample, and the teacher often gives both the same sentiment.
@@ -187,7 +176,7 @@ def _joined(labels: SoftLabels, count: int, contrasts: Sequence[str], random: np
     a, b = labels[first[kept]], labels[second[kept]]
     texts = []
     for left, right, contrast in zip(a.texts, b.texts, opposed[kept], strict=True):
-        texts.append(str(random.choice(contrasts if contrast else JOINTS)).format(left.rstrip(" .!"), right))
+        texts.append(str(random.choice(CONTRASTS if contrast else JOINTS)).format(left.rstrip(" .!"), right))
     applies = np.maximum(a.applies, b.applies)
     sentiment = np.where((a.applies >= b.applies)[..., None], a.sentiment, b.sentiment)
     overall = mean_sentiment(applies, sentiment)

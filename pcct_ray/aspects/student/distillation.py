@@ -1,5 +1,6 @@
-"""Training the student: constrained clustering, with the teacher's soft labels as the instance constraints."""
+"""Training the student on soft labels."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,47 +11,45 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pcct_ray.aspects.agreement import agreement
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct import clustering
-from pcct_ray.aspects.pcct.targets import ClusterTargets
-from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
-from pcct_ray.aspects.student.recipes import Recipe
 from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.sequences import Ids
 from pcct_ray.models.training import Objective
 
-# Clustering sharpens whatever the student believes, so it waits until the constraints have been learned.
-_CLUSTER_FROM = 0.5
+_FEWEST_STEPS = 250
+_MOST_ROWS_PER_TEXT = 6.5
+_HEAD_RATE = 3
+"""The head's learning rate, as a multiple of the encoder's."""
+_IDLE_SENTIMENT = 0.05
+"""The weight of the sentiment of a category that does not apply."""
 _OVERALL_WEIGHT = 0.5
 _FROZEN = 0.5
 _SEEDS_A_CATEGORY = 40
+
+
+def training_steps(rows: int, pool_size: int, batch_size: int) -> int:
+    """Return the steps of one pass over the rows. The pool's size bounds them, however many examples the user gives."""
+    return max(_FEWEST_STEPS, math.ceil(min(rows, _MOST_ROWS_PER_TEXT * pool_size) / batch_size))
 
 
 class Distillation(Objective):
     """The exported model records its agreement with the `held_out` labels."""
 
     def __init__(
-        self,
-        manifest: Manifest,
-        soft_labels: SoftLabels,
-        settings: Settings,
-        recipe: Recipe,
-        held_out: SoftLabels | None = None,
+        self, manifest: Manifest, soft_labels: SoftLabels, encoder: str, held_out: SoftLabels | None = None
     ) -> None:
         super().__init__()
-        self.recipe, self.held_out = recipe, held_out
-        self.network = network = StudentNetwork(settings.encoder, manifest).to(best_device())
+        self.held_out = held_out
+        self.network = network = StudentNetwork(encoder, manifest).to(best_device())
         self.sequences = self._sequences(soft_labels)
         self.applies, self.best, self.sentiment, self.overall = (
             torch.tensor(target, dtype=torch.float32, device=network.device)
             for target in (soft_labels.applies, soft_labels.best, soft_labels.sentiment, soft_labels.overall)
         )
         self.known, self.applies = ~self.applies.isnan(), self.applies.nan_to_num()
-        self.adjustment = recipe.logit_adjustment * (1 + self.best.sum(0)).log()
-        self.size, self.steps = len(soft_labels), settings.steps or 1
-        self.targets = ClusterTargets(self.size, len(manifest.categories), network.device, self.best.mean(0))
+        self.size = len(soft_labels)
         freeze_lower_layers(network.encoder, _FROZEN)
         weights = (self.applies * self.best).cpu()
         seeds = weights.topk(min(_SEEDS_A_CATEGORY, self.size), dim=0).indices.unique()
@@ -60,34 +59,26 @@ class Distillation(Objective):
         """Soft labels regularise enough, and on a CPU dropout is a large part of a step's time."""
         return super().train(False)
 
-    def refresh(self, upcoming: Tensor, step: int) -> bool:
-        due = self.recipe.cluster_weight > 0 and step >= _CLUSTER_FROM * self.steps
-        return due and self.targets.refresh(lambda rows: self._logits(rows)[..., BEST].softmax(1), upcoming)
-
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         rows = batch[share]
         logits, applies, known = self._logits(rows), self.applies[rows], self.known[rows]
-        log_p = (logits[..., BEST] + self.adjustment).log_softmax(1)
+        log_p = logits[..., BEST].log_softmax(1)
         relevance = applies.max(1, keepdim=True).values
         # Which category is best means less for a sentence that is about none of them.
         loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, known.float(), reduction="sum")
         # Where the categories are unknown, those that have a sentiment share one sentence's weight.
         sharing = self.sentiment[rows].sum((1, 2)).clamp_min(1)[:, None]
-        weights = torch.where(known, self.recipe.idle_sentiment + applies, 1 / sharing)
+        weights = torch.where(known, _IDLE_SENTIMENT + applies, 1 / sharing)
         loss -= (weights[..., None] * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()
         if self.network.manifest.overall_sentiment:
             loss -= _OVERALL_WEIGHT * (self.overall[rows] * logits[:, 0, OVERALL].log_softmax(-1)).sum()
-        if len(self.targets.rows):
-            relevant = relevance[:, 0] > 0.5
-            cluster_loss = clustering.cluster_loss(log_p[relevant], self.targets[rows][relevant])
-            loss += self.recipe.cluster_weight * cluster_loss
         return loss / len(batch)
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         encoder = [parameter for parameter in self.network.encoder.parameters() if parameter.requires_grad]
         head = list(self.network.head.values())
-        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": self.recipe.head_rate * learning_rate}]
+        return [{"params": encoder, "lr": learning_rate}, {"params": head, "lr": _HEAD_RATE * learning_rate}]
 
     @torch.no_grad()
     def export(self, folder: Path) -> None:

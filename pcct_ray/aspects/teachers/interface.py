@@ -1,27 +1,21 @@
-"""What a teacher is: something that turns a sample of texts into soft labels for the student."""
+"""What a teacher is: something that says which categories apply to a text, and with what sentiment."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
+from pcct_ray.aspects.arrays import ArrayTable
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.recipes import Recipe
-from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.aspects.teachers.naming import unit
 
 LONGEST_TEXT = 250
 """A longer text reaches a teacher in pieces of at most this many characters."""
 
-PROBE = 500
-"""This many texts show what a corpus is about."""
-
 Stage = Callable[[pa.Table], pa.Table]
-
-
-def cost_per_text(pool: Sequence[str]) -> float:
-    """A text of 100 characters spends one unit of a budget, so that long texts take no longer than short ones."""
-    return max(1.0, sum(map(len, pool)) / len(pool) / 100)
 
 
 class RunStage(Protocol):
@@ -38,39 +32,31 @@ class RunStage(Protocol):
 
 
 @dataclass(frozen=True)
-class Teaching:
-    labels: SoftLabels
-    """For the texts of the pool that the teacher chose to label."""
-    examples: SoftLabels
-    """For each of the user's examples, which supplies the sentiments that the user left out."""
-    subject: str
-    """What the corpus is about, or "" if it has no one subject."""
-    complaints: Sequence[str] = ()
-    """The categories whose names are complaints, and so can never be praised."""
-    warnings: Sequence[str] = ()
-    held_out: SoftLabels | None = None
-    """Labels that had no part in the others, to measure the student by. If there are none, some of `labels` serve."""
-    certain: SoftLabels | None = None
-    """Those of the labels that the student should trust as it does the user's examples."""
+class EmbeddedTexts(ArrayTable):
+    """Every array has a row for each text."""
+
+    text: np.ndarray
+    embedding: np.ndarray
+    """Every embedder's, side by side."""
+    similarity: np.ndarray
+    """By category: the cosine between its name and the text's nearest clause."""
+
+    @cached_property
+    def centred_embedding(self) -> np.ndarray:
+        """The embeddings at unit length, without what all these texts have in common."""
+        return unit(self.embedding - self.embedding.mean(0))
 
 
 class Teacher(Protocol):
-    """A teacher is made from the categories, in learning order, and the settings."""
+    """A teacher is made for one list of categories, in learning order."""
 
-    @property
-    def recipe(self) -> Recipe:
-        """How the student should learn from it."""
+    def ask(self, texts: EmbeddedTexts) -> SoftLabels:
+        """Return the probability that each category applies to each text, and its sentiment.
 
-    @property
-    def pool_size(self) -> int:
-        """How many of the corpus's texts the teacher wants to choose from."""
-
-    def teach(self, pool: list[str], examples: Sequence[Labelled], run: RunStage, most: int | None = None) -> Teaching:
-        """Label texts of the pool. This runs on the driver, so all work with models goes through `run`.
-
-        Args:
-            pool: Distinct texts in random order, so that any prefix of them is an even sample.
-            examples: Texts that the user has labelled.
-            run: Runs a stage on the workers.
-            most: The most texts to label. The rest of the pool still shows what the corpus is about.
+        A text that gets no answer is left out. The first call is given a spread of the corpus's texts.
         """
+
+
+def cost_per_text(pool: Sequence[str]) -> float:
+    """Return the units of a budget that a text spends: one for 100 characters, so that long texts take no longer."""
+    return max(1.0, sum(map(len, pool)) / len(pool) / 100)

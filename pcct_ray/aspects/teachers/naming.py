@@ -4,7 +4,6 @@ A name alone is often ambiguous: "support" means one thing for a shoe and anothe
 finds what the corpus is about, its subject, and reads each name in that light.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -17,14 +16,15 @@ from pcct_ray.corpus.text import words
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 _NOUNS_TRIED = 100
+_POINTING = 3
 _CLEAR_SUBJECT = 0.15
 _SAME_AS_A_NAME, _SAME_AS_AN_OPINION = 0.75, 0.5
 
 
-def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed, pointing: float = 1) -> str:
+def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
     """Return the frequent noun nearest in meaning to the texts as a whole, or "" where they share no subject.
 
-    Writers say "this hotel", but "the pool". A noun that they point at in this way counts `pointing` times as much.
+    Writers say "this hotel", but "the pool". A noun that they point at in this way counts for more.
     """
     names = {category.phrase.removesuffix("s") for category in categories}
     counts = Counter(word for text in texts for word in grammar.NOUN.findall(text.lower()))
@@ -36,7 +36,7 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
     embeddings, centre = embed(nouns), embed(texts).mean(0)
     nearness = (embeddings - embeddings.mean(0) / 2) @ centre
     pointed = Counter(word for text in texts for word in grammar.POINTED_AT.findall(text.lower()))
-    weights = [np.log(1 + counts[noun]) * (pointing if pointed[noun] > 2 else 1) for noun in nouns]
+    weights = [np.log(1 + counts[noun]) * (_POINTING if pointed[noun] > 2 else 1) for noun in nouns]
     best = int((nearness * weights).argmax())
     return nouns[best] if embeddings[best] @ centre >= _CLEAR_SUBJECT else ""
 
@@ -65,17 +65,6 @@ def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np
     described = [row for row, category in enumerate(categories) if category.description]
     found[described] = (found[described] + embed([categories[row].stand_in for row in described])) / 2
     return unit(found - found.mean(0))
-
-
-def topics(category: Category, subject: str) -> list[str]:
-    """What a text of this category "is about". It need only be about one of these."""
-    named = phrases.aspect_of(category.phrase, subject)
-    return [named, category.description.rstrip(".")] if category.description else [named]
-
-
-def anchors(category: Category) -> list[str]:
-    """The short phrases that a single word of a text is compared with."""
-    return [category.phrase, *filter(None, map(str.strip, re.split(r"[,;]| and | or ", category.description)))]
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

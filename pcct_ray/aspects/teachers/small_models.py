@@ -1,4 +1,4 @@
-"""The embedders and the NLI model as the teachers use them: cached, and on the scale of the fitted weights."""
+"""The embedders and the NLI model as the teachers use them: cached, and on the scale of the default models."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,19 +6,20 @@ from functools import partial
 import numpy as np
 
 from pcct_ray.aspects.english import phrases
-from pcct_ray.aspects.settings import SMALL, Settings
+from pcct_ray.aspects.settings import LARGE_NLI, Settings
 from pcct_ray.aspects.teachers.naming import Embed
-from pcct_ray.aspects.teachers.weights import fitted_weights
 from pcct_ray.models.answer_cache import Answer, CachedModel
 from pcct_ray.models.embedder import Embedder
 from pcct_ray.models.entailment import Entailment
 
+_USUAL_TRUE, _USUAL_FALSE = 4.6, -8.1
+"""The default model's mean log-odds for the true probes and for the false ones."""
 _LEAST_SEPARATION = 0.8
 """The share of (true, false) pairs of probes that a working model puts in the right order."""
 
 
 def cached_embedder(name: str, settings: Settings) -> Embed:
-    model = CachedModel(partial(Embedder, name, _int8(settings)), name, _role("embeddings", settings), settings.cache)
+    model = CachedModel(partial(Embedder, name, int8=True), name, "embeddings-int8", settings.cache)
     width = len(model(["a"])[0])
     return lambda texts: np.array(model(texts), np.float32).reshape(len(texts), width)
 
@@ -32,15 +33,13 @@ class CalibratedEntailment:
 
     def __init__(self, settings: Settings) -> None:
         name = settings.nli_model
-        load = partial(_pair_model, name, _int8(settings))
-        self.model = CachedModel(load, name, _role("entailment", settings), settings.cache)
+        self.model = CachedModel(partial(_pair_model, name), name, "entailment-int8", settings.cache)
         self.slope, self.offset = 1.0, 0.0
         true, false = self.probe(settings.hypothesis)
         self.works = bool((true[:, None] > false).mean() >= _LEAST_SEPARATION)
-        if self.works and name != Settings.nli_model:
-            usual_true, usual_false = fitted_weights()["nli_probe_means"]
-            self.slope = (usual_true - usual_false) / (true.mean() - false.mean())
-            self.offset = usual_true - self.slope * true.mean()
+        if self.works and name != LARGE_NLI:
+            self.slope = (_USUAL_TRUE - _USUAL_FALSE) / (true.mean() - false.mean())
+            self.offset = _USUAL_TRUE - self.slope * true.mean()
 
     def __call__(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
         odds = np.array(self.model(list(zip(premises, hypotheses, strict=True))), np.float32).ravel()
@@ -53,15 +52,6 @@ class CalibratedEntailment:
         return self(texts, hypotheses), self(texts, [*hypotheses[1:], hypotheses[0]])
 
 
-def _pair_model(name: str, int8: bool) -> Answer:
-    model = Entailment(name, int8)
+def _pair_model(name: str) -> Answer:
+    model = Entailment(name, int8=True)
     return lambda pairs: model(*zip(*pairs, strict=True))
-
-
-def _int8(settings: Settings) -> bool:
-    """Beside a large teacher the small models read a larger pool, and their weights were fitted in 8 bits."""
-    return settings.teacher != SMALL
-
-
-def _role(kind: str, settings: Settings) -> str:
-    return f"{kind}-int8" if _int8(settings) else kind

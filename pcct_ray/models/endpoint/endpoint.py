@@ -19,7 +19,7 @@ from pcct_ray.models.endpoint.ledger import Ledger, Reply, read_reply, write_rep
 from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
 from pcct_ray.models.teacher_config import ENDPOINT_BUDGET, TeacherConfig
 from pcct_ray.runs.folder import RunFolder
-from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.progress import Progress, track
 from pcct_ray.runs.storage import Location
 
 Answer = dict[str, Any]
@@ -79,6 +79,7 @@ class Endpoint:
         distinct = {self._key(prompt): prompt for prompt in prompts}
         answers: dict[str, Answer | None] = {}
         faults: list[str | None] = []
+        track(lambda: len(answers) / max(len(distinct), 1))
         threads = ThreadPoolExecutor(self.config.teacher_concurrency)
         try:
             keys = {threads.submit(self._answer, prompt): key for key, prompt in distinct.items()}

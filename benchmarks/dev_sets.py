@@ -1,0 +1,67 @@
+"""The development rows of each set, on which settings are chosen.
+
+Three sets have no development file. dev_labels/ has model-labelled rows of their corpora, by position from 0.
+"""
+
+import csv
+import random
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks import harness
+from benchmarks.aspects import Task
+from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.corpus.segments import segment_spans
+from pcct_ray.corpus.text import pieces
+
+CLOSED = ("restaurant", "citysearch", "laptop")
+_ROWS = 200
+_WHOLE_CORPUS = 1_000_000
+
+
+@dataclass(frozen=True)
+class DevSet:
+    names: list[str]
+    """In alphabetical order."""
+    corpus: list[str]
+    records: list[dict[str, Any]]
+    """Each has its `text` and its `labels`."""
+
+
+def load(data: Path, name: str) -> DevSet:
+    """Return a set's names, its unlabelled texts, and at most 200 development rows."""
+    if name == "rides":
+        names = sorted((data.resolve().parent / "cases/rides.categories.txt").read_text().strip().split("\n"))
+        with (data / "exports/ride_app_reviews.csv").open(encoding="utf-8", newline="") as file:
+            corpus = [row["content"] for row in csv.DictReader(file)]
+        records = _model_labelled("rides", corpus)
+    else:
+        task = Task(data, name)
+        names, corpus, records = task.names, task.corpus(), _records(data, name)
+    random.Random(0).shuffle(records)
+    return DevSet(names, corpus, records[:_ROWS])
+
+
+def sentences(text: str) -> list[str]:
+    """Return the text in the pieces that a fit would read."""
+    spans = segment_spans(text, split=True, language="en")
+    return [piece for start, end in spans for piece in pieces(text[start:end], LONGEST_TEXT)]
+
+
+def _records(data: Path, name: str) -> list[dict[str, Any]]:
+    if name == "laptop":
+        return _model_labelled(name, harness.corpus_lines(data, name, _WHOLE_CORPUS))
+    if name == "restaurant":
+        single = [record for record in _records(data, "restaurant_open") if len(record["labels"]) == 1]
+        return single + _model_labelled(name, harness.corpus_lines(data, name, _WHOLE_CORPUS))
+    if name == "citysearch":
+        renamed = {"food": "food", "service": "staff", "ambience": "ambience"}
+        kept = [record for record in _records(data, "restaurant") if record["labels"][0] in renamed]
+        return [record | {"labels": [renamed[record["labels"][0]]]} for record in kept]
+    return harness.records(data / "aspects" / name / "dev.jsonl")
+
+
+def _model_labelled(name: str, corpus: list[str]) -> list[dict[str, Any]]:
+    labelled = harness.records(Path(__file__).with_name("dev_labels") / f"{name}.jsonl")
+    return [record | {"text": corpus[record["row"]]} for record in labelled]
