@@ -4,26 +4,52 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
+from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
-from pcct_ray.corpus.labelled import SENTIMENTS
 
 _PENALTY = 1.0
 _FEWEST_ANSWERS = 3
+_LEAST_BEST = 0.0025
+_CLEAR = 0.75
 
 
 def predict(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> SoftLabels:
-    """Return labels for all the texts, from the answers about those in `rows`. They have no sentiments."""
+    """Return labels for all the texts, from the answers about those in `rows`."""
+    if len(rows) < _FEWEST_ANSWERS:
+        return _by_names_alone(texts)
     logits = _logits(texts, rows, answers.applies)
-    sentiment = np.zeros((*logits.shape, 3))
-    return SoftLabels(texts.text, expit(logits), softmax(logits, axis=1), sentiment, sentiment[:, 0].copy())
+    applies = expit(logits)
+    # Where no category applies, only the teacher's ranking of them shows which one is the best.
+    ranking = _extended(texts, rows, np.log(answers.best.clip(_LEAST_BEST)))
+    best = softmax(ranking + logits / 2, axis=1)
+    overall = _sentiment(texts, rows, answers.overall)
+    # An embedding cannot tell which of two categories a text's sentiment is about.
+    has_one = (applies >= THRESHOLD).sum(1) <= 1
+    sentiment = (overall * has_one[:, None])[:, None].repeat(applies.shape[1], axis=1)
+    return SoftLabels(texts.text, applies, best, sentiment, overall)
 
 
-def praise(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> np.ndarray:
-    """Return the probability that each text is praise, from the answers about those in `rows`."""
+def _by_names_alone(texts: EmbeddedTexts) -> SoftLabels:
+    logits = 10 * (texts.similarity - 0.3)
+    unknown = np.zeros((*logits.shape, 3))
+    return SoftLabels(texts.text, expit(logits), softmax(logits, axis=1), unknown, unknown[:, 0])
+
+
+def _extended(texts: EmbeddedTexts, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return, for every text, a ridge regression's estimate of the values that those in `rows` have."""
     embedding = texts.centred_embedding
-    positive = answers.overall[:, SENTIMENTS.index("positive")]
-    return np.asarray(Ridge(_PENALTY).fit(embedding[rows], positive).predict(embedding).clip(0, 1))
+    return np.asarray(Ridge(_PENALTY).fit(embedding[rows], values).predict(embedding))
+
+
+def _sentiment(texts: EmbeddedTexts, rows: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """Return each text's probabilities of SENTIMENTS, or zeros where they are unclear.
+
+    Each is measured against how common it is, or a plain fact would pass for the corpus's usual sentiment.
+    """
+    weights = _extended(texts, rows, overall).clip(1e-6) ** 2 / overall.mean(0).clip(0.05)
+    sentiment = weights / weights.sum(1, keepdims=True)
+    return np.asarray(sentiment * (sentiment.max(1, keepdims=True) >= _CLEAR))
 
 
 def _logits(texts: EmbeddedTexts, rows: np.ndarray, applies: np.ndarray) -> np.ndarray:
@@ -32,8 +58,6 @@ def _logits(texts: EmbeddedTexts, rows: np.ndarray, applies: np.ndarray) -> np.n
     A ridge regression for each category learns from the embeddings. Then one logistic regression, shared by the
     categories, learns how far to trust that and the name. So a category that no answer has met is still found.
     """
-    if len(rows) < _FEWEST_ANSWERS:
-        return 10 * (texts.similarity - 0.3)
     embedding = texts.centred_embedding
     ridge = RidgeCV(alphas=[_PENALTY], scoring="neg_mean_squared_error", store_cv_results=True)
     estimate = ridge.fit(embedding[rows], applies).predict(embedding)

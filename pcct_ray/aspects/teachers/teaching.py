@@ -121,8 +121,7 @@ def teach(
 
     complaints = complaint_names(answers, pool.sounds_bad)
     answers = without_praised_complaints(answers, complaints)
-    predicted.applies[:, complaints] *= 1 - head.praise(texts, answered_rows, answers)[:, None]
-    extended = predicted[np.setdiff1d(learnable_rows, answered_rows)]
+    extended = without_praised_complaints(predicted[np.setdiff1d(learnable_rows, answered_rows)], complaints)
     return Teaching(answers[is_learned], answers[~is_learned], extended, complaints)
 
 
@@ -141,7 +140,7 @@ def complaint_names(answers: SoftLabels, sounds_bad: np.ndarray) -> np.ndarray:
     return np.asarray(sounds_bad & (praised <= _MOST_PRAISE * sure.sum(0)))
 
 
-def without_praised_complaints(answers: SoftLabels, complaints: np.ndarray) -> SoftLabels:
-    """Return the answers without a complaint where the text is praise: "It came early" is no late delivery."""
-    applies = answers.applies * (1 - complaints * answers.sentiment[..., _POSITIVE])
-    return replace(answers, applies=applies)
+def without_praised_complaints(labels: SoftLabels, complaints: np.ndarray) -> SoftLabels:
+    """Return the labels without a complaint where the text is praise: "It came early" is no late delivery."""
+    applies = labels.applies * (1 - complaints * labels.sentiment[..., _POSITIVE])
+    return replace(labels, applies=applies)
