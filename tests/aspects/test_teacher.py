@@ -10,7 +10,7 @@ from in_process import teach_here
 from pcct_ray.aspects.answers import save_answers
 from pcct_ray.aspects.english.phrases import NLI_PROBES
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import LARGE_NLI, THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers import naming, small_models
@@ -192,13 +192,16 @@ def test_answers_are_stored_by_teacher_and_name(tmp_path):
     assert list(second.values()) == ["examples", "so slow", {"food": 0, "wait": 1}, {"food": None, "wait": None}, None]
 
 
-def test_another_nli_model_is_put_on_the_default_ones_scale(monkeypatch):
-    def timid(pairs):
-        return [-3.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
+@pytest.mark.parametrize(("name", "expected"), [(LARGE_NLI, 2), ("other", 0)])
+def test_another_nli_model_is_trusted_less_than_the_default(monkeypatch, name, expected):
+    def knowing(pairs):
+        return [2.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
 
-    monkeypatch.setattr(small_models, "_pair_model", lambda _name: timid)
-    true, false = small_models.CalibratedEntailment(replace(Settings(), nli_model="other")).probe(Settings.hypothesis)
-    assert [true.mean(), false.mean()] == pytest.approx([4.6, -8.1], abs=1e-3)
+    monkeypatch.setattr(small_models, "_pair_model", lambda _name: knowing)
+    entailment = small_models.CalibratedEntailment(replace(Settings(), nli_model=name))
+    text, topic = NLI_PROBES[0]
+    assert entailment.works
+    assert entailment([text], [f"This example is about {topic}."]).tolist() == [expected]
 
 
 def test_the_subject_is_the_frequent_noun_nearest_the_texts_and_not_a_category():

@@ -23,8 +23,6 @@ _TEXTS_PER_PART = 256
 _GIB = 2
 _SOUNDS_BAD = 0.03
 """How much nearer to COMPLAINT_NAMES than to TOPIC_NAMES a name is, if it sounds like a complaint."""
-_MULTILINGUAL_SCALE = 0.75
-"""The multilingual embedders' cosines spread wider than the English ones'."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,6 @@ def embed_pool(
     embedded = EmbeddedTexts.from_table(table)
     # A name that resembles the whole corpus would win every vague text. Half of that likeness is taken away.
     similarity = embedded.similarity - embedded.similarity[: len(texts)].mean(0) / 2
-    if settings.has_multilingual_models:
-        similarity *= _MULTILINGUAL_SCALE
     embedded = replace(embedded, similarity=similarity)
     sounds_bad = np.array(table["sounds_bad"][0].as_py())
     return Pool(embedded[: len(texts)], embedded[len(texts) :], table["subject"][0].as_py(), sounds_bad)
