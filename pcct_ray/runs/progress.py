@@ -23,15 +23,21 @@ class StageClock:
         self.follow(lambda: 0.0)
 
     def follow(self, share_done: Callable[[], float]) -> None:
-        """Take the share from this function. Work that an interrupted run did says nothing of the pace."""
-        self._followed = share_done, share_done(), time.monotonic()
+        """Take the share from this function."""
+        self._share_done = share_done
+        self._share_at_start = share_done()
+        self._first_gain: tuple[float, float] | None = None
 
     def status(self) -> str:
-        share_done, first_share, since = self._followed
-        share = share_done()
+        """Describe the progress. The pace is taken from the first gain onwards, since models load before that."""
+        share = self._share_done()
         now = time.monotonic()
-        if not first_share < share < 1:
+        if not self._share_at_start < share < 1:
             return f"{_duration(now - self.started)} so far"
+        self._first_gain = self._first_gain or (share, now)
+        first_share, since = self._first_gain
+        if share <= first_share:
+            return f"{share:.0%} done"
         seconds_left = (1 - share) * (now - since) / (share - first_share)
         return f"{share:.0%} done, about {_duration(seconds_left)} left"
 

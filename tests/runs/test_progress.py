@@ -7,15 +7,17 @@ from pcct_ray.runs import progress as module
 from pcct_ray.runs.progress import StageClock, track
 
 
-def test_the_time_left_follows_the_pace_of_this_run_alone(monkeypatch):
+def test_the_time_left_leaves_out_an_earlier_runs_work_and_the_loading(monkeypatch):
     now, done = 0, 0.5
     monkeypatch.setattr(module.time, "monotonic", lambda: now)
     clock = StageClock()
     clock.follow(lambda: done)
     now = 30
     assert clock.status() == "30 s so far"
-    now, done = 60, 0.6
-    assert clock.status() == "60% done, about 4 min left"
+    now, done = 300, 0.6
+    assert clock.status() == "60% done"
+    now, done = 360, 0.7
+    assert clock.status() == "70% done, about 3 min left"
 
 
 def test_with_no_terminal_a_stage_goes_on_printing_until_it_ends(monkeypatch, tmp_path):
@@ -25,5 +27,5 @@ def test_with_no_terminal_a_stage_goes_on_printing_until_it_ends(monkeypatch, tm
         track(lambda: done)
         wait_for(lambda: "so far" in log.read_text(), seconds=30)
         done = 0.25
-        wait_for(lambda: "25% done, about" in log.read_text(), seconds=30)
+        wait_for(lambda: "25% done" in log.read_text(), seconds=30)
     assert log.read_text().startswith("Teaching ...\n  ")

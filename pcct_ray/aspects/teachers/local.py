@@ -24,7 +24,7 @@ from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.answer_cache import digest
 from pcct_ray.runs.progress import Progress
 
-_TEXTS_PER_PART = 32
+_TEXTS_PER_PART = 16
 _GIB = 4.5
 
 # The weights of the four scores, chosen on development files. docs/benchmarks.md has what each earns.
