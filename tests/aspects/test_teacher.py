@@ -13,7 +13,7 @@ from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import LARGE_NLI, THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
-from pcct_ray.aspects.teachers import naming, small_models
+from pcct_ray.aspects.teachers import head, naming, small_models
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.aspects.teachers.local import ModelScores, choice_bias, joined
 from pcct_ray.aspects.teachers.pool import Pool
@@ -152,6 +152,14 @@ def test_the_head_learns_what_a_name_does_not_show_and_what_only_shares_its_word
     assert len(set(np.concatenate(rounds))) == 80
     expected = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 0], [0, 0, 0]], bool)[kinds[teaching.extended.texts.astype(int)]]
     assert ((teaching.extended.applies >= THRESHOLD) == expected).all()
+
+
+def test_the_head_extends_the_sentiments_that_are_given_and_invents_none():
+    kinds = np.arange(60) % 2
+    texts = EmbeddedTexts(np.array([""] * 60), np.eye(2)[kinds], np.zeros((60, 1)))
+    given = SoftLabels.certain([""] * 40, [{0: 0}, {0: 2}] * 5 + [{0: None}] * 30, 1)
+    assert head.predict(texts, np.arange(40), given).overall.argmax(1).tolist() == (2 * kinds).tolist()
+    assert not head.predict(texts, np.arange(10, 40), given[10:]).overall.any()
 
 
 def test_a_rare_category_is_asked_about_far_beyond_its_share():

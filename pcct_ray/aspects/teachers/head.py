@@ -47,7 +47,11 @@ def _sentiment(texts: EmbeddedTexts, rows: np.ndarray, overall: np.ndarray) -> n
 
     Each is measured against how common it is, or a plain fact would pass for the corpus's usual sentiment.
     """
-    weights = _extended(texts, rows, overall).clip(1e-6) ** 2 / overall.mean(0).clip(0.05)
+    is_given = overall.any(1)  # A user's example may have none.
+    if not is_given.any():
+        return np.zeros((len(texts), 3))
+    given = overall[is_given]
+    weights = _extended(texts, rows[is_given], given).clip(1e-6) ** 2 / given.mean(0).clip(0.05)
     sentiment = weights / weights.sum(1, keepdims=True)
     return np.asarray(sentiment * (sentiment.max(1, keepdims=True) >= _CLEAR))
 
