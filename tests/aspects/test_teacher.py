@@ -156,8 +156,8 @@ def test_the_head_learns_what_a_name_does_not_show_and_what_only_shares_its_word
 
 def test_the_head_extends_the_sentiments_that_are_given_and_invents_none():
     kinds = np.arange(60) % 2
-    texts = EmbeddedTexts(np.array([""] * 60), np.eye(2)[kinds], np.zeros((60, 1)))
-    given = SoftLabels.certain([""] * 40, [{0: 0}, {0: 2}] * 5 + [{0: None}] * 30, 1)
+    texts = EmbeddedTexts(np.array([""] * 60), np.eye(2)[kinds], np.zeros((60, 2)))
+    given = SoftLabels.certain([""] * 40, [{0: 0}, {0: 2}] * 5 + [{0: None}] * 30, 2)
     assert head.predict(texts, np.arange(40), given).overall.argmax(1).tolist() == (2 * kinds).tolist()
     assert not head.predict(texts, np.arange(10, 40), given[10:]).overall.any()
 

@@ -21,8 +21,8 @@ from pcct_ray.corpus.categories import Category, in_learning_order
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.runs.progress import Progress
 
-_POOL_PER_QUESTION = 4
-_SMALLEST_POOL, _LARGEST_POOL = 2000, 24_000
+_FEWEST_UNASKED = 1800
+_LARGEST_POOL = 24_000
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
 _ROUNDS = (0.5, 0.75, 1.0)
 """The share of the questions that is asked by the end of each round."""
@@ -45,9 +45,10 @@ class Teaching:
 
 def pool_size(settings: Settings) -> int:
     """Return how many of the corpus's texts to choose the questions from."""
-    assert settings.teacher_budget is not None
-    usual = np.clip(_POOL_PER_QUESTION * settings.teacher_budget, _SMALLEST_POOL, _LARGEST_POOL)
-    return max(settings.teacher_budget, int(usual))
+    budget = settings.teacher_budget
+    assert budget is not None
+    usual = budget + max(budget, _FEWEST_UNASKED)
+    return max(budget, min(usual, _LARGEST_POOL))
 
 
 def affordable(pool: Pool, request: FitRequest) -> int:
