@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,13 @@ class TrialScorer:
     settings: Settings
     """Those of the fit that the search is for."""
 
-    @property
+    @cached_property
+    def _seeds(self) -> list[np.ndarray]:
+        """By category: the rows, in the first half of the sample, from which its vocabulary is built."""
+        half = np.arange(len(self.gold), len(self.texts), 2)
+        return [half[rows] for rows in seed_rows(self.texts[half], self.categories, self.applies[::2])]
+
+    @cached_property
     def _reference(self) -> np.ndarray:
         """The second half of the sample's best categories, where they apply."""
         applies = self.applies[1::2]
@@ -83,10 +90,9 @@ class TrialScorer:
         """`agreement` needs no labels: vocabularies from half the sample must match the other models on the rest."""
         settings = replace(self.settings, **trial)
         words = self.words[:, self.templates.index(settings.template), : settings.top_k]
-        first_half = slice(len(self.gold), None, 2)
         vocabularies = []
-        for rows in seed_rows(self.texts[first_half], self.categories, self.applies[::2]):
-            counts = vocabulary.count_words(words[first_half][rows])
+        for rows in self._seeds:
+            counts = vocabulary.count_words(words[rows])
             vocabularies.append(vocabulary.top_words(counts, settings.vocabulary_size))
         labels = instances.pseudo_labels(instances.overlaps(words.tolist(), vocabularies, settings), settings)
         scores = {"agreement": reliability(labels[len(self.gold) + 1 :: 2], self._reference)}

@@ -27,7 +27,7 @@ from pcct_ray.runs.progress import Progress
 _TEXTS_PER_PART = 16
 _GIB = 4.5
 
-# The weights of the four scores, chosen on development files. docs/benchmarks.md has what each earns.
+# The weights of the four scores, chosen on development files.
 _SIMILARITY = 7.5
 _CHOICE = 0.4
 _ABOUT = 0.15

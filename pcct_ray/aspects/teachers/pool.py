@@ -56,7 +56,6 @@ class _PoolEmbedder:
     """Returns EmbeddedTexts. Two more columns repeat what it found of the whole corpus."""
 
     def __init__(self, categories: list[Category], probe: Sequence[str], settings: Settings) -> None:
-        self.categories = categories
         self.embedders = [cached_embedder(name, settings) for name in settings.embedders]
         if settings.subject is not None:
             self.subject = settings.subject
@@ -65,6 +64,7 @@ class _PoolEmbedder:
         else:
             self.subject = naming.find_subject(probe, categories, self.embedders[0])
         self.prototypes = [naming.prototypes(categories, self.subject, embed) for embed in self.embedders]
+        self.sounds_bad = self._sounds_bad(categories)
 
     def __call__(self, table: pa.Table) -> pa.Table:
         written = table["text"].to_pylist()
@@ -74,7 +74,7 @@ class _PoolEmbedder:
         similarity = np.mean(cosines, axis=0) + self._clause_gain(texts, cosines[0])
         result = EmbeddedTexts(np.array(written, dtype=object), np.hstack(embeddings), similarity).to_table()
         result = result.append_column("subject", pa.array([self.subject] * len(texts)))
-        return result.append_column("sounds_bad", pa.array([self._sounds_bad()] * len(texts)))
+        return result.append_column("sounds_bad", pa.array([self.sounds_bad] * len(texts)))
 
     def _clause_gain(self, texts: list[str], whole: np.ndarray) -> np.ndarray:
         """Return how much nearer to each name the nearest clause is. A list's later items hardly show in the whole."""
@@ -87,8 +87,8 @@ class _PoolEmbedder:
         np.maximum.at(nearest, rows, self.embedders[0](parts) @ self.prototypes[0].T)
         return nearest - whole
 
-    def _sounds_bad(self) -> np.ndarray:
-        names = [category.phrase for category in self.categories]
+    def _sounds_bad(self, categories: list[Category]) -> np.ndarray:
+        names = [category.phrase for category in categories]
         leans = [
             embed(names) @ (embed(COMPLAINT_NAMES).mean(0) - embed(TOPIC_NAMES).mean(0)) for embed in self.embedders
         ]
