@@ -22,7 +22,7 @@ from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation, training_steps
 from pcct_ray.aspects.teachers import head
 from pcct_ray.aspects.teachers.interface import Stage
-from pcct_ray.aspects.teachers.local import LocalTeacher
+from pcct_ray.aspects.teachers.local import LocalTeacher, prior_logits
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import Teaching, affordable, pool_size, teach, teacher_for
 from pcct_ray.corpus.categories import Category
@@ -84,13 +84,14 @@ def stage_scores(
     if not model.exists():
         train_student(teaching, request, model)
 
-    models = teacher.scores(judged)
+    choice = teacher.choice(judged)
+    nli = teacher.nli_scores(judged, prior_logits(judged.similarity, choice))
     rows = np.array([pool.texts.text.tolist().index(text) for text in teaching.answers.texts])
     predicted = pcct_ray.load(model).predict(texts, closed=closed)
     return {
         "embedders": judged.similarity,
-        "chooser": models.choice,
-        "NLI": np.nan_to_num(models.about, nan=_UNASKED),
+        "chooser": choice,
+        "NLI": np.nan_to_num(nli.about, nan=_UNASKED),
         "teacher": teacher.ask(judged).applies,
         "head": head.predict(pool.texts + judged, rows, teaching.answers).applies[len(pool.texts) :],
         "student": np.array([[row["scores"][name] for name in dev.names] for row in predicted]),

@@ -13,7 +13,7 @@ def derive_budgets(settings: Settings, hardware: Hardware) -> dict[str, int]:
     elif settings.teacher == SMALL:
         budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 800 * hardware.cpus)}
     else:
-        budgets = {"teacher_budget": 8000 if hardware.gpus else min(2000, 300 * hardware.cpus)}
+        budgets = {"teacher_budget": 8000 if hardware.gpus else min(2000, 200 * hardware.cpus)}
     return {name: getattr(settings.filled(**budgets), name) for name in budgets}
 
 

@@ -17,10 +17,10 @@ from pcct_ray.aspects.english.phrases import opinion_hypotheses
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers.choosers import Chooser
-from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage
+from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
+from pcct_ray.aspects.teachers.pool import as_models_read
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
 from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.emoji_words import spelt_out
 from pcct_ray.models.answer_cache import digest
 from pcct_ray.runs.progress import Progress
 
@@ -37,6 +37,7 @@ _INTERCEPT = -0.2
 _LEAST_CHOICE = -7.0
 _UNASKED = -6.0
 """The log-odds of a hypothesis that the NLI model was not asked about."""
+_WORTH_ASKING = -2.0
 _WORTH_AN_OPINION = -1.2
 _NEUTRAL = -4.5
 """The log-odds under which neither "bad" nor "good" is taken to be said."""
@@ -45,11 +46,9 @@ _READY_COMPLAINT = 4.0
 
 
 @dataclass(frozen=True)
-class ModelScores(ArrayTable):
+class NliScores(ArrayTable):
     """Every array has a row for each text. NaN marks a question that was not asked."""
 
-    choice: np.ndarray
-    """By category: the log-probability that it is the one."""
     about: np.ndarray
     """By category: the log-odds that the text is about it."""
     opinion: np.ndarray
@@ -59,10 +58,11 @@ class ModelScores(ArrayTable):
 
 
 class LocalTeacher:
-    """Asks the models on the workers, and joins their scores.
+    """Asks the chooser and then the NLI model on the workers, and adds up their scores.
 
     Args:
         categories: In learning order.
+        wholes: The nouns by which the writers mean all that they review.
         load_chooser: Loads, on a worker, the model that chooses one category for a text.
         settings: Name the NLI model and its hypothesis.
         run: Runs a stage on the workers.
@@ -72,63 +72,70 @@ class LocalTeacher:
     def __init__(
         self,
         categories: list[Category],
+        wholes: Sequence[str],
         load_chooser: Callable[[], Chooser],
         settings: Settings,
         run: RunStage,
         progress: Progress,
     ) -> None:
-        self._build = partial(_Scorer, categories, load_chooser, settings)
-        self._nli_model = settings.nli_model
+        self._categories = categories
+        self._wholes = wholes
+        self._load_chooser = load_chooser
+        self._settings = settings
         self._run = run
         self._progress = progress
         self._bias: np.ndarray | None = None
+        self._nli_works = True
 
     def ask(self, texts: EmbeddedTexts) -> SoftLabels:
-        scores = self.scores(texts)
-        if self._bias is None:
-            self._bias = choice_bias(scores.choice)
-        return joined(texts, scores, self._bias)
+        prior = prior_logits(texts.similarity, self.choice(texts))
+        return joined(texts.text, prior, self.nli_scores(texts, prior))
 
-    def scores(self, texts: EmbeddedTexts) -> ModelScores:
-        """Return what each model says of the texts."""
-        questions = texts.to_table().drop_columns("embedding")
-        name = f"answers-{digest(texts.text.tolist()).hex()}"
-        table = self._run(name, questions, self._build, _TEXTS_PER_PART, _GIB)
-        if self._bias is None and not table["nli_works"][0].as_py():
+    def choice(self, texts: EmbeddedTexts) -> np.ndarray:
+        """Return the log-probability that each category is the one, without the chooser's liking for some names."""
+        answers = self._answers("choices", texts, texts.similarity, partial(_ChoiceStage, self._load_chooser))
+        choice = np.array(answers["choice"].to_pylist())
+        if self._bias is None:
+            self._bias = choice_bias(choice)
+        return np.asarray(log_softmax(choice - self._bias, axis=1))
+
+    def nli_scores(self, texts: EmbeddedTexts, prior: np.ndarray) -> NliScores:
+        """Return what the NLI model says of the categories to which `prior` gives a chance."""
+        answers = self._answers("entailments", texts, prior, partial(_NliStage, self._categories, self._settings))
+        if self._nli_works and not answers["nli_works"][0].as_py():
+            self._nli_works = False
             self._progress.warn(
-                f"The NLI model {self._nli_model} cannot tell what plain test sentences are about, so the labels "
-                "will be poor. Choose another nli_model."
+                f"The NLI model {self._settings.nli_model} cannot tell what plain test sentences are about, so the "
+                "labels will be poor. Choose another nli_model."
             )
-        return ModelScores.from_table(table)
+        return NliScores.from_table(answers)
+
+    def _answers(self, kind: str, texts: EmbeddedTexts, scores: np.ndarray, build: Callable[[], Stage]) -> pa.Table:
+        """Run a stage on the texts and their scores so far, from which it makes its shortlists."""
+        readings = [as_models_read(text, self._wholes) for text in texts.text]
+        questions = pa.table({"text": readings, "scores": list(scores)})
+        return self._run(f"{kind}-{digest(readings).hex()}", questions, build, _TEXTS_PER_PART, _GIB)
 
 
 def choice_bias(choice: np.ndarray) -> np.ndarray:
-    """Return how much the chooser favours each name, from a spread of the corpus's texts.
-
-    A name is chosen often both because it is common and because the model likes the word, so half is put down to each.
-    """
-    return np.asarray(np.log(np.exp(choice).mean(0) + 0.005) / 2)
+    """Return how much the chooser favours each name: the logarithm of its share of a spread of the corpus's texts."""
+    return np.asarray(np.log(np.exp(choice).mean(0) + 0.005))
 
 
-def joined(texts: EmbeddedTexts, scores: ModelScores, bias: np.ndarray) -> SoftLabels:
+def prior_logits(similarity: np.ndarray, choice: np.ndarray) -> np.ndarray:
+    """Return the log-odds that each category applies, before the NLI model is asked."""
+    return np.asarray(_INTERCEPT + _SIMILARITY * similarity + _CHOICE * choice.clip(_LEAST_CHOICE))
+
+
+def joined(texts: np.ndarray, prior: np.ndarray, scores: NliScores) -> SoftLabels:
     """Return the labels that the models' scores add up to."""
-    choice = log_softmax(scores.choice - bias, axis=1)
-    opinion = scores.opinion[..., 1:].max(-1)
-    logits = _logits(texts.similarity, choice, scores.about, opinion)
+    about = np.nan_to_num(scores.about, nan=_UNASKED)
+    opinion = np.nan_to_num(scores.opinion[..., 1:].max(-1), nan=_UNASKED)
+    logits = prior + _ABOUT * about + _OPINION * opinion
     applies = expit(logits)
     sentiment = _sentiment(scores.opinion)
     overall = mean_sentiment(applies, sentiment) + _sentiment(scores.overall)
-    return SoftLabels(texts.text, applies, softmax(logits, axis=1), sentiment, overall)
-
-
-def _logits(similarity: np.ndarray, choice: np.ndarray, about: np.ndarray, opinion: np.ndarray) -> np.ndarray:
-    return np.asarray(
-        _INTERCEPT
-        + _SIMILARITY * similarity
-        + _CHOICE * choice.clip(_LEAST_CHOICE)
-        + _ABOUT * np.nan_to_num(about, nan=_UNASKED)
-        + _OPINION * np.nan_to_num(opinion, nan=_UNASKED)
-    )
+    return SoftLabels(texts, applies, softmax(logits, axis=1), sentiment, overall)
 
 
 def _sentiment(opinion: np.ndarray) -> np.ndarray:
@@ -139,42 +146,50 @@ def _sentiment(opinion: np.ndarray) -> np.ndarray:
     return np.nan_to_num(softmax(logits, axis=-1))
 
 
-class _Scorer:
-    """The stage that takes `text` and `similarity`, and returns ModelScores with the column `nli_works`."""
+class _ChoiceStage:
+    """Takes `text` and its similarities as `scores`, and returns log-probabilities as `choice`."""
 
-    def __init__(self, categories: list[Category], load_chooser: Callable[[], Chooser], settings: Settings) -> None:
+    def __init__(self, load_chooser: Callable[[], Chooser]) -> None:
+        self.choose = load_chooser()
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        logits = self.choose(table["text"].to_pylist(), np.array(table["scores"].to_pylist()))
+        return pa.table({"choice": list(log_softmax(logits, axis=1))})
+
+
+class _NliStage:
+    """Takes `text` and its prior logits as `scores`, and returns NliScores with the column `nli_works`."""
+
+    def __init__(self, categories: list[Category], settings: Settings) -> None:
         self.categories = categories
         self.settings = settings
-        self.choose = load_chooser()
         self.entailment = CalibratedEntailment(settings)
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        texts = list(map(spelt_out, table["text"].to_pylist()))
-        similarity = np.array(table["similarity"].to_pylist())
-        choice = log_softmax(self.choose(texts, similarity), axis=1)
+        texts = table["text"].to_pylist()
+        prior = np.array(table["scores"].to_pylist())
 
         # Only the likeliest categories are asked about, so the cost does not grow with their number.
-        unknown = np.zeros_like(similarity)
-        ranked = np.argsort(-_logits(similarity, choice, unknown, unknown), axis=1, kind="stable")
-        about = self._about(texts, ranked[:, : self.settings.candidates])
+        places = np.argsort(np.argsort(-prior, axis=1, kind="stable"), axis=1)
+        about = self._about(texts, (places < self.settings.candidates) & (prior > _WORTH_ASKING))
 
-        may_apply = ~np.isnan(about) & (_logits(similarity, choice, about, about) > _WORTH_AN_OPINION)
+        may_apply = prior + (_ABOUT + _OPINION) * about > _WORTH_AN_OPINION
         names = [category.phrase for category in self.categories]
         opinion = self._opinion(texts, names, may_apply)
         overall = self._opinion(texts, [None], ~may_apply.any(1, keepdims=True))
-        scores = ModelScores(choice, about, opinion, overall[:, 0]).to_table()
+        scores = NliScores(about, opinion, overall[:, 0]).to_table()
         return scores.append_column("nli_works", pa.array([self.entailment.works] * len(texts)))
 
-    def _about(self, texts: list[str], shortlists: np.ndarray) -> np.ndarray:
+    def _about(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
         """A text need only be about a category's name, or about its description."""
         rows, columns, hypotheses = [], [], []
-        for (row, _), column in np.ndenumerate(shortlists):
+        for row, column in np.argwhere(wanted):
             category = self.categories[column]
             for topic in filter(None, [category.phrase, category.description.rstrip(".")]):
                 rows.append(row)
                 columns.append(column)
                 hypotheses.append(self.settings.hypothesis.replace("{}", topic))
-        about = np.full((len(texts), len(self.categories)), np.nan, np.float32)
+        about = np.full(wanted.shape, np.nan, np.float32)
         np.fmax.at(about, (rows, columns), self.entailment([texts[row] for row in rows], hypotheses))
         return about
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.english.phrases import COMPLAINT_NAMES, TOPIC_NAMES
+from pcct_ray.aspects.english.verdicts import nouns_for_the_whole, with_plain_verdicts
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers import naming
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, EmbeddedTexts, RunStage
@@ -35,13 +36,16 @@ class Pool:
     """What the corpus is about, or "" if it has no one subject."""
     sounds_bad: np.ndarray
     """By category: whether its name sounds like a complaint."""
+    wholes: Sequence[str] = ()
+    """The nouns by which the writers mean all that they review."""
 
 
 def embed_pool(
     texts: Sequence[str], examples: Sequence[str], categories: list[Category], settings: Settings, run: RunStage
 ) -> Pool:
     """Embed the pool's texts and the user's examples on the workers, and compare each with the names."""
-    build = partial(_PoolEmbedder, categories, texts[:PROBE], settings)
+    wholes = nouns_for_the_whole(texts, categories)
+    build = partial(_PoolEmbedder, categories, texts[:PROBE], wholes, settings)
     beginnings = [readable(text)[: 2 * LONGEST_TEXT] for text in examples]
     table = run("embeddings", pa.table({"text": [*texts, *beginnings]}), build, _TEXTS_PER_PART, _GIB)
     embedded = EmbeddedTexts.from_table(table)
@@ -49,13 +53,19 @@ def embed_pool(
     similarity = embedded.similarity - embedded.similarity[: len(texts)].mean(0) / 2
     embedded = replace(embedded, similarity=similarity)
     sounds_bad = np.array(table["sounds_bad"][0].as_py())
-    return Pool(embedded[: len(texts)], embedded[len(texts) :], table["subject"][0].as_py(), sounds_bad)
+    return Pool(embedded[: len(texts)], embedded[len(texts) :], table["subject"][0].as_py(), sounds_bad, wholes)
+
+
+def as_models_read(text: str, wholes: Sequence[str]) -> str:
+    """Return the text with words for its emoji, and with its verdicts on the whole made plain."""
+    return with_plain_verdicts(spelt_out(text), wholes)
 
 
 class _PoolEmbedder:
     """Returns EmbeddedTexts. Two more columns repeat what it found of the whole corpus."""
 
-    def __init__(self, categories: list[Category], probe: Sequence[str], settings: Settings) -> None:
+    def __init__(self, categories: list[Category], probe: Sequence[str], wholes: list[str], settings: Settings) -> None:
+        self.wholes = wholes
         self.embedders = [cached_embedder(name, settings) for name in settings.embedders]
         if settings.subject is not None:
             self.subject = settings.subject
@@ -68,7 +78,7 @@ class _PoolEmbedder:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         written = table["text"].to_pylist()
-        texts = list(map(spelt_out, written))
+        texts = [as_models_read(text, self.wholes) for text in written]
         embeddings = [embed(texts) for embed in self.embedders]
         cosines = [embedding @ names.T for embedding, names in zip(embeddings, self.prototypes, strict=True)]
         similarity = np.mean(cosines, axis=0) + self._clause_gain(texts, cosines[0])

@@ -21,10 +21,10 @@ from pcct_ray.corpus.categories import Category, in_learning_order
 from pcct_ray.corpus.labelled import SENTIMENTS
 from pcct_ray.runs.progress import Progress
 
-_FEWEST_UNASKED = 1800
+_FEWEST_UNASKED = 2000
 _LARGEST_POOL = 24_000
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
-_ROUNDS = (0.5, 0.75, 1.0)
+_ROUNDS = (0.6, 1.0)
 """The share of the questions that is asked by the end of each round."""
 _MOST_SEEDS = 20
 _SURE, _MOST_PRAISE = 0.8, 0.15
@@ -71,7 +71,7 @@ def teacher_for(pool: Pool, request: FitRequest, questions: int, run: RunStage, 
         warning := illegible_warning(pool.texts.text[:PROBE].tolist(), categories, settings)
     ):
         progress.warn(warning)
-    return LocalTeacher(categories, _chooser(pool, categories, settings), settings, run, progress)
+    return LocalTeacher(categories, pool.wholes, _chooser(pool, categories, settings), settings, run, progress)
 
 
 def _chooser(pool: Pool, categories: list[Category], settings: Settings) -> Callable[[], Chooser]:
