@@ -2,14 +2,16 @@
 
 import json
 import re
+from itertools import filterfalse
 from typing import Any
 
-import regex
+from pcct_ray.corpus.text import COLUMN_BREAK, UNSPACED_LETTER, mended
 
 _VALUE = re.compile(
     r"""
     [-+$€£(]?\d[\d\s.,:/%+\-TZ)]*(?:\s?(?:[ap]m|UTC))?   # A number, a date or a time.
     | \d{1,2}[-\ ][a-z]{3}[-\ ]\d{2,4}
+    | (?=.{0,50}$) (?=.*\b(?:19|20)\d\d\b) .*?\b\d\d?(?:st|nd|rd|th)?\b.*(?<![.!?])  # A date with words in it.
     | \w+://\S+
     | [^\s@]+@[^\s@]+\.\w+
     | true | false
@@ -17,10 +19,18 @@ _VALUE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_PLACEHOLDER = re.compile(
+    r"""
+    [\[<(]? (?: na | n/a | n\.a\.? | nan | null | none | nil | undefined ) [\]>)]?   # R, pandas, SQL and JavaScript.
+    | [\[<(] \ ? (?: deleted | removed | blank | empty ) (?: \ by\ \w+ )? \ ? [\]>)]
+    | \# (?: n/a | name\? | (?: value | ref | null | num | div/0 | error )! )          # A spreadsheet's errors.
+    | \\N | -99+ | \. | [-\u2013\u2014]*
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _LONGEST_VALUE = 200
 _URL = re.compile(r"\b\w{1,10}://\S+")
 _WORD = re.compile(r"[^\W\d_]\S*")
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _CHARACTERS_A_WORD = 2
 _LONGEST_COUNTED = 2000
 
@@ -31,20 +41,27 @@ def vocabulary(words: str) -> frozenset[str]:
 
 
 def as_text(value: Any) -> str | None:
-    """Any value as text, or None if it is missing."""
+    """Any value as text, mended if it is garbled, or None if it is missing."""
+    if isinstance(value, str):
+        return mended(value)
     if value is None or value != value:  # NaN is how pandas writes a missing value.
         return None
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, list | dict | bool) else str(value)
-    # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return mended(value.decode(errors="replace"))
+    if isinstance(value, list | dict | bool):
+        return mended(json.dumps(value, ensure_ascii=False, default=str))
+    return str(value)
+
+
+def is_blank(text: str) -> bool:
+    """Whether a text is only spaces, or a placeholder that a program writes for a missing one, such as `NA`."""
+    return _PLACEHOLDER.fullmatch(text.strip()) is not None
 
 
 def joined_text(values: list[Any]) -> str | None:
-    """One value as text, or those of several that are filled, with a line break between them."""
-    texts = [as_text(value) for value in values]
-    return texts[0] if len(texts) == 1 else "\n".join(text for text in texts if text and text.strip())
+    """The text of a record's text cells, without those that are blank. It is None if they are all null."""
+    texts = [text for text in map(as_text, values) if text is not None]
+    return COLUMN_BREAK.join(filterfalse(is_blank, texts)) if texts else None
 
 
 def is_value(cell: str) -> bool:
@@ -59,7 +76,7 @@ def count_words(text: str) -> float:
         text = _URL.sub("", text)
     unspaced = 0
     if not text.isascii():
-        text, unspaced = _UNSPACED.subn(" ", text)
+        text, unspaced = UNSPACED_LETTER.subn(" ", text)
     return len(_WORD.findall(text)) + unspaced / _CHARACTERS_A_WORD
 
 

@@ -1,6 +1,7 @@
 """Rows of a CSV or TSV file, whatever its separator and however loosely it is quoted."""
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -10,8 +11,14 @@ from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.corpus.sources import CannotCut
 
 _SEPARATORS = ",\t;|"
+_SEPARATOR_HINT = re.compile(r"sep=(.)\n", re.IGNORECASE)
+_SEPARATED_BY_SPACES = re.compile(r'(?:"\w[^"]*" )+"\w[^"]*"\n|"[^"]*"\n"1" ')  # The top of R's write.table.
 _PROBE_LINES = 200
 _MOST_SKIPPED = 10_000
+# Decoding never gives half of a surrogate pair, so this marks the backslashes that escape, and no others.
+_ESCAPE = "\ud800"
+_BACKSLASH = re.compile(r'\\([\\"])')
+_ESCAPED = re.compile(r'\\"[^",\t;|\n]')  # This quote is neither doubled nor at the end of a cell.
 
 
 def split_rows(
@@ -23,11 +30,10 @@ def split_rows(
     above = min((options.header_row or 1) - 1, _MOST_SKIPPED)
     lines = iter(lines)
     head = list(islice(lines, above + _PROBE_LINES))
-    hint = "".join(head[:1]).rstrip("\n")
-    if len(hint) == 5 and hint.lower().startswith("sep="):
-        separator, head = hint[4], head[1:]
-    else:
-        separator = _likeliest_separator(head[above:])
+    hint = _SEPARATOR_HINT.fullmatch("".join(head[:1]))
+    if hint:
+        del head[0]
+    separator = hint[1] if hint else _likeliest_separator(head[above:])
     spaced = _is_spaced(head[above:], separator)
     if options.no_header and len({len(row) for row in _rows(head, separator, spaced) if row}) > 1:
         spaced = False
@@ -35,11 +41,20 @@ def split_rows(
 
 
 def _likeliest_separator(head: list[str]) -> str:
-    regularity = {separator: _regularity(head, separator) for separator in _SEPARATORS}
-    # In a file of one column, the comma of a header such as "Overall, how was it?" separates nothing.
-    if max(regularity.values()) == (0, 0) and _is_spaced(head, ",") and head[0].rstrip().endswith(("?", ".", "!")):
+    """The separator that gives the most rows of one width, and of two that tie, the wider rows."""
+    if _SEPARATED_BY_SPACES.match("".join(head[:2])):
+        return " "
+    regularity = {}
+    for separator in _SEPARATORS:
+        widths = [len(row) for row in _rows(head, separator, _is_spaced(head, separator)) if row]
+        wide = Counter(width for width in widths if width > 1)
+        # A separator seen in a minority of the rows is punctuation in a file of one column.
+        if 2 * wide.total() > len(widths):
+            regularity[separator] = max((rows, width) for width, rows in wide.items())
+    # So is the comma of a header such as "Overall, how was it?".
+    if not regularity and _is_spaced(head, ",") and head[0].rstrip().endswith(("?", ".", "!")):
         return "\t"
-    return max(regularity, key=regularity.__getitem__)
+    return max(regularity, key=regularity.__getitem__, default=",")
 
 
 def _is_spaced(lines: list[str], separator: str) -> bool:
@@ -47,41 +62,46 @@ def _is_spaced(lines: list[str], separator: str) -> bool:
     return any(0 < line.count(separator) == line.count(f"{separator} ") for line in lines[:1])
 
 
-def _regularity(head: list[str], separator: str) -> tuple[int, int]:
-    """How many rows share the commonest width above one, and that width."""
-    widths = [len(row) for row in _rows(head, separator, _is_spaced(head, separator)) if row]
-    wide = Counter(width for width in widths if width > 1)
-    width, rows = max(wide.items(), key=lambda item: item[::-1], default=(0, 0))
-    # A separator seen in a minority of the rows is punctuation in a file of one column.
-    return (rows, width) if 2 * wide.total() > len(widths) else (0, 0)
-
-
 def _rows(lines: Iterable[str], separator: str, spaced: bool, is_cut: bool = False) -> Iterator[list[str]]:
-    """Parse strictly. Where a quote is stray, take that one line literally, so that it swallows no later row."""
+    """Parse strictly, with quotes doubled or escaped by a backslash, whichever fitted last.
+
+    Where neither fits, a quote is stray. That one line is taken literally, so that it swallows no later row.
+    """
     lines = iter(lines)
     again: deque[str] = deque()
     taken: list[str] = []
     width = 0
+    with_escapes = is_retry = False
 
     def feed() -> Iterator[str]:
         while (line := again.popleft() if again else next(lines, None)) is not None:
             taken.append(line)
-            yield line
+            yield _BACKSLASH.sub(_ESCAPE + r"\1", line) if with_escapes else line
 
     while True:
+        reader = csv.reader(feed(), delimiter=separator, escapechar=_ESCAPE, skipinitialspace=spaced, strict=True)
         try:
-            for row in csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=spaced):
+            for row in reader:
+                written = "".join(taken)
+                if '\\"' in written and not is_retry:
+                    seems_escaped = written.count('"') % 2 or _ESCAPED.search(written)
+                    if len(row) != width or (seems_escaped and not with_escapes):
+                        raise csv.Error("the other kind of quoting")
                 if len(taken) > 1 and _are_whole_rows(taken, separator, width or len(row)):
                     raise csv.Error("two stray quotes")
                 taken.clear()
                 width = len(row) or width
+                is_retry = False
                 yield row
             return
         except csv.Error as error:
             if is_cut and str(error) == "unexpected end of data":
                 raise CannotCut from None  # The cut lies inside a quoted cell.
-            yield _literal_cells(taken[0], separator, width)
-            again.extendleft(reversed(taken[1:]))
+            if is_retry or '\\"' in "".join(taken):
+                with_escapes, is_retry = not with_escapes, not is_retry
+            if not is_retry:
+                yield _literal_cells(taken.pop(0), separator, width)
+            again.extendleft(reversed(taken))
             taken.clear()
 
 
@@ -97,14 +117,11 @@ def _literal_cells(line: str, separator: str, width: int) -> list[str]:
 
 def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
     """Whether the lines of one quoted cell are each a row of the table, caught between two stray quotes."""
-    if width < 2:
+    if width < 2 or any(separator not in line for line in lines):
         return False
-    rows = [_literal_cells(lines[0], separator, width)]
-    for line in lines[1:]:
-        rows.append(line.rstrip("\n").split(separator))
-        # A space after a separator makes it punctuation, and the text can have any number of those.
-        if separator != "\t":
-            rows[-1] = _without_punctuation(rows[-1], separator)
+    # A space after a separator makes it punctuation, and the text can have any number of those.
+    cell_end = "\t" if separator == "\t" else re.escape(separator) + "(?! )"
+    rows = [_literal_cells(lines[0], separator, width), *(re.split(cell_end, line.rstrip("\n")) for line in lines[1:])]
     if any(len(row) != width for row in rows):
         return False
     if separator == "\t":
@@ -112,13 +129,3 @@ def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
     has_values = any(all(map(is_value, column)) for column in zip(*rows, strict=True))
     # Two lines of two cells are too little to tell a row from a price, such as "4,50 for a tea".
     return has_values and (len(rows) > 2 or width > 2)
-
-
-def _without_punctuation(cells: list[str], separator: str) -> list[str]:
-    joined = cells[:1]
-    for cell in cells[1:]:
-        if cell.startswith(" "):
-            joined[-1] += separator + cell
-        else:
-            joined.append(cell)
-    return joined

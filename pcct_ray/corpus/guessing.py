@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from pcct_ray.corpus.cells import count_words
+from pcct_ray.corpus.cells import count_words, is_blank, is_value
 from pcct_ray.corpus.columns import column_names, find_column, walk
 from pcct_ray.corpus.roles import Role, is_plain_text_name, names_another_writer, names_product, names_reviews, role_of
 from pcct_ray.errors import PcctError, quoted
@@ -13,6 +13,7 @@ _WORDS_OF_PROSE = 5
 _WORDS_OF_A_NAME = 2.5
 _WORDS_OF_A_CODE = 1.5
 _CLEAR_LEAD = 3
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -75,14 +76,16 @@ def profile_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
         top_level.update(row)
         for name, value in walk(row):
             found = texts.setdefault(name, [])
-            if isinstance(value, str) and value.strip():
+            if value is None or (isinstance(value, str) and is_blank(value)):
+                continue
+            filled.add(name)
+            if isinstance(value, str):
                 found.append(value)
-            if value is not None and (not isinstance(value, str) or value.strip()):
-                filled.add(name)
-    return [
-        Column(name, tuple(found), sum(map(count_words, found)), name not in top_level, name not in filled)
-        for name, found in texts.items()
-    ]
+    columns = []
+    for name, found in texts.items():
+        words = sum(count_words(text) for text in found if not is_value(text))
+        columns.append(Column(name, tuple(found), words, name not in top_level, name not in filled))
+    return columns
 
 
 def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> Guess:
@@ -136,59 +139,41 @@ def _warning(best: Column, columns: list[Column], source: str) -> str | None:
 
 def _candidates(columns: list[Column]) -> list[Column]:
     """The columns with words in them, less those that a better column shows to be something else."""
-    found = _without_copies([column for column in columns if column.words])
+    by_texts: dict[tuple[str, ...], Column] = {}  # A copy is no rival, so of equal columns only the best named stays.
+    for column in sorted(
+        columns, key=lambda column: (column.nested, not column.is_plainly_named, column.role is not Role.TEXT)
+    ):
+        by_texts.setdefault(column.texts, column)
+    found = [column for column in columns if column.words and by_texts[column.texts] is column]
     named = [column for column in found if column.is_named_text]
-    has_reviews = any(names_reviews(column.name) for column in named)
+    set_aside = set()
     if named or any(names_reviews(column.name) for column in found):
-        found = _without(found, Role.REPLY, Role.PERSON)
-    if has_reviews:
-        found = _without(found, Role.DESCRIPTION, Role.DETAIL)
+        set_aside |= {Role.REPLY, Role.PERSON}
+    if any(names_reviews(column.name) for column in named):
+        set_aside |= {Role.DESCRIPTION, Role.DETAIL}
     if named and any(names_product(column.name) and not column.nested for column in columns):
-        found = _without(found, Role.DESCRIPTION)
+        set_aside.add(Role.DESCRIPTION)
+    found = [column for column in found if column.role not in set_aside]
     if any(not column.repeats for column in named):
         found = [column for column in found if column.role is Role.TEXT or not column.repeats]
     if named or any(column.is_writers and column.is_prose and column.may_be_text for column in found):
         found = [column for column in found if column.is_writers]
-    found = _narrowed(found, lambda column: column.role is not Role.PERSON or not _has_rival(column, found))
-    return _outermost(found)
-
-
-def _without(columns: list[Column], *roles: Role) -> list[Column]:
-    return [column for column in columns if column.role not in roles]
-
-
-def _without_copies(columns: list[Column]) -> list[Column]:
-    """Of columns with the same texts, only the best named, as a copy is no rival."""
-    by_texts: dict[tuple[str, ...], Column] = {}
-    for column in sorted(columns, key=_name_rank):
-        by_texts.setdefault(column.texts, column)
-    return [column for column in columns if by_texts[column.texts] is column]
-
-
-def _name_rank(column: Column) -> tuple[bool, bool, bool]:
-    return column.nested, not column.is_plainly_named, column.role is not Role.TEXT
-
-
-def _outermost(columns: list[Column]) -> list[Column]:
-    """The record's own fields if its text is among them, as what is nested may be a quotation or a rating's note."""
-    own = [column for column in columns if not column.nested]
-    nested_words = max((column.total_words for column in columns if column.nested), default=0)
-    has_text = any(
-        column.is_named_text or (column.may_be_text and column.total_words >= nested_words) for column in own
-    )
-    return own if has_text else columns
-
-
-def _has_rival(person: Column, columns: list[Column]) -> bool:
-    return any(column is not person and column.may_be_text for column in columns)
+    if any(column.may_be_text for column in found):
+        found = [column for column in found if column.role is not Role.PERSON]
+    # What is nested may be a quotation or a rating's note, so the record's own fields win if its text is among them.
+    own = [column for column in found if not column.nested]
+    nested_words = max((column.total_words for column in found if column.nested), default=0)
+    if any(column.is_named_text or (column.may_be_text and column.total_words >= nested_words) for column in own):
+        return own
+    return found
 
 
 def _rivals(candidates: list[Column]) -> list[Column]:
     """The longest column and those that could as well be the text, narrowed by their names."""
     longest = max(candidates, key=lambda column: column.words)
     close = [column for column in candidates if column.words * _CLEAR_LEAD >= longest.words]
-    close = _narrowed(close, lambda column: column.role is Role.TEXT)
-    close = _narrowed(close, lambda column: column.is_plainly_named)
+    close = narrowed(close, lambda column: column.role is Role.TEXT)
+    close = narrowed(close, lambda column: column.is_plainly_named)
     if len(close) > 1 or close[0].is_plainly_named or names_reviews(close[0].name):
         return close
     if close[0].role is Role.TEXT:
@@ -218,9 +203,9 @@ def _empty_text_columns(columns: list[Column], rivals: list[Column]) -> list[str
     return [name for name in empty if is_plain_text_name(name) or "review" in name.lower()]
 
 
-def _narrowed(columns: list[Column], test: Callable[[Column], bool]) -> list[Column]:
-    """The columns that pass the test, or all of them if none does."""
-    return list(filter(test, columns)) or columns
+def narrowed(items: list[Item], test: Callable[[Item], bool]) -> list[Item]:
+    """The items that pass the test, or all of them if none does."""
+    return list(filter(test, items)) or items
 
 
 def _listed(columns: list[Column]) -> str:

@@ -20,8 +20,7 @@ from pcct_ray.corpus.formats import find_sources, read_rows
 from pcct_ray.corpus.formulas import restored
 from pcct_ray.corpus.guessing import guess_text_column
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.corpus.rows import PROBE_ROWS, Unreadable
-from pcct_ray.corpus.sources import Source
+from pcct_ray.corpus.sources import PROBE_ROWS, Source, Unreadable
 from pcct_ray.errors import PcctError, quoted
 
 SENTIMENTS = ("negative", "neutral", "positive")
@@ -56,7 +55,10 @@ def read_labelled(
     """Read a gold or examples file, whose categories must be among those `known`."""
     columns = columns or LabelColumns()
     found = []
-    for source in _without_summaries(find_sources([name], None, options, columns.text, [columns.label or ""]).sources):
+    sources = find_sources([name], None, options, columns.text, [columns.label or ""]).sources
+    for source in sources:
+        if source is not sources[0] and _is_summary(source):
+            continue
         rows = []
         for position, row in enumerate(read_rows(source)):
             if isinstance(row, Unreadable):
@@ -106,13 +108,10 @@ def digest(rows: Sequence[Labelled]) -> str | None:
     return hashlib.sha256(json.dumps(list(map(astuple, rows))).encode()).hexdigest() if rows else None
 
 
-def _without_summaries(sources: list[Source]) -> list[Source]:
-    """Leave out the sheets of findings that follow the labels in an exported workbook."""
-    summaries = [source for source in sources[1:] if source.sheet in ("categories", "groups", "trends", "drivers")]
-    return [source for source in sources if source not in summaries or not _is_summary(source)]
-
-
 def _is_summary(source: Source) -> bool:
+    """Whether this is one of the sheets of findings that follow the labels in an exported workbook."""
+    if source.sheet not in ("categories", "groups", "trends", "drivers"):
+        return False
     first = next(read_rows(source), None)
     return first is None or (isinstance(first, dict) and {"records", "low", "high"} <= first.keys())
 

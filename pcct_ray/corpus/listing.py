@@ -5,16 +5,24 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 
 import wcmatch.glob
 
 from pcct_ray.corpus.sources import Source, format_of
 from pcct_ray.corpus.unpacking import archive_members, reading
 from pcct_ray.errors import PcctError, quoted
+from pcct_ray.runs.ownership import owned_entries
+from pcct_ray.runs.record import FILE, read_record
 from pcct_ray.runs.storage import Location
 
 _KINDS = "CSV, TSV, JSON Lines, JSON, Parquet, xlsx or txt"
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
+_EXPORTS = [
+    f"{name}.{ending}"
+    for name in ("segments", "records", "uncertain", "random", "preferences")
+    for ending in ("csv", "xlsx")
+]
 _DOCUMENTATION = re.compile(r"(read[ _-]?me|licen[cs]e|changelog|copying|citation)(\W.*|_.*)?\.te?xt", re.IGNORECASE)
 
 
@@ -48,13 +56,20 @@ def list_files(inputs: Sequence[str], output: Location | None = None) -> Listing
     for name in inputs:
         for file in _expand(name, output, listing):
             files[posixpath.normpath(file.path)] = file
+    if not files:
+        raise PcctError(f"There is no {_KINDS} file in {', '.join(inputs)}, other than a job's results. Name the data.")
     common = posixpath.commonpath([posixpath.dirname(path).lstrip("/") for path in files])
+    sources = []
     for path, file in sorted(files.items()):
-        source = Source(file, path.lstrip("/").removeprefix(common).lstrip("/"), _known_format(file))
-        listing.sources += _members(source, listing) if source.format == "zip" else [source]
-    has_data = not all(_DOCUMENTATION.fullmatch(source.file_name) for source in listing.sources)
-    found, listing.sources = listing.sources, []
-    for source in found:
+        kind = format_of(file.name)
+        if kind is None:
+            raise PcctError(
+                f"Cannot tell the format of {file.name} from its name. Save it as {_KINDS}, with that ending."
+            )
+        source = Source(file, path.lstrip("/").removeprefix(common).lstrip("/"), kind)
+        sources += _members(source, listing) if kind == "zip" else [source]
+    has_data = not all(_DOCUMENTATION.fullmatch(source.file_name) for source in sources)
+    for source in sources:
         if has_data and _DOCUMENTATION.fullmatch(source.file_name) and not listing.was_named(source):
             listing.skip(source.name, "a file of such a name is read only if you name it as an input")
         else:
@@ -67,22 +82,27 @@ def _expand(name: str, output: Location | None, listing: Listing) -> list[Locati
         raise PcctError("The name of an input is empty. Name a file or a folder; the current folder is named by a dot.")
     location = Location.parse(name)
     if location.is_folder():
-        return _folder_files(name, location, output, listing)
-    files = [location] if location.exists() else matching_files(location)
-    if not files:
+        return _folder_files(location, output, listing)
+    if location.exists():
+        files = [location]
+    elif matches := matching_files(location):
+        files = _without_results(matches, _fixed_folder(location), listing)
+    else:
         raise PcctError(f"{name} does not exist. Check the path; it was looked for at {location}.")
     listing.named.update(file.path for file in files)
     return files
 
 
-def _folder_files(name: str, folder: Location, output: Location | None, listing: Listing) -> list[Location]:
+def _folder_files(folder: Location, output: Location | None, listing: Listing) -> list[Location]:
     files = folder.files()
     if output and not output.contains(folder):
         files = [file for file in files if not output.contains(file)]
+    if any(file.name == FILE for file in files):
+        files = _without_results(files, folder, listing)
     by_name = {posixpath.relpath(file.path, folder.path): file for file in files}
     names = _with_known_endings(list(by_name), listing)
-    if not names:
-        raise PcctError(f"The folder {name} holds no {_KINDS} file. Name a folder that does, or a file.")
+    if files and not names:
+        raise PcctError(f"The folder {folder} holds no {_KINDS} file. Name a folder that does, or a file.")
     loose = [name for name in names if format_of(name) != "zip"]
     if all(_DOCUMENTATION.fullmatch(posixpath.basename(name)) for name in loose):
         return [by_name[name] for name in names]
@@ -90,6 +110,18 @@ def _folder_files(name: str, folder: Location, output: Location | None, listing:
     for archive in sorted(set(names) - set(loose)):
         listing.skip(archive, "an archive beside other files is read only if you name it as an input")
     return [by_name[name] for name in loose]
+
+
+def _without_results(files: list[Location], top: Location, listing: Listing) -> list[Location]:
+    """Leave out what a job wrote or exported into a folder at or below `top`. The user's own files there stay."""
+    folders = {folder for file in files for folder in PurePosixPath(file.path).parents}
+    for folder in sorted(folder for folder in folders if folder.is_relative_to(top.path)):
+        if record := read_record(top.at(str(folder))):
+            listing.skip(folder.name, "the results of an earlier job are no input")
+            names = [FILE, *owned_entries(record), "work", *_EXPORTS]
+            results = tuple(f"{folder / name}/" for name in names)
+            files = [file for file in files if not f"{PurePosixPath(file.path)}/".startswith(results)]
+    return files
 
 
 def _members(archive: Source, listing: Listing) -> list[Source]:
@@ -126,14 +158,11 @@ def matching_files(pattern: Location) -> list[Location]:
     if not pattern.scheme:
         paths = glob.glob(pattern.path, recursive=True)  # noqa: PTH207  Path.glob takes no absolute pattern
         return [file for file in map(pattern.at, paths) if file.info.is_file]
-    fixed, *wild = re.split(r"[*?\[]", pattern.path, maxsplit=1)
-    candidates = pattern.at(posixpath.dirname(fixed)).files() if wild else []
+    candidates = _fixed_folder(pattern).files() if glob.has_magic(pattern.path) else []
     matcher = wcmatch.glob.compile(pattern.path, flags=wcmatch.glob.GLOBSTAR | wcmatch.glob.FORCEUNIX)
     return [file for file in candidates if matcher.match(file.path)]
 
 
-def _known_format(file: Location) -> str:
-    found = format_of(file.name)
-    if found is None:
-        raise PcctError(f"Cannot tell the format of {file.name} from its name. Save it as {_KINDS}, with that ending.")
-    return found
+def _fixed_folder(pattern: Location) -> Location:
+    """The folder above a glob's first wildcard."""
+    return pattern.at(re.split(r"[*?\[]", pattern.path)[0]).parent

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from typing import Any
 
 from pcct_ray.corpus.categories import Category, nested_categories
-from pcct_ray.corpus.cells import count_filled
+from pcct_ray.corpus.cells import count_filled, vocabulary
 from pcct_ray.corpus.decoding import read_small_text
 from pcct_ray.corpus.delimited import split_rows
 from pcct_ray.corpus.formats import find_sources
-from pcct_ray.corpus.list_headers import column_order, is_header, is_header_line, split_header
+from pcct_ray.corpus.roles import has_word, name_words
 from pcct_ray.corpus.sources import format_of
 from pcct_ray.corpus.unpacking import reading
 from pcct_ray.corpus.workbooks import sheet_cells
@@ -28,6 +28,14 @@ _HASHTAG = re.compile(r"\s*#\w+\s*(?:[:,;\t]|$)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _DASH = re.compile(r"\s(?:-{1,2}|\u2013|=)\s|\u2014")
 _WRAPPED = re.compile(r"(\*\*|__|[`\"'])(.+)\1")
+# Each pair of sets has the words that are enough by themselves, and then those that may also be real entries.
+_ONLY_NAME_TITLES = vocabulary("category categories topic topics aspect aspects themes labels entity entities")
+_NAME_TITLES = _ONLY_NAME_TITLES | vocabulary("name theme label class tag code issue intent brand product company item")
+_ONLY_REMARK_TITLES = vocabulary("description desc definition meaning keyword alias aliases synonym known aka")
+_REMARK_TITLES = _ONLY_REMARK_TITLES | vocabulary("explanation detail note comment example variant spelling nickname")
+_NUMBER_TITLES = vocabulary("id no nr number index")
+_THINGS = vocabulary("name brand product company item code class issue")
+_MOST_TITLE_ROWS = 5
 
 
 def read_categories(name: str, fewest: int = 2) -> list[Category]:
@@ -56,7 +64,7 @@ def read_list(name: str, what: str, headers: Collection[str], *, hashtags: bool 
         return _from_cells([line.strip("|").split("|") for line in filled], headers)
     rows = list(split_rows(lines)[1])
     is_table = name.lower().endswith((".csv", ".tsv")) and ":" not in re.split(r"[,;\t\n]", "\n".join(filled))[0]
-    if is_table or (rows and len(rows[0]) > 1 and is_header(rows[0], (), rows[1:])):
+    if is_table or (rows and len(rows[0]) > 1 and _is_header(rows[0], (), rows[1:])):
         return _from_cells(rows, headers)
     return _from_lines(filled, headers)
 
@@ -87,7 +95,12 @@ def _from_lines(lines: list[str], headers: Collection[str]) -> list[Entry]:
     if not entries:
         return []
     is_heading = lines[0].endswith(":") and [bool(_LIST_MARK.match(line)) for line in lines[:2]] == [False, True]
-    return entries[1:] if is_heading or is_header_line(*entries[0], headers) else entries
+    name, remark = entries[0]
+    if remark:
+        is_header = _has_word(name, _NAME_TITLES) and " " not in remark and _has_word(remark, _ONLY_REMARK_TITLES)
+    else:  # Few plain lists have a header, so `brand` alone is a name.
+        is_header = bool(headers) and name.casefold() in {*headers, *_ONLY_NAME_TITLES} - _THINGS
+    return entries[1:] if is_heading or is_header else entries
 
 
 def _from_line(line: str, *, at_dash: bool) -> Entry:
@@ -96,22 +109,21 @@ def _from_line(line: str, *, at_dash: bool) -> Entry:
     name, colon, remark = line.replace("\t", ":", ":" not in line).partition(":")
     if at_dash and not colon:
         name, remark = [*_DASH.split(line, maxsplit=1), ""][:2]
-    return _bare(name), remark.strip()
-
-
-def _bare(name: str) -> str:
-    """A name without the quotes, the emphasis or the comma that a list gave it."""
     name = name.strip().rstrip(",;").strip()
     wrapped = _WRAPPED.fullmatch(name)
-    return wrapped[2].strip() if wrapped else name
+    return wrapped[2].strip() if wrapped else name, remark.strip()
 
 
 def _from_cells(rows: list[list[str]], headers: Collection[str]) -> list[Entry]:
     rows = [[cell.strip() for cell in row] for row in rows if count_filled(row)]
-    header, rows = split_header(rows, headers)
+    header: list[str] = []
+    for position, row in enumerate(rows[:-1][:_MOST_TITLE_ROWS]):
+        if all(_is_title(title, row) for title in rows[:position]) and _is_header(row, headers, rows[position + 1 :]):
+            header, rows = row, rows[position + 1 :]
+            break
     if all(count_filled(row) == 1 for row in rows):
         return _from_lines(["".join(row) for row in rows], ())
-    order = column_order(header, rows)
+    order = _column_order(header, rows)
     entries = []
     for row in rows:
         cells = [row[column] for column in order if column < len(row) and row[column]]
@@ -121,6 +133,64 @@ def _from_cells(rows: list[list[str]], headers: Collection[str]) -> list[Entry]:
             name, _ = _from_line(cells[0], at_dash=False)
             entries.append((name, ", ".join(cells[1:])))
     return entries
+
+
+def _is_header(row: list[str], headers: Collection[str], below: list[list[str]]) -> bool:
+    """Whether a row of a table has the titles of its columns. A first cell among the `headers` settles it."""
+    cells = [cell.strip() for cell in row if cell.strip()]
+    if not cells or any(":" in cell for cell in cells):
+        return False
+    if cells[0].casefold() in {*headers, *_ONLY_NAME_TITLES}:
+        return True
+    is_name = [_has_word(cell, _NAME_TITLES) for cell in cells]
+    stands_out = cells[0][0].isupper() and not any("".join(other)[:1].isupper() for other in below)
+    if is_name[0] and (stands_out or name_words(cells[0])[1:] in (["name"], ["names"])):
+        return True
+    if len(cells) == 1:
+        return False
+    if _is_number_title(cells[0]) or _has_word(cells[1], _ONLY_REMARK_TITLES) or cells[1].casefold() == "name":
+        return True
+    if cells[0].casefold() in _NAME_TITLES - _THINGS or (is_name[1] and _has_word(cells[0], _ONLY_REMARK_TITLES)):
+        return True
+    return is_name[0] and any(_has_word(cell, _REMARK_TITLES) or _is_number_title(cell) for cell in cells[1:])
+
+
+def _column_order(header: list[str], rows: list[list[str]]) -> list[int]:
+    """The positions of the names' column and then of the remarks', without those that only number the rows."""
+    titles = [*header, *[""] * max(map(len, rows))]
+    columns = list(range(max(map(len, rows))))
+    columns = [column for column in columns if not _numbers_rows(titles[column], column, rows)] or columns
+    titled = [column for column in columns if not _has_word(titles[column], _REMARK_TITLES)]
+    named = [column for column in titled if _has_word(titles[column], _NAME_TITLES - {"code"})]
+    if not named:
+        return columns
+    first = next((column for column in named if "name" in name_words(titles[column])), named[0])
+    others = [column for column in columns if column != first and titles[column].casefold() != "code"]
+    remarks = [column for column in others if column not in titled or not titles[column]]
+    return [first, *(remarks if set(others) - set(titled) else others)]
+
+
+def _is_title(row: list[str], header: list[str]) -> bool:
+    """Whether a row above a header is a title. Above a header of one cell, a single word is rather a name."""
+    return count_filled(row) < count_filled(header) or (count_filled(row) == 1 and len("".join(row).split()) > 1)
+
+
+def _numbers_rows(title: str, column: int, rows: list[list[str]]) -> bool:
+    """Whether a column identifies the rows. Numbers beside a name are its synonyms, as "737" is."""
+    if _is_number_title(title):
+        return True
+    cells = [row[column] for row in rows if column < len(row) and row[column]]
+    return column == 0 and not _has_word(title, {"name"}) and all(re.fullmatch(r"\d+[.)]?", cell) for cell in cells)
+
+
+def _is_number_title(title: str) -> bool:
+    return title == "#" or title.casefold().rstrip(".") in _NUMBER_TITLES or name_words(title)[-1:] == ["id"]
+
+
+def _has_word(title: str, known: Collection[str]) -> bool:
+    """Whether a short title has one of the words, in the singular or the plural."""
+    words = name_words(title)
+    return len(words) <= 3 and has_word(words, known)
 
 
 def _from_json(content: Any, name: str, headers: Collection[str]) -> list[Entry]:
@@ -133,7 +203,7 @@ def _from_json(content: Any, name: str, headers: Collection[str]) -> list[Entry]
     if isinstance(content, list) and all(isinstance(item, dict) for item in content):
         keys = list({key: None for item in content for key in item})
         rows = [[_json_cell(item.get(key)) for key in keys] for item in content]
-        if is_header(keys, headers, rows):
+        if _is_header(keys, headers, rows):
             return _from_cells([keys, *rows], headers)
     raise PcctError(f"{name} must hold a list of names, or an object with a few words for each name.")
 

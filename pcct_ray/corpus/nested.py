@@ -5,12 +5,10 @@ from itertools import chain, islice
 from typing import Any
 
 from pcct_ray.corpus.columns import MAX_DEPTH, cell, match_text_columns, walk
-from pcct_ray.corpus.guessing import Column, profile_columns
-from pcct_ray.corpus.json_tables import Object, with_tables_as_lists
-from pcct_ray.corpus.json_values import read_values
+from pcct_ray.corpus.guessing import Column, narrowed, profile_columns
+from pcct_ray.corpus.json_values import Object, read_values, with_tables_as_lists
 from pcct_ray.corpus.roles import Role, role_of
-from pcct_ray.corpus.rows import PROBE_ROWS, Row, Unreadable
-from pcct_ray.corpus.sources import Source
+from pcct_ray.corpus.sources import PROBE_ROWS, Row, Source, Unreadable
 from pcct_ray.errors import PcctError, quoted
 
 Path = tuple[str, ...]
@@ -29,22 +27,19 @@ def json_rows(source: Source) -> Iterator[Row]:
             head, is_document = head[0], False
     objects = [value for value in head[:PROBE_ROWS] if isinstance(value, dict)]
     paths = _record_paths(objects, source, is_document and ".json." in f"{source.file_name.lower()}.")
+    asked_for = [name.strip() for name in (*(source.text_column or "").split(","), *source.keep) if name.strip()]
     for value in chain(head, values):
         if not paths or not isinstance(value, dict) or all(cell(value, path[0]) is None for path in paths):
             yield _row(value)
             continue
         for path in paths:
-            yield from _rows_under(value, path, _asked_for(source), ".".join(path))
+            yield from _rows_under(value, path, asked_for, ".".join(path))
 
 
 def _row(value: Any) -> Row:
     if isinstance(value, dict | Unreadable):
         return value
     return {"text": value} if isinstance(value, str) else Unreadable("not a JSON object")
-
-
-def _asked_for(source: Source) -> list[str]:
-    return [name.strip() for name in (*(source.text_column or "").split(","), *source.keep) if name.strip()]
 
 
 def _rows_under(value: Object, path: Path, asked_for: list[str], prefix: str) -> Iterator[Row]:
@@ -77,12 +72,8 @@ def _record_paths(objects: list[Object], source: Source, is_document: bool) -> l
     _collect_levels(objects, (), levels)
     if len(levels) == 1:
         return []
-    if source.text_column:
-        paths = _levels_with(source.text_column, levels, is_document)
-        if paths:
-            return [path for path in paths if path]
-    path = _level_with_text(levels, source.name, is_document)
-    return [path] if path else []
+    paths = _levels_with(source.text_column, levels, is_document) if source.text_column else []
+    return list(filter(None, paths or [_level_with_text(levels, source.name, is_document)]))
 
 
 def _collect_levels(objects: list[Object], path: Path, levels: Levels) -> None:
@@ -106,41 +97,35 @@ def _levels_with(wanted: str, levels: Levels, is_document: bool) -> list[Path]:
         lowered = {name.lower() for name in names + whole_paths}
         if match_text_columns(wanted, names) or all(part.strip().lower() in lowered for part in wanted.split(",")):
             paths.append(path)
-    paths = [path for path in paths if not _holds_replies(path)] or paths
+    paths = narrowed(paths, lambda path: not _holds_replies(path))
     if is_document and any(path and not _holds_replies(path) for path in paths):
         paths = [path for path in paths if path]  # The `message` of an API's page is not its one record.
-    return [path for path in paths if len(path) == min(map(len, paths))]
+    return _outermost(paths)
 
 
 def _level_with_text(levels: Levels, source: str, is_document: bool) -> Path:
     """Go down from the top for as long as the text is further in."""
-    texts = {path: _best_text(objects) for path, objects in levels.items()}
-    path: Path = ()
+    texts: dict[Path, Column] = {}
+    for path, objects in levels.items():
+        if columns := [column for column in profile_columns(objects) if column.may_be_text]:
+            texts[path] = max(columns, key=lambda column: (column.is_named_text, column.total_words))
+    path = ()
     while True:
-        below = {
-            other: text
-            for other, text in texts.items()
-            if text and len(other) > len(path) and other[: len(path)] == path
-        }
-        inner = [
-            other
-            for other, text in below.items()
-            if _outweighs(other, text, texts[path], is_page=is_document and not path)
-        ]
-        inner = [other for other in inner if _is_named(other, below[other])] or inner
-        inner = [other for other in inner if _names_reviews(other)] or inner
-        inner = [other for other in inner if len(other) == min(map(len, inner))]
+        below = [other for other in texts if other != path and other[: len(path)] == path]
+        is_page = is_document and not path
+        inner = [other for other in below if _outweighs(other, texts[other], texts.get(path), is_page=is_page)]
         if not inner:
             return path
+        inner = narrowed(inner, lambda other: _is_named(other, texts[other]))
+        inner = _outermost(narrowed(inner, _names_reviews))
         if len(inner) > 1:
-            names = [".".join([*other, below[other].name]) for other in inner]
+            names = [".".join([*other, texts[other].name]) for other in inner]
             raise PcctError(f"In {source}, each of {quoted(names)} could be the text. Choose one with --text-column.")
         [path] = inner
 
 
-def _best_text(objects: list[Object]) -> Column | None:
-    columns = [column for column in profile_columns(objects) if column.may_be_text]
-    return max(columns, key=lambda column: (column.is_named_text, column.total_words), default=None)
+def _outermost(paths: list[Path]) -> list[Path]:
+    return [path for path in paths if len(path) == min(map(len, paths))]
 
 
 def _outweighs(path: Path, inner: Column, outer: Column | None, *, is_page: bool) -> bool:

@@ -1,26 +1,35 @@
 """Records: the text and the kept columns of each row of each source."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby, islice
 from typing import Any
 
 import pyarrow as pa
 
 from pcct_ray.corpus.cells import as_text as as_text
 from pcct_ray.corpus.cells import joined_text
-from pcct_ray.corpus.columns import cell, column_names, match_column, require_text_columns
-from pcct_ray.corpus.decoding import encoding_warnings
-from pcct_ray.corpus.formats import find_sources, read_rows
+from pcct_ray.corpus.columns import (
+    cell,
+    column_names,
+    match_column,
+    match_text_columns,
+    require_column,
+    require_text_columns,
+)
+from pcct_ray.corpus.formats import find_sources, parquet_file, read_rows
 from pcct_ray.corpus.guessing import guess_text_column
-from pcct_ray.corpus.heads import read_heads
-from pcct_ray.corpus.kept import kept_field, kept_values
+from pcct_ray.corpus.listing import Listing
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.corpus.rows import Unreadable
-from pcct_ray.corpus.sources import Source
+from pcct_ray.corpus.roles import Role, role_of
+from pcct_ray.corpus.sources import PROBE_ROWS, Source, Unreadable
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.retries import retried
 from pcct_ray.runs.storage import Location
+
+Head = list[dict[str, Any]]
+"""The first rows of a table."""
 
 MAX_CHARACTERS = 1_000_000
 _MOST_DOUBTS = 5
@@ -61,18 +70,23 @@ class Table:
 
     def records(self, kept: pa.Schema | None = None) -> Iterator[Record]:
         """Read every row, with the columns that `kept` names, in its types."""
-        fields = [(match_column(field.name, self.columns) or field.name, field) for field in kept or ()]
+        fields = [
+            (field.name, match_column(field.name, self.columns), field.type == pa.string()) for field in kept or ()
+        ]
         partitions = self.source.partitions
         for position, row in enumerate(read_rows(self.source)):
+            fault = None
             if isinstance(row, Unreadable):
-                yield Record(self.source.name, position, None, kept_values(partitions, fields), row.why)
-                continue
-            values = kept_values(partitions | row if partitions else row, fields)
+                fault, row = row.why, {}
+            row = partitions | row if partitions else row
+            values = {}
+            for name, column, is_text in fields:
+                value = cell(row, column or name)
+                values[name] = as_text(value) if is_text else value
             texts = [cell(row, column) for column in self.text_columns]
             if any(isinstance(text, list | dict) for text in texts):
-                yield Record(self.source.name, position, None, values, "the text is a list or an object")
-            else:
-                yield Record(self.source.name, position, joined_text(texts), values)
+                fault = "the text is a list or an object"
+            yield Record(self.source.name, position, None if fault else joined_text(texts), values, fault)
 
 
 @dataclass(frozen=True)
@@ -123,7 +137,7 @@ def open_corpus(
     listing = find_sources(inputs, output, options, text_column, keep)
     tables: list[Table] = []
     doubts: dict[str, str] = {}
-    for source, rows in read_heads(listing, text_column, besides):
+    for source, rows in _heads(listing, text_column, besides):
         columns = list(dict.fromkeys([*column_names(rows), *source.partitions]))
         if source.format == "text":
             text_columns = ["text"]
@@ -138,26 +152,105 @@ def open_corpus(
     if not tables:
         advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
         raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
-    kept = {name: kept_field(name, {table.source: table.columns for table in tables}) for name in keep}
+    kept = {name: _kept_type(name, tables) for name in keep}
     warnings = [*listing.warnings(), *list(doubts.values())[:_MOST_DOUBTS]]
     if not options.encoding:
-        warnings += encoding_warnings(table.source for table in tables)
-    return Corpus(tables, pa.schema(kept.values()), warnings)
+        warnings += _encoding_warnings(tables)
+    return Corpus(tables, pa.schema(kept), warnings)
 
 
 def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
     """A row a record: `source`, `row`, `text`, each kept column as `input_NAME`, and the `reason` if it is rejected."""
     reasons = [record.rejection for record in records]
     texts = [None if reason else record.text for record, reason in zip(records, reasons, strict=True)]
-    return pa.table(
-        {
-            "source": pa.array([record.source for record in records], pa.string()),
-            "row": pa.array([record.row for record in records], pa.int64()),
-            "text": pa.array(texts, pa.string()),
-            **{
-                f"input_{column.name}": pa.array([record.kept.get(column.name) for record in records], column.type)
-                for column in kept
-            },
-            "reason": pa.array(reasons, pa.string()),
-        }
-    )
+    columns = {
+        "source": pa.array([record.source for record in records], pa.string()),
+        "row": pa.array([record.row for record in records], pa.int64()),
+        "text": pa.array(texts, pa.string()),
+    }
+    for column in kept:
+        columns[f"input_{column.name}"] = pa.array([record.kept.get(column.name) for record in records], column.type)
+    return pa.table(columns | {"reason": pa.array(reasons, pa.string())})
+
+
+def _heads(listing: Listing, text_column: str | None, besides: Sequence[str]) -> Iterator[tuple[Source, Head]]:
+    """Each source that holds records, with its first rows. The others are noted in the `listing`."""
+    has_tables = any(source.format != "text" for source in listing.sources)
+    needs_table = has_tables and text_column is not None and text_column.lower() != "text"
+    for _, group in groupby(listing.sources, lambda source: (source.location.path, source.member)):
+        [source, *others] = group
+        if source.sheet:
+            yield from _sheet_heads([source, *others], listing, besides).items()
+        elif needs_table and source.format == "text" and not listing.was_named(source):
+            reason = f'plain text has no column "{text_column}", and is read only if you name it as an input'
+            listing.skip(source.name, reason)
+        elif rows := _head(source):
+            yield source, rows
+        else:
+            listing.skip(source.name, "there are no records in it")
+
+
+def _head(source: Source) -> Head:
+    head = list(islice(read_rows(source), PROBE_ROWS))
+    rows = [row for row in head if isinstance(row, dict) and row]
+    if head and not rows:
+        why = head[0].why if isinstance(head[0], Unreadable) else "no fields"
+        raise PcctError(f"No record at the top of {source.name} can be read ({why}). Check its format and ending.")
+    return rows
+
+
+def _sheet_heads(sheets: list[Source], listing: Listing, besides: Sequence[str]) -> dict[Source, Head]:
+    """The first rows of a workbook's sheets, without those that are empty or hold only a cover, notes or totals."""
+    heads: dict[Source, Head] = {}
+    errors: dict[Source, PcctError] = {}
+    for sheet in sheets:
+        try:
+            if rows := _head(sheet):
+                heads[sheet] = rows
+        except PcctError as error:
+            errors[sheet] = error
+    for sheet, fault in errors.items():
+        all_rows = _head(replace(sheet, options=ReadOptions(no_header=True)))
+        if 2 * _size(all_rows) >= max(map(_size, heads.values()), default=0):
+            raise fault
+        listing.skip(sheet.name, "a sheet needs a header, as the others have")
+    if len(heads) < 2:
+        return heads
+    largest = max(heads, key=lambda sheet: _size(heads[sheet]))
+    wanted = largest.text_column
+    column = wanted or guess_text_column(heads[largest], largest.name, besides).column
+    with_text = {}
+    for sheet, rows in heads.items():
+        names = column_names(rows)
+        if match_text_columns(column, names) or (not wanted and Role.TEXT in map(role_of, names)):
+            with_text[sheet] = rows
+        else:
+            listing.skip(sheet.name, "a sheet needs the text column of the others")
+    return with_text or heads
+
+
+def _size(rows: Head) -> int:
+    return sum(len(str(list(row.values()))) for row in rows)
+
+
+def _kept_type(wanted: str, tables: list[Table]) -> pa.DataType:
+    """A column keeps its type where every source is Parquet and they agree on it. Otherwise it is text."""
+    types = set()
+    for table in tables:
+        name = require_column(wanted, table.columns, table.source.name, "correct --keep, or the flag that names it")
+        fields = list(parquet_file(table.source).schema_arrow) if table.source.format == "parquet" else []
+        for outer in fields:  # The list grows by the dotted paths within each struct.
+            if pa.types.is_struct(outer.type):
+                fields += outer.flatten()
+        types.add(next((field.type for field in fields if field.name == name), pa.string()))
+    return types.pop() if len(types) == 1 else pa.string()
+
+
+def _encoding_warnings(tables: list[Table]) -> Iterator[str]:
+    """Say which files are not Unicode, as their encoding is a guess from the frequencies of their letters."""
+    files: dict[str, list[str]] = {}
+    for table in tables:
+        files.setdefault(table.source.options.encoding or "utf-8", []).append(table.source.name)
+    for encoding, names in files.items():
+        if not encoding.startswith("utf"):
+            yield f"The encoding of {quoted(names, 3)} is taken to be {encoding}. Correct it with --encoding."

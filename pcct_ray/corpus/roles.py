@@ -1,7 +1,7 @@
 """What the name of a column says about its contents."""
 
 import re
-from collections.abc import Set
+from collections.abc import Collection
 from enum import Enum
 from functools import lru_cache
 
@@ -66,55 +66,51 @@ def name_words(name: str) -> list[str]:
     spaced = _UNSPACED_WORD.sub(r" \g<0> ", _CAMEL_CASE.sub(" ", name))
     words = []
     for word in _WORD.findall(spaced.lower()):
-        words += _parts(word)
+        parts = [word]
+        for cut in range(len(word) - _SHORTEST_PART, _SHORTEST_PART - 1, -1):
+            if word[:cut] in _KNOWN and has_word([word[cut:]], _KNOWN):  # Two that ran together, as in `replytext`.
+                parts = [word[:cut], word[cut:]]
+        words += parts
     return words
-
-
-def _parts(word: str) -> list[str]:
-    """Two known words that were run together, as in `replytext`, or else the word itself."""
-    for cut in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1):
-        if word[:cut] in _KNOWN and _is_in(word[cut:], _KNOWN):
-            return [word[:cut], word[cut:]]
-    return [word]
 
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
     """The role of the last known word, so that `user_review` is text and `review_author` is a person."""
     words = name_words(name)
-    is_note = _has(words, _NOTES | {"text", "note", "remark"}) and not _has(words, {"review", "feedback"})
-    if _has(words, _REPLY) or (is_note and _has(words, _RESPONDER)):
+    is_note = has_word(words, _NOTES | {"text", "note", "remark"}) and not has_word(words, {"review", "feedback"})
+    if has_word(words, _REPLY) or (is_note and has_word(words, _RESPONDER)):
         return Role.REPLY
-    if _has(words, _QUESTION) and words[-1] == "text":
+    if has_word(words, _QUESTION) and words[-1] == "text":
         return Role.DETAIL
-    if _has(words[-1:], {"description", "detail"}) and _has(words[-2:-1], _TEXT):
+    if has_word(words[-1:], {"description", "detail"}) and has_word(words[-2:-1], _TEXT):
         return Role.TEXT
-    if _has(words[-1:], {"detail"}) and names_product(name):
+    if has_word(words[-1:], {"detail"}) and names_product(name):
         return Role.DESCRIPTION
     for word in reversed(words):
         for role, known in _ROLES:
-            if _is_in(word, known):
+            if has_word([word], known):
                 return role
     return Role.UNKNOWN
 
 
 def is_plain_text_name(name: str) -> bool:
     """Whether a name is just one word for text, such as `Review`, as against `clean_review`."""
-    return _is_in(name.strip().lower(), _TEXT)
+    return has_word([name.strip().lower()], _TEXT)
 
 
-def is_text_title(name: str) -> bool:
-    """Whether a cell names the text in known words alone, as `Review Text` does and "no comment" does not."""
-    return role_of(name) is Role.TEXT and all(_is_in(word, _KNOWN) for word in name_words(name))
+def is_known_name(name: str) -> bool:
+    """Whether a cell names a column in known words alone, as `Review Text` does and "no comment" does not."""
+    return role_of(name) is not Role.UNKNOWN and all(has_word([word], _KNOWN) for word in name_words(name))
 
 
 def names_reviews(name: str) -> bool:
     """Whether a name can only mean opinions. A `comment` or a `message` may be a note beside the real text."""
-    return role_of(name) is Role.TEXT and _has(name_words(name), _TEXT - _NOTES)
+    return role_of(name) is Role.TEXT and has_word(name_words(name), _TEXT - _NOTES)
 
 
 def names_product(name: str) -> bool:
-    return _has(name_words(name), _DESCRIBED)
+    return has_word(name_words(name), _DESCRIBED)
 
 
 def names_another_writer(name: str) -> bool:
@@ -123,13 +119,10 @@ def names_another_writer(name: str) -> bool:
     A bare `response` may be a survey's text, and a bare `description` may be a ticket's.
     """
     if role_of(name) is Role.REPLY:
-        return names_product(name) or _has(name_words(name), _RESPONDER | {"reply", "replies"})
+        return names_product(name) or has_word(name_words(name), _RESPONDER | {"reply", "replies"})
     return role_of(name) in (Role.DESCRIPTION, Role.DETAIL) and names_product(name)
 
 
-def _has(words: list[str], known: Set[str]) -> bool:
-    return any(_is_in(word, known) for word in words)
-
-
-def _is_in(word: str, known: Set[str]) -> bool:
-    return word in known or word.removesuffix("s") in known
+def has_word(words: list[str], known: Collection[str]) -> bool:
+    """Whether one of the words is known, in the singular or the plural."""
+    return any(word in known or word.removesuffix("s") in known for word in words)

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from pcct_ray.corpus.language import ENGLISH
 from pcct_ray.corpus.sentences import Span, sentence_spans
+from pcct_ray.corpus.text import COLUMN_BREAK
 
 _FIELDS = pa.schema([("segment", pa.int32()), ("start", pa.int32()), ("end", pa.int32()), ("text", pa.string())])
 
@@ -15,7 +16,7 @@ def segment_spans(text: str, *, split: bool, language: str) -> list[Span]:
 def segment_table(records: pa.Table, *, split: bool, language: str = ENGLISH) -> tuple[pa.Table, dict[str, int]]:
     """From a table of records, one row a segment. A rejected record stays one row, with its `reason`."""
     rows = [
-        (owner, number, start, end, (text or "")[start:end])
+        (owner, number, start, end, (text or "")[start:end].replace(COLUMN_BREAK, "\n"))
         for owner, text in enumerate(records["text"].to_pylist())
         for number, (start, end) in enumerate(segment_spans(text or "", split=split, language=language))
     ]

@@ -9,7 +9,7 @@ import sentencex
 
 from pcct_ray.corpus.cells import vocabulary
 from pcct_ray.corpus.language import ENGLISH, SEVERAL, language_of
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text import COLUMN_BREAK, readable
 
 Span = tuple[int, int]
 
@@ -54,7 +54,7 @@ def sentence_spans(text: str, language: str = ENGLISH) -> list[Span]:
             left, right = trimmed(text, left, right)
             if left == right:
                 continue
-            if spans and not _has_words(text[left:right]):
+            if spans and not _has_words(text[left:right]) and COLUMN_BREAK not in text[spans[-1][1] : left]:
                 spans[-1] = (spans[-1][0], right)  # A smiley or "4/5" belongs to the sentence before it.
             else:
                 spans.append((left, right))
@@ -84,7 +84,7 @@ def _blocks(text: str) -> Iterator[Span]:
         line = text[line_start : match.start()]
         next_line = text[match.end() : following.start() if following else len(text)]
         line_start = match.end()
-        if match[0].startswith("<") or not _is_wrapped(line, next_line):
+        if match[0].startswith(("<", COLUMN_BREAK)) or not _is_wrapped(line, next_line):
             if block_start < match.start():
                 yield block_start, match.start()
             block_start = match.end()

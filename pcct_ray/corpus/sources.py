@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from typing import Any
 from urllib.parse import unquote
 
 from pcct_ray.corpus.options import ReadOptions
@@ -21,8 +22,20 @@ FORMATS = {
     ".zip": "zip",
 }
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+PROBE_ROWS = 500
+"""How many rows at the top of a source decide how it is read."""
 _HASHED_WHOLE, _HASHED_AT_ONCE = 1 << 30, 1 << 23
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a row that could not be parsed, so that it keeps its place."""
+
+    why: str
+
+
+Row = dict[str, Any] | Unreadable
 
 
 class CannotCut(Exception):

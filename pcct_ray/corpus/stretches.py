@@ -11,8 +11,7 @@ from itertools import islice
 
 from pcct_ray.corpus.formats import parquet_file, read_rows
 from pcct_ray.corpus.json_values import is_json_lines
-from pcct_ray.corpus.rows import PROBE_ROWS
-from pcct_ray.corpus.sources import CannotCut, Source, Stretch
+from pcct_ray.corpus.sources import PROBE_ROWS, CannotCut, Source, Stretch
 from pcct_ray.corpus.unpacking import reading
 from pcct_ray.runs.retries import retried
 

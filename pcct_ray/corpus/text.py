@@ -2,9 +2,17 @@
 
 import html
 import re
+import unicodedata
 
+import ftfy
 import regex
 
+COLUMN_BREAK = "\u2029"
+"""Unicode's paragraph separator. It stands between joined columns, and always ends a segment."""
+# Garbled text has a letter and then a sign, as in "Ã©". This search spares clean text ftfy's far slower one.
+_MAY_BE_GARBLED = re.compile(
+    r"[\x80-\u25ff](?:[\x80-\u02ff\u0402-\u040f\u0452-\u045f\u2010-\u25ff\ufffd]|(?<=[\x80-\x9fÂÃ]))"
+)
 _TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|ol|p|span|strong|u|ul)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,8});")
 _CLAUSE_BREAK = re.compile(
@@ -13,7 +21,7 @@ _CLAUSE_BREAK = re.compile(
 )
 UNSPACED = r"\p{Han}\p{Katakana}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
 """The scripts that put no spaces between their words, as a part of a character class."""
-_UNSPACED_LETTER = regex.compile(f"[{UNSPACED}]")
+UNSPACED_LETTER = regex.compile(f"[{UNSPACED}]")
 # Vowel signs, as in Hindi, are marks and not letters.
 _WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,30}}|\p{{Katakana}}[\p{{Katakana}}ー]+")
 # The ideographs that are left out are Chinese grammar.
@@ -26,9 +34,19 @@ def words(text: str) -> list[str]:
     return found if text.isascii() else found + _HAN_PAIR.findall(text, overlapped=True)
 
 
+def mended(text: str) -> str:
+    """Undo the garbling of a text that was once read in the wrong encoding, as in `cafÃ©`."""
+    if text.isascii():
+        return text
+    # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return ftfy.fix_encoding(text) if _MAY_BE_GARBLED.search(text) else text
+
+
 def readable(text: str) -> str:
-    """Without HTML markup, and with single spaces."""
-    return " ".join(_TAG.sub(" ", _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)).split())
+    """Mended, without HTML markup, and with composed accents and single spaces."""
+    unescaped = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return " ".join(_TAG.sub(" ", unicodedata.normalize("NFC", mended(unescaped))).split())
 
 
 def clauses(text: str) -> list[str]:
@@ -43,7 +61,7 @@ def clauses(text: str) -> list[str]:
 
 
 def _word_count(text: str) -> float:
-    return max(len(text.split()), len(_UNSPACED_LETTER.findall(text)) / 2)
+    return max(len(text.split()), len(UNSPACED_LETTER.findall(text)) / 2)
 
 
 def pieces(text: str, characters: int) -> list[str]:

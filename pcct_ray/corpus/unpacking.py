@@ -6,7 +6,7 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, BinaryIO
 
@@ -24,6 +24,7 @@ else:
 # Real text shrinks by 3 to 30 times. A file that grows past both of these limits was made to exhaust its reader.
 MAX_RATIO = 200
 ALWAYS_ALLOWED = 100_000_000
+CHUNK = 1 << 20
 # Reddit's dumps are written with --long=31, which zstd refuses by default.
 _LONG_WINDOW: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
 _ENCRYPTED = 0x1
@@ -52,55 +53,68 @@ def reading(source: Source) -> Iterator[None]:
         ) from None
 
 
-@contextmanager
-def open_bytes(source: Source) -> Iterator[BinaryIO]:
-    """Open the source's bytes as a stream."""
-    with ExitStack() as stack:
-        stream: Any
-        if source.member and source.container:
-            stream = _archive(source.container).open(source.member)
-        elif stretch := source.stretch:
-            length = (stretch.end or source.location.info.size) - stretch.start
-            read = source.location.read_range
-            stream = io.BytesIO(read(0, stretch.top) + read(stretch.start, length))
-        else:
-            stream = source.location.filesystem.open_input_stream(source.location.path, compression=None)
-        stack.enter_context(stream)
+class _Unpacked(io.RawIOBase):
+    """The bytes of a compressed file, which is refused as soon as they outgrow what has been read of it."""
+
+    def __init__(self, packed: BinaryIO, source: Source) -> None:
+        self.packed = packed
+        self.source = source
+        self.file_size = source.location.info.size
+        self.length = 0
         if source.codec == "zstd":
-            stream = stack.enter_context(zstd.ZstdFile(stream, options=_LONG_WINDOW))
-        elif source.codec:
-            stream = stack.enter_context(pa.CompressedInputStream(stream, source.codec))
-        yield stream
+            self.stream = zstd.ZstdFile(packed, options=_LONG_WINDOW)
+        else:
+            self.stream = pa.CompressedInputStream(packed, source.codec)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self.stream.readinto(buffer)
+        self.length += count
+        _check_size(self.length, min(self.packed.tell(), self.file_size), self.source)
+        return count
 
 
-def read_bytes(source: Source) -> bytes:
-    """Read all of the source's bytes, for the formats that cannot be streamed."""
-    limit = unpacked_limit(source)
-    content = io.BytesIO()
+@contextmanager
+def open_bytes(source: Source) -> Iterator[Any]:
+    """Open the source's bytes as a stream."""
+    location = source.location
+    if source.member and source.container:
+        stream = _archive(source.container).open(source.member)
+    elif stretch := source.stretch:
+        length = (stretch.end or location.info.size) - stretch.start
+        stream = io.BytesIO(location.read_range(0, stretch.top) + location.read_range(stretch.start, length))
+    else:
+        stream = location.filesystem.open_input_file(location.path)
+    with stream:
+        yield io.BufferedReader(_Unpacked(stream, source), CHUNK) if source.codec else stream
+
+
+def read_bytes(source: Source, most: int | None = None) -> bytes:
+    """Read all of the source's bytes, or the first `most`."""
     with open_bytes(source) as stream:
-        while chunk := stream.read(1 << 20):
-            content.write(chunk)
-            if content.tell() > limit:
-                raise too_large(source)
-    return content.getvalue()
+        return bytes(stream.read(most))
 
 
-def unpacked_limit(source: Source) -> int:
-    """The most of a source that may be held in memory at once."""
-    return max(ALWAYS_ALLOWED, MAX_RATIO * (source.location.info.size or 0))
-
-
-def too_large(source: Source) -> PcctError:
-    return PcctError(
-        f"{source.name} unpacks to over {MAX_RATIO} times its size and over {ALWAYS_ALLOWED // 10**6} MB, the limit. "
-        "If you trust it, unpack it or save it as CSV first."
-    )
+def check_compression(source: Source) -> None:
+    """Unpack the start of a compressed file unparsed, as parsing up to the limit would take minutes."""
+    with open_bytes(source) as stream:
+        while source.codec and stream.raw.packed.tell() < CHUNK and stream.read(CHUNK):
+            pass
 
 
 def check_declared_size(archive: zipfile.ZipFile, source: Source) -> None:
     """Refuse a zip bomb from its index, without unpacking any of it."""
-    if sum(info.file_size for info in archive.infolist()) > unpacked_limit(source):
-        raise too_large(source)
+    _check_size(sum(info.file_size for info in archive.infolist()), source.location.info.size, source)
+
+
+def _check_size(unpacked: int, packed: int, source: Source) -> None:
+    if unpacked > max(ALWAYS_ALLOWED, MAX_RATIO * packed):
+        raise PcctError(
+            f"{source.name} unpacks to over {MAX_RATIO} times its size and over {ALWAYS_ALLOWED // 10**6} MB, "
+            "the limit. If you trust it, unpack it or save it as CSV first."
+        )
 
 
 def archive_members(source: Source) -> list[str]:

@@ -1,7 +1,9 @@
 import gzip
 import io
+import json
 import pickle
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -14,6 +16,7 @@ from pcct_ray.corpus import unpacking, workbooks
 from pcct_ray.corpus.listing import matching_files
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.errors import PcctError
+from pcct_ray.runs.record import new_record
 from pcct_ray.runs.storage import Location
 
 ROWS = [["id", "review"], *enumerate(REVIEWS)]
@@ -58,6 +61,8 @@ def test_an_archive_beside_its_contents_doubles_nothing(tmp_path):
         ("in.xlsx", lambda content: as_zip({"xl/sharedStrings.xml": content})),
         ("in.csv.gz", gzip.compress),
         ("in.json.gz", lambda content: gzip.compress(b"[\n" + content.replace(b"aaaa", b"1,1\n"))),
+        ("in.csv.gz", lambda content: gzip.compress(CSV.encode() * 100 + content.replace(b"a", b"\n"))),
+        ("in.txt.zst", lambda content: unpacking.zstd.compress(content.replace(b"a", b"\n"))),
         ("in.parquet.gz", gzip.compress),
     ],
 )
@@ -65,6 +70,36 @@ def test_a_bomb_is_refused(tmp_path, monkeypatch, name, pack):
     monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED", 1000)
     with pytest.raises(PcctError, match="unpacks to over 200 times"):
         opened(save(tmp_path / name, pack(b"a" * 500_000)))
+
+
+def with_far_cell(tmp_path, value):
+    book = openpyxl.load_workbook(io.BytesIO(as_xlsx({"May": ROWS})))
+    book["May"]["CQ1048576"].value = value
+    book["May"]["CQ1048576"].number_format = "0.00"
+    book.save(tmp_path / "in.xlsx")
+    return tmp_path / "in.xlsx"
+
+
+def test_a_stray_far_cell_is_named_and_a_formatted_one_is_harmless(tmp_path):
+    with pytest.raises(PcctError, match=r"in\.xlsx reaches to column CQ and row 1048576"):
+        opened(with_far_cell(tmp_path, "x"))
+    assert texts(with_far_cell(tmp_path, None)) == REVIEWS
+
+
+@pytest.mark.parametrize("pattern", ["", "**/*.csv"])
+@pytest.mark.parametrize("output", ["out", "."])
+def test_an_earlier_jobs_results_are_no_input(tmp_path, pattern, output):
+    record = new_record({"command": "label"}, None) | {"entries": ["labels", "summary/groups.csv"]}
+    save(tmp_path / output / "run.json", json.dumps(record))
+    for name in ("labels/part-0.parquet", "summary/groups.csv", "records.csv", "run.log"):
+        save(tmp_path / output / name, CSV)
+    with pytest.raises(PcctError, match="other than a job's results"):
+        opened(tmp_path / pattern)
+    save(tmp_path / "a.csv", CSV)
+    corpus = opened(tmp_path / pattern)
+    assert names(corpus) == ["a.csv"]
+    assert ["earlier job" in warning for warning in corpus.warnings] == [True]
+    assert texts(tmp_path / output / "records.csv") == REVIEWS
 
 
 @settings(max_examples=100, derandomize=True, deadline=None)

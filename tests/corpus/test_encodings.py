@@ -1,6 +1,9 @@
 import pytest
-from saved_files import REVIEWS, as_csv, opened, save, texts
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from saved_files import REVIEWS, as_csv, opened, records, save, texts
 
+from pcct_ray.corpus.text import readable
 from pcct_ray.errors import PcctError
 
 WRITTEN = {
@@ -39,11 +42,37 @@ def test_accents_below_a_long_run_of_ascii_are_utf8_and_stray_bytes_are_replaced
     assert texts(path)[-2:] == ["café", "caf\ufffd"]
 
 
-def test_a_file_in_two_encodings_opens_and_names_the_flag(tmp_path):
-    path = save(tmp_path / "in.csv", table(WRITTEN["cp1252"]).encode() + b"2,The caf\xe9 was shut.\n")
-    assert len(texts(path)) == 3
-    assert "--encoding" in opened(path).warnings[0]
-    assert texts(path, encoding="utf-8") == [*WRITTEN["cp1252"], "The caf\ufffd was shut."]
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.sampled_from(list(WRITTEN.values())), st.integers(0x80, 0xFF), st.integers(0, 2))
+def test_a_stray_byte_costs_one_character(tmp_path_factory, written, stray, row):
+    lines = [*written[:row], "The caf~ was shut.", *written[row:]]
+    path = save(tmp_path_factory.mktemp("stray") / "in.csv", table(lines).encode().replace(b"~", bytes([stray])))
+    assert texts(path) == [line.replace("~", "\ufffd") for line in lines]
+    assert not opened(path, "review").warnings
+
+
+def test_an_encoding_is_found_below_a_long_run_of_ascii(tmp_path):
+    lines = [REVIEWS[0]] * 6000 + WRITTEN["cp1252"]
+    assert texts(save(tmp_path / "in.txt", "\n".join(lines).encode("cp1252"))) == lines
+
+
+@pytest.mark.parametrize("misread_as", ["latin-1", "sloppy-windows-1252", "sloppy-windows-1251", "mac-roman"])
+def test_text_that_was_garbled_before_it_was_saved_is_mended(tmp_path, misread_as):
+    written = ["It didn’t fit the frame 😠", "Très déçue, ça ne marche pas."]  # noqa: RUF001
+    garbled = [text.encode().decode(misread_as) for text in written]
+    path = save(tmp_path / "in.csv", as_csv([["review", "again"], *zip(garbled, garbled, strict=True)]))
+    found = records(path, "review", ["again"])
+    assert [record.text for record in found] == [record.kept["again"] for record in found] == written
+    assert list(map(readable, garbled)) == written
+
+
+def test_a_model_reads_accents_and_spaces_alike_however_they_were_typed():
+    assert readable("cafe\u0301\xa0noir") == "café noir"
+
+
+def test_sound_text_is_not_mended(tmp_path):
+    written = ["NÃO É BOM, AMANHÃ VOLTO", "« Très bien… » à 5 €", "Größe: 5½″ — “süß”", "ﬁne &amp; ＷＩＤＥ"]  # noqa: RUF001
+    assert texts(save(tmp_path / "in.txt", "\n".join(written))) == written
 
 
 @pytest.mark.parametrize("name", ["polish", "base64", ""])

@@ -101,11 +101,43 @@ def test_the_commas_of_one_unquoted_column_are_punctuation(tmp_path, header):
         [["stars", "stay"], [], ["none", "ok"], [], [4, REVIEWS[0]], [], [5, REVIEWS[1]]],
         [["name", "stay"], ["", "Response"], *body("Bo", None)],
         [["What did you think?"], ["comment"], *body(None)],
+        [["Anything else"], ["Comment"], *body(None)],
+        [["Thoughts"], ["feedback"], *body(None)],
+        [["Guest notes"], ["Fine"], ["comment"], *body(None)],
+        [["Guest notes"], ["comment"], *body(None)],
+        [["name", "stay"], ["Ann", "Comment"], *body("Bo", None)],
+        [["site", "stay"], ["south", "comment"], *body("north", None)],
+        [["site", "stay"], ["south", "Comment"], *body("north", None)],
+        [["site", "stay"], ["north", "feedback"], *body("north", None)],
+        [["Survey comments"], ["comment"], *body(None)],
+        [["n", "stay"], ["", "comment"], *body(4, None)],
+        [["n", "stay"], ["NA", "Comment"], *body(4, None)],
         [["kind", "stay"], ["comment", "Fine"], *body("praise", None)],
     ],
 )
 def test_an_odd_first_record_is_not_taken_for_a_header(tmp_path, rows):
     assert texts(save(tmp_path / "in.csv", as_csv(rows))) == [row[-1] for row in rows[1:] if row]
+
+
+@pytest.mark.parametrize(("name", "separator"), [("in.csv", ","), ("in.tsv", "\t"), ("in.txt", " ")])
+@pytest.mark.parametrize("row_names", ["123456", ["Ann", "Bo", "Cy", "Di", "Ed", "Flo"]])
+def test_the_row_names_of_r_are_a_column_without_a_name(tmp_path, name, separator, row_names):
+    rows = [['"stay"', '"stars"'], *([f'"{n}"', f'"{t}"', "4"] for n, t in zip(row_names, REVIEWS, strict=True))]
+    found = records(save(tmp_path / name, "\n".join(map(separator.join, rows))), keep=["stars"])
+    assert [(record.text, record.kept["stars"]) for record in found] == [(text, "4") for text in REVIEWS]
+
+
+def test_row_names_beside_one_column(tmp_path):
+    assert texts(save(tmp_path / "in.csv", as_csv([["x"], *body(0, None)])), "x") == REVIEWS
+
+
+def test_a_separator_at_the_end_of_each_row_shifts_no_column(tmp_path):
+    rows = [["id", "stay"], *([*row, ""] for row in body(0, None))]
+    assert texts(save(tmp_path / "in.csv", as_csv(rows)), "stay") == REVIEWS
+
+
+def test_every_header_row_of_a_concatenated_survey_is_blank(tmp_path):
+    assert texts(save(tmp_path / "in.csv", as_csv(TABLES["qualtrics"] * 2))) == [*REVIEWS, "", "", "", *REVIEWS]
 
 
 def test_the_header_row_is_counted_as_a_spreadsheet_shows_it(tmp_path):

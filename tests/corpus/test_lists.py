@@ -100,7 +100,7 @@ def test_a_labelled_file_may_have_its_own_columns(tmp_path):
         return [(row.text, row.categories) for row in read_labelled(path, ["bed"], LabelColumns(*columns))]
 
     assert read("coded as") == read("coded as", "absent", True) == [(REVIEWS[0], ["bed"]), (REVIEWS[2], [])]
-    assert read("coded as", "title,stay")[0] == (f"Flat\n{REVIEWS[0]}", ["bed"])
+    assert read("coded as", "title,stay")[0] == (f"Flat\u2029{REVIEWS[0]}", ["bed"])
     with pytest.raises(PcctError, match="--label-column"):
         read()
     with pytest.raises(PcctError, match="--text-column"):

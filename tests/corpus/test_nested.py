@@ -67,6 +67,32 @@ def test_pages_and_documents_typed_by_hand(tmp_path, content):
     assert texts(save(tmp_path / "in.json", content)) == REVIEWS
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        json.dumps(json.dumps(ROWS)),
+        json.dumps(json.dumps({"reviews": ROWS}, indent=2)),
+        json.dumps([json.dumps(row) for row in ROWS]),
+        json.dumps({"status": 200, "body": json.dumps({"reviews": ROWS})}),
+        json.dumps({"d": json.dumps(ROWS)}, indent=1),
+        "\n".join(json.dumps(json.dumps(row)) for row in ROWS),
+        "\n".join(json.dumps({"offset": 7, "message": json.dumps(row)}) for row in ROWS),
+        "\n".join(json.dumps({"body": json.dumps({"payload": json.dumps(row)})}) for row in ROWS),
+    ],
+    ids=range(8),
+)
+def test_json_inside_a_json_string_is_read_as_json(tmp_path, content):
+    path = save(tmp_path / "in.json", content)
+    assert texts(path) == REVIEWS
+    found = records(path, "text", ["id"])
+    assert [(record.kept["id"], record.text) for record in found] == [(str(n), t) for n, t in enumerate(REVIEWS)]
+
+
+def test_a_text_that_only_starts_like_json_stays_text(tmp_path):
+    written = ['["Great" bed] but loud', "[1]", '{"oops} it broke']
+    assert texts(save(tmp_path / "in.json", json.dumps([{"text": text} for text in written]))) == written
+
+
 def test_a_broken_first_line_costs_only_itself(tmp_path):
     path = save(tmp_path / "in.jsonl", '{"id": 7, "tags": [\n' + "".join(json.dumps(row) + "\n" for row in ROWS))
     assert texts(path) == [None, *REVIEWS]
@@ -92,7 +118,7 @@ def test_dotted_paths_in_parquet_keep_their_type(tmp_path):
     pq.write_table(pa.Table.from_pylist([*rows, {"post": None}]), tmp_path / "in.parquet")
     assert texts(tmp_path / "in.parquet") == [*REVIEWS, None]
     first = records(tmp_path / "in.parquet", "Post.Title,post.body", ["post.votes.up", "post.votes"])[0]
-    assert (first.text, first.kept) == (f"Stay\n{REVIEWS[0]}", {"post.votes.up": 3, "post.votes": {"up": 3}})
+    assert (first.text, first.kept) == (f"Stay\u2029{REVIEWS[0]}", {"post.votes.up": 3, "post.votes": {"up": 3}})
 
 
 def test_a_name_with_a_dot_wins_over_a_path(tmp_path):

@@ -8,9 +8,10 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pcct_ray.corpus.cells import joined_text
 from pcct_ray.corpus.labelled import read_labelled
 from pcct_ray.corpus.lists import read_list
 from pcct_ray.corpus.records import MAX_CHARACTERS, open_corpus
@@ -100,12 +101,50 @@ def test_every_way_of_saving_reads_alike(name, tmp_path):
 cells = st.text(st.characters(exclude_categories=["Cs", "Cc"], include_characters='\n\t",;'), max_size=30)
 
 
+@settings(derandomize=True, deadline=None)
 @given(st.lists(cells, min_size=1, max_size=8), st.sampled_from(",;\t|"))
 def test_any_text_survives_a_csv(tmp_path_factory, texts, separator):
     path = tmp_path_factory.mktemp("csv") / "any.csv"
     rows = [["id", "text"], *([str(number), text] for number, text in enumerate(texts))]
     path.write_bytes(delimited(rows, separator).encode())
+    assert [record.text for record in records(path, text_column="text")] == [joined_text([text]) for text in texts]
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(
+    st.lists(st.lists(st.sampled_from(['"so"', '5"', ", ", "\n", " bed ", ":\\ "]), max_size=5), max_size=5),
+    st.sampled_from(",;\t"),
+    st.sampled_from([{}, {"doublequote": False, "escapechar": "\\"}]),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
+)
+def test_quotes_are_doubled_or_escaped_by_a_backslash(tmp_path_factory, pieces, separator, dialect, quoting):
+    texts = ["".join(['A "', *parts]) for parts in [[], *pieces]]
+    out = io.StringIO()
+    writer = csv.writer(out, delimiter=separator, lineterminator="\n", quoting=quoting, **dialect)
+    writer.writerows([["id", "text", "stars"], *([number, text, 4] for number, text in enumerate(texts))])
+    path = tmp_path_factory.mktemp("quotes") / "in.csv"
+    path.write_text(out.getvalue())
     assert [record.text for record in records(path, text_column="text")] == texts
+
+
+PLACEHOLDERS = ["NA", "N/A", " n/a ", "#N/A", "NULL", "None", "nan", "<NA>", "\\N", "#NAME?", "-", "-99", "[deleted]"]
+
+
+@pytest.mark.parametrize("placeholder", [*PLACEHOLDERS, "[removed]", "[ Removed by Reddit ]"])
+def test_a_placeholder_is_blank_and_keeps_its_other_cells(placeholder, tmp_path):
+    texts = [placeholder, "No", "NA beer was flat", "None of it worked", "Deleted", "!!!"]
+    (tmp_path / "in.csv").write_text(delimited([["stars", "text"], *([4, text] for text in texts)]))
+    found = records(tmp_path / "in.csv", keep=["stars"])
+    assert [record.text for record in found] == ["", *texts[1:]]
+    assert (found[0].rejection, found[0].kept) == ("blank", {"stars": "4"})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_repeated_header_of_a_concatenated_file_is_blank(encoding, tmp_path):
+    (tmp_path / "in.csv").write_bytes(delimited().replace("id,", '"id",').encode(encoding) * 2)
+    found = records(tmp_path / "in.csv", keep=["stars"])
+    assert [record.text for record in found] == [*TEXTS, "", *TEXTS]
+    assert (found[4].rejection, found[4].kept) == ("blank", {"stars": ""})
 
 
 @given(st.binary(max_size=200), st.sampled_from(["x.csv", "x.jsonl", "x.txt", "x.parquet", "x.xlsx", "x.csv.gz"]))
@@ -131,6 +170,8 @@ def test_any_bytes_are_read_or_refused_in_words(tmp_path_factory, content, name)
         ),
         ("a.csv", 'id,text\n1,"never closed\n2,next one\n3,"last, one"\n', ['"never closed', "next one", "last, one"]),
         ("a.tsv", 'id\ttext\n1\t"Great" food\n2\tan 8" pizza\n', ['"Great" food', 'an 8" pizza']),
+        ("a.csv", 'id,text\n1,the \\"firm\\" bed\n2,"sad :\\"\n', ['the "firm" bed', "sad :\\"]),
+        ("a.csv", 'id,text\n1,"a \\""b\\"" c"\n2,"in C:\\new"\n', ['a \\"b\\" c', "in C:\\new"]),
         ("a.csv", "id,text\n1,good one\n2,un, quoted\n3,fine too\n", ["good one", None, "fine too"]),
         (
             "a.jsonl",

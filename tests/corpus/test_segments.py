@@ -1,8 +1,9 @@
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pcct_ray.corpus.cells import joined_text
 from pcct_ray.corpus.records import Record, record_table
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.corpus.sentences import sentence_spans
@@ -66,6 +67,15 @@ def test_sentences_are_in_order_and_lose_only_spaces(text):
     assert edges == sorted(edges)
     assert all(start < end for start, end in spans)
     assert "".join("".join(text[start:end] for start, end in spans).split()) == "".join(text.split())
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["kind staff and", "a short walk from the station,", "👎", "4/5", '"Fine', "no lift"])))
+def test_the_end_of_a_column_is_the_end_of_a_segment(cells):
+    cells = ["the team is friendly and the office is a short walk away", *cells]
+    records = record_table([Record("a", 0, joined_text(cells))], pa.schema([]))
+    assert segment_table(records, split=True)[0]["text"].to_pylist() == cells
+    assert segment_table(records, split=False)[0]["text"].to_pylist() == ["\n".join(cells)]
 
 
 def test_every_record_gives_segments_or_a_reason():

@@ -54,6 +54,10 @@ def table(tmp_path, columns):
         ("reply", {"author": HANDLES, "reply": REVIEWS}),
         ("text", {"clean_text": [text.lower() for text in REVIEWS], "text": REVIEWS}),
         ("textDisplay", {"textDisplay": REVIEWS, "textOriginal": REVIEWS}),
+        ("stay", {"when": [f"2025/02/1{n} 4:00:09 PM EST" for n in range(6)], "stay": SHORT}),
+        ("stay", {"when": [f"Monday, February {n + 1}, 2025 at 4:00 PM" for n in range(6)], "stay": SHORT}),
+        ("stay", {"when": [f"{n + 1} de febrero de 2025" for n in range(6)], "stay": SHORT}),
+        ("stay", {"site": ["North"] * 6, "stay": ["NA"] * 5 + REVIEWS[:1]}),
         ("title", {"title": REVIEWS, "selftext": EMPTY, "num_comments": [1] * 6}),
     ],
 )
@@ -95,10 +99,10 @@ def test_a_job_says_which_column_it_took(tmp_path, caplog):
     assert caplog.messages == ['The text is the column "content" of "in.csv".', 'The text is each line of "more.txt".']
 
 
-def test_several_columns_are_joined_by_a_line_break(tmp_path):
-    path = table(tmp_path, {"Pros": ["Quiet", "", ""], "Cons": ["Dear", "Small", " "], "id": [1, 2, 3]})
+def test_several_columns_are_joined_without_their_blank_cells(tmp_path):
+    path = table(tmp_path, {"Pros": ["Quiet", "N/A", ""], "Cons": ["Dear", "Small", " "], "id": [1, 2, 3]})
     found = records(path, "cons, pros")
-    assert [record.text for record in found] == ["Dear\nQuiet", "Small", ""]
+    assert [record.text for record in found] == ["Dear\u2029Quiet", "Small", ""]
     assert found[2].rejection == "blank"
     with pytest.raises(PcctError, match='no column "title"'):
         opened(path, "pros,title")
@@ -107,4 +111,4 @@ def test_several_columns_are_joined_by_a_line_break(tmp_path):
 def test_a_name_with_a_comma_wins_over_two_names(tmp_path):
     path = table(tmp_path, {"a": ["one"], "b": ["two"], "a,b": ["both"], "If so, why?": ["because"]})
     assert texts(path, "a,b") == ["both"]
-    assert texts(path, "b,If so, why?") == ["two\nbecause"]
+    assert texts(path, "b,If so, why?") == ["two\u2029because"]
