@@ -111,12 +111,13 @@ def _table_rows(rows: Iterator[list[str]], source: Source, separator: str) -> It
         return
     names, first_record = find_header(head, source, separator)
     header_rows = {"".join(row).strip().lower() for row in head[:first_record] if count_filled(row)}
+    longest_header = max(map(len, header_rows), default=0)
     for row in filter(None, chain(head[first_record:], rows)):
         content = "".join(row).strip()
         # A line of just "" is a record with an empty cell in a table of one column.
         if not content and not (separator and row == [""] and len(names) == 1):
             continue
-        if content.lower() in header_rows:  # Concatenated files repeat their header.
+        if len(content) <= longest_header and content.lower() in header_rows:  # Concatenated files repeat their header.
             yield dict.fromkeys(names, "")
         elif len(names) == 1:
             yield {names[0]: separator.join(row).rstrip(separator) if len(row) > 1 else row[0]}
@@ -137,9 +138,10 @@ def _top_rows(rows: Iterator[list[str]], source: Source) -> list[list[str]]:
     head = [first]
     filled = 1
     for row in rows:
-        if count_filled(row) or row == [""] or count_filled(head[-1]):  # A run of empty rows becomes one.
+        is_filled = bool("".join(row).strip())
+        if is_filled or row == [""] or any(head[-1]):  # A run of empty rows becomes one.
             head.append(row)
-        filled += bool(count_filled(row))
+        filled += is_filled
         if filled == _HEADER_PROBE or len(head) > PROBE_ROWS:
             break
     return head

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.columns import require_column
-from pcct_ray.corpus.records import as_text
 from pcct_ray.corpus.sources import CODECS, FORMATS
 from pcct_ray.errors import PcctError
 
@@ -60,7 +60,8 @@ def texts_of(data: Any, text_column: str) -> list[str | None]:
         names = [str(name) for name in frame.columns]
         column = require_column(text_column, names, "The table", "choose one with text_column")
         data = frame.iloc[:, names.index(column)]
-    return [_text(value) for value in (data.to_pylist() if isinstance(data, pa.Array | pa.ChunkedArray) else data)]
+    values = data.to_pylist() if isinstance(data, pa.Array | pa.ChunkedArray) else data
+    return [as_text(_plain(value)) for value in values]
 
 
 def rows_of(data: Any) -> list[dict[str, Any]]:
@@ -115,7 +116,7 @@ def _column(values: "pd.Series[Any]") -> pa.Array:
             column = column.cast(pa.string())
         pq.write_table(pa.table({"column": column[:1]}), pa.BufferOutputStream())
     except (pa.ArrowException, OverflowError, UnicodeError):
-        return pa.array([_text(value) for value in values], pa.string())
+        return pa.array([as_text(_plain(value)) for value in values], pa.string())
     return column
 
 
@@ -123,10 +124,6 @@ def _plain(value: Any) -> Any:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _text(value: Any) -> str | None:
-    return as_text(_plain(value))
 
 
 def _looks_like_path(item: str | os.PathLike[str]) -> bool:

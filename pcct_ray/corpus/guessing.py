@@ -62,12 +62,6 @@ class Column:
         return self.is_named_text or (self.words >= _WORDS_OF_A_NAME and self.role not in (Role.PERSON, Role.DETAIL))
 
 
-@dataclass(frozen=True)
-class Guess:
-    column: str
-    warning: str | None
-
-
 def profile_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
     texts: dict[str, list[str]] = {}
     filled: set[str] = set()
@@ -88,8 +82,10 @@ def profile_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
     return columns
 
 
-def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()) -> Guess:
-    """Choose the text column, or raise an error that lists the candidates.
+def guess_text_column(
+    rows: Sequence[Mapping[str, Any]], source: str, besides: Sequence[str] = ()
+) -> tuple[str, str | None]:
+    """Return the text column and any warning about it, or raise an error that lists the candidates.
 
     Args:
         rows: The first rows of the table.
@@ -114,7 +110,7 @@ def guess_text_column(rows: Sequence[Mapping[str, Any]], source: str, besides: S
             f"In {source}, each of {_listed(rivals)} could be the text. "
             "Choose one with --text-column, or name several, joined by commas."
         )
-    return Guess(rivals[0].name, _warning(rivals[0], columns, source))
+    return rivals[0].name, _warning(rivals[0], columns, source)
 
 
 def _warning(best: Column, columns: list[Column], source: str) -> str | None:
@@ -178,17 +174,15 @@ def _rivals(candidates: list[Column]) -> list[Column]:
         return close
     if close[0].role is Role.TEXT:
         return close + [column for column in candidates if column.is_named_text and names_reviews(column.name)]
-    return [column for column in candidates if column is longest or _challenges(column, longest)]
-
-
-def _challenges(column: Column, longest: Column) -> bool:
-    """Whether a much shorter column could still be the text, where the longest has nothing but length to show."""
-    if column.is_named_text:
-        return True
-    if not column.may_be_text or column.repeats:
-        return False
+    # The longest has nothing but length to show, so a much shorter column could still be the text.
     is_second_hand = longest.repeats or not longest.is_writers
-    return is_second_hand or column.total_words >= longest.total_words
+    rivals = []
+    for column in candidates:
+        is_varied = column.may_be_text and not column.repeats
+        outweighs = is_second_hand or column.total_words >= longest.total_words
+        if column is longest or column.is_named_text or (is_varied and outweighs):
+            rivals.append(column)
+    return rivals
 
 
 def _empty_text_columns(columns: list[Column], rivals: list[Column]) -> list[str]:

@@ -26,6 +26,7 @@ _MAX_NESTING = 200
 
 def read_values(source: Source) -> Iterator[Any]:
     """Each line of JSON Lines as it is read, or else the items of an array or the objects of a document."""
+    values: Iterator[Any]
     if is_json_lines(source):
         values = map(_line_value, _filled_lines(source))
     else:

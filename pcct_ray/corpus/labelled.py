@@ -121,11 +121,10 @@ def _text_columns(
 ) -> list[str]:
     if columns.text and not columns.text_is_inputs:
         return require_text_columns(columns.text, present, source)
-    own = find_column("text", present)
-    if own:
+    if own := find_column("text", present):
         return [own]
     as_in_the_input = match_text_columns(columns.text, present) if columns.text else []
-    return as_in_the_input or [guess_text_column(head, source, besides).column]
+    return as_in_the_input or [guess_text_column(head, source, besides)[0]]
 
 
 def _first_of(names: list[str], columns: list[str]) -> str | None:

@@ -28,13 +28,13 @@ _HASHTAG = re.compile(r"\s*#\w+\s*(?:[:,;\t]|$)")
 _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _DASH = re.compile(r"\s(?:-{1,2}|\u2013|=)\s|\u2014")
 _WRAPPED = re.compile(r"(\*\*|__|[`\"'])(.+)\1")
-# Each pair of sets has the words that are enough by themselves, and then those that may also be real entries.
+# Of each pair, the first has the titles that settle a header. The second adds those that may also be real entries.
 _ONLY_NAME_TITLES = vocabulary("category categories topic topics aspect aspects themes labels entity entities")
-_NAME_TITLES = _ONLY_NAME_TITLES | vocabulary("name theme label class tag code issue intent brand product company item")
+_THINGS = vocabulary("name brand product company item code class issue")
+_NAME_TITLES = _ONLY_NAME_TITLES | _THINGS | vocabulary("theme label tag intent")
 _ONLY_REMARK_TITLES = vocabulary("description desc definition meaning keyword alias aliases synonym known aka")
 _REMARK_TITLES = _ONLY_REMARK_TITLES | vocabulary("explanation detail note comment example variant spelling nickname")
-_NUMBER_TITLES = vocabulary("id no nr number index")
-_THINGS = vocabulary("name brand product company item code class issue")
+_NUMBER_TITLE = re.compile(r"(?i:#|no\.?|nr\.?|number|index|(?:.*[\W_])?id)|.*[a-z]I[dD]")
 _MOST_TITLE_ROWS = 5
 
 
@@ -142,17 +142,18 @@ def _is_header(row: list[str], headers: Collection[str], below: list[list[str]])
         return False
     if cells[0].casefold() in {*headers, *_ONLY_NAME_TITLES}:
         return True
-    is_name = [_has_word(cell, _NAME_TITLES) for cell in cells]
-    stands_out = cells[0][0].isupper() and not any("".join(other)[:1].isupper() for other in below)
-    if is_name[0] and (stands_out or name_words(cells[0])[1:] in (["name"], ["names"])):
+    first, *others = cells
+    stands_out = first[0].isupper() and not any("".join(other)[:1].isupper() for other in below)
+    has_other_title = any(_has_word(cell, _REMARK_TITLES) or _NUMBER_TITLE.fullmatch(cell) for cell in others)
+    if _has_word(first, _NAME_TITLES) and (stands_out or has_other_title or has_word(name_words(first)[1:], {"name"})):
         return True
-    if len(cells) == 1:
+    if not others:
         return False
-    if _is_number_title(cells[0]) or _has_word(cells[1], _ONLY_REMARK_TITLES) or cells[1].casefold() == "name":
+    if _NUMBER_TITLE.fullmatch(first) or first.casefold() in _NAME_TITLES - _THINGS or others[0].casefold() == "name":
         return True
-    if cells[0].casefold() in _NAME_TITLES - _THINGS or (is_name[1] and _has_word(cells[0], _ONLY_REMARK_TITLES)):
-        return True
-    return is_name[0] and any(_has_word(cell, _REMARK_TITLES) or _is_number_title(cell) for cell in cells[1:])
+    return _has_word(others[0], _ONLY_REMARK_TITLES) or (
+        _has_word(first, _ONLY_REMARK_TITLES) and _has_word(others[0], _NAME_TITLES)
+    )
 
 
 def _column_order(header: list[str], rows: list[list[str]]) -> list[int]:
@@ -177,14 +178,9 @@ def _is_title(row: list[str], header: list[str]) -> bool:
 
 def _numbers_rows(title: str, column: int, rows: list[list[str]]) -> bool:
     """Whether a column identifies the rows. Numbers beside a name are its synonyms, as "737" is."""
-    if _is_number_title(title):
-        return True
     cells = [row[column] for row in rows if column < len(row) and row[column]]
-    return column == 0 and not _has_word(title, {"name"}) and all(re.fullmatch(r"\d+[.)]?", cell) for cell in cells)
-
-
-def _is_number_title(title: str) -> bool:
-    return title == "#" or title.casefold().rstrip(".") in _NUMBER_TITLES or name_words(title)[-1:] == ["id"]
+    counts = column == 0 and not _has_word(title, {"name"}) and all(re.fullmatch(r"\d+[.)]?", cell) for cell in cells)
+    return counts or bool(_NUMBER_TITLE.fullmatch(title))
 
 
 def _has_word(title: str, known: Collection[str]) -> bool:

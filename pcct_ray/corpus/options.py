@@ -25,14 +25,10 @@ class ReadOptions:
             raise PcctError("--header-row and --no-header contradict each other. Leave one out.")
         if self.header_row is not None and self.header_row < 1:
             raise PcctError(f"--header-row cannot be {self.header_row}. Rows are counted from 1, as in a spreadsheet.")
-        if self.encoding is not None:
-            _check_encoding(self.encoding)
-
-
-def _check_encoding(name: str) -> None:
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding=name, errors="replace").read()
-    except (LookupError, ValueError):
-        raise PcctError(
-            f"{quoted([name])} is not a known encoding. Give --encoding a name such as utf-8, cp1252 or gb18030."
-        ) from None
+        try:
+            io.TextIOWrapper(io.BytesIO(), encoding=self.encoding, errors="replace").read()
+        except (LookupError, ValueError):
+            name = quoted([str(self.encoding)])
+            raise PcctError(
+                f"{name} is not a known encoding. Give --encoding a name such as utf-8 or cp1252."
+            ) from None

@@ -37,7 +37,7 @@ _MOST_CHOICES_TOLD = 20
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Record:
     source: str
     row: int
@@ -63,11 +63,6 @@ class Table:
     columns: list[str]
     text_columns: list[str]
 
-    @property
-    def text_column(self) -> str:
-        """The text's columns, as --text-column would name them."""
-        return ",".join(self.text_columns)
-
     def records(self, kept: pa.Schema | None = None) -> Iterator[Record]:
         """Read every row, with the columns that `kept` names, in its types."""
         fields = [
@@ -84,7 +79,7 @@ class Table:
                 value = cell(row, column or name)
                 values[name] = as_text(value) if is_text else value
             texts = [cell(row, column) for column in self.text_columns]
-            if any(isinstance(text, list | dict) for text in texts):
+            if not {list, dict}.isdisjoint(map(type, texts)):
                 fault = "the text is a list or an object"
             yield Record(self.source.name, position, None if fault else joined_text(texts), values, fault)
 
@@ -98,8 +93,8 @@ class Corpus:
 
     @property
     def text_columns(self) -> list[str]:
-        """Each distinct choice of text column among the tables."""
-        return list(dict.fromkeys(table.text_column for table in self.tables))
+        """Each distinct choice of text column among the tables, as --text-column would name it."""
+        return list(dict.fromkeys(",".join(table.text_columns) for table in self.tables))
 
     def announce(self, progress: Progress) -> None:
         """Say which column holds the text, and give the warnings."""
@@ -144,10 +139,10 @@ def open_corpus(
         elif text_column is not None:
             text_columns = require_text_columns(text_column, columns, source.name)
         else:
-            guess = guess_text_column(rows, source.name, besides)
-            text_columns = [guess.column]
-            if guess.warning:
-                doubts.setdefault(guess.column, guess.warning)
+            column, doubt = guess_text_column(rows, source.name, besides)
+            text_columns = [column]
+            if doubt:
+                doubts.setdefault(column, doubt)
         tables.append(Table(source, columns, text_columns))
     if not tables:
         advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
@@ -218,7 +213,7 @@ def _sheet_heads(sheets: list[Source], listing: Listing, besides: Sequence[str])
         return heads
     largest = max(heads, key=lambda sheet: _size(heads[sheet]))
     wanted = largest.text_column
-    column = wanted or guess_text_column(heads[largest], largest.name, besides).column
+    column = wanted or guess_text_column(heads[largest], largest.name, besides)[0]
     with_text = {}
     for sheet, rows in heads.items():
         names = column_names(rows)

@@ -11,7 +11,8 @@ COLUMN_BREAK = "\u2029"
 """Unicode's paragraph separator. It stands between joined columns, and always ends a segment."""
 # Garbled text has a letter and then a sign, as in "Ã©". This search spares clean text ftfy's far slower one.
 _MAY_BE_GARBLED = re.compile(
-    r"[\x80-\u25ff](?:[\x80-\u02ff\u0402-\u040f\u0452-\u045f\u2010-\u25ff\ufffd]|(?<=[\x80-\x9fÂÃ]))"
+    r"[\x80-\u25ff\ud800-\udfff]"
+    r"(?:[\x80-\u02ff\u0402-\u040f\u0452-\u045f\u2010-\u25ff\ufffd]|(?<=[\x80-\x9fÂÃ\ud800-\udfff]))"
 )
 _TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|ol|p|span|strong|u|ul)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE)
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,8});")
@@ -36,11 +37,10 @@ def words(text: str) -> list[str]:
 
 def mended(text: str) -> str:
     """Undo the garbling of a text that was once read in the wrong encoding, as in `cafÃ©`."""
-    if text.isascii():
+    if text.isascii() or not _MAY_BE_GARBLED.search(text):
         return text
     # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return ftfy.fix_encoding(text) if _MAY_BE_GARBLED.search(text) else text
+    return ftfy.fix_encoding(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
 def readable(text: str) -> str:

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import pyarrow as pa
 from python_calamine import CalamineError
@@ -56,7 +56,7 @@ def reading(source: Source) -> Iterator[None]:
 class _Unpacked(io.RawIOBase):
     """The bytes of a compressed file, which is refused as soon as they outgrow what has been read of it."""
 
-    def __init__(self, packed: BinaryIO, source: Source) -> None:
+    def __init__(self, packed: IO[bytes], source: Source) -> None:
         self.packed = packed
         self.source = source
         self.file_size = source.location.info.size

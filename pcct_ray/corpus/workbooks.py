@@ -17,6 +17,7 @@ from pcct_ray.errors import PcctError
 
 MAX_CELLS = 20_000_000
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,3})(\d{1,7})"[^>]*+(?<!/)>')
+_FAR_ODS_CELL = re.compile(rb'number-rows-repeated="\d{6,}"(?:(?!</table:table>).)*?value-type=', re.DOTALL)
 
 
 def list_sheets(file: Source, listing: Listing) -> list[Source]:
@@ -35,7 +36,8 @@ def sheet_cells(source: Source) -> Iterator[list[str]]:
     assert source.container is not None and source.sheet is not None
     sheet = _open(source.container).get_sheet_by_name(source.sheet)
     for row in sheet.iter_rows() if sheet.height else ():
-        yield [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in row]
+        cells = row if row.count("") < len(row) else []
+        yield [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
 
 
 @lru_cache(maxsize=1)
@@ -48,6 +50,10 @@ def _open(file: Source) -> CalamineWorkbook:
         for member in archive.infolist():
             if member.filename.startswith("xl/worksheets/"):
                 _check_extent(archive, member, file)
+            elif member.filename == "content.xml" and _FAR_ODS_CELL.search(archive.read(member)):
+                raise PcctError(
+                    f"A sheet of {file.name} has a stray cell below 100,000 empty rows, the limit. Delete it."
+                )
     content.seek(0)
     return CalamineWorkbook.from_filelike(content)
 

@@ -72,6 +72,23 @@ def test_a_bomb_is_refused(tmp_path, monkeypatch, name, pack):
         opened(save(tmp_path / name, pack(b"a" * 500_000)))
 
 
+def test_an_ods_sheet_is_read_unless_it_has_a_stray_far_cell(tmp_path):
+    rows = ""
+    for text in ["review", *REVIEWS]:
+        cell = f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+        rows += f"<table:table-row>{cell}</table:table-row>"
+    gap = '<table:table-row table:number-rows-repeated="1048500"><table:table-cell/></table:table-row>'
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest></manifest:manifest>",
+        "content.xml": f'<office:body><table:table table:name="May">{rows}{gap}</table:table></office:body>',
+    }
+    assert texts(save(tmp_path / "in.ods", as_zip(members))) == REVIEWS
+    members["content.xml"] = members["content.xml"].replace(gap, gap + rows)
+    with pytest.raises(PcctError, match="stray cell"):
+        opened(save(tmp_path / "in.ods", as_zip(members)))
+
+
 def with_far_cell(tmp_path, value):
     book = openpyxl.load_workbook(io.BytesIO(as_xlsx({"May": ROWS})))
     book["May"]["CQ1048576"].value = value
