@@ -1,153 +1,106 @@
-"""Reading dates as people save them. A date is the calendar day as it was written, whatever its time and zone."""
-
-import re
-from contextlib import suppress
-from datetime import date, datetime
-from functools import lru_cache
+"""Reading dates strictly. A date is the calendar day as it was written, whatever its time and zone."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from dateutil import parser
 
-from pcct_ray.analysis.options import DATE_ORDERS
-from pcct_ray.analysis.values import Legibility, Scan, as_strings, distinct
+from pcct_ray.analysis.date_words import date_fields
+from pcct_ray.analysis.values import Parsed, Scan, as_strings, count_cells, describe_column, tally_readings
 from pcct_ray.errors import PcctError, quoted
 
 NO_DATE = np.datetime64("NaT", "D")
-_EPOCH = np.datetime64("1970-01-01")
-_EXCEL_EPOCH = np.datetime64("1899-12-30")
-_EXCEL_DAYS = (20_000, 73_000)
-_EPOCH_SECONDS = (1e8, 4.1e9)
-_YEARS = (np.datetime64("1901-01-01"), np.datetime64("2100-01-01"))
-_LONGEST = 80
 
-_NUMBER = r"^\d+(\.\d+)?([eE]\+?\d+)?$"
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?\d{6}|T\d{4}.*|\.0)?$"
+_COMPACT = r"^((?:19|20)\d\d)([01]\d)(?:([0-3]\d)(?:[T _]?\d{4}.*)?)?(?:\.0)?$"
 _TIME = (
-    r"(?:[T_:]|[\s,]+(?:at\s+)?|^)\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?i:\s*[ap]\.?m\b\.?)?"
-    r"(?:\s*(?:Z|UTC|[A-Z]{1,3}T)\b)?(?:\s*[+-]\d\d(?::?\d\d)?)?(?:\s*\([^)]*\)|\[[^\]]*\])?"
+    r"(?i)(?:(?:T|(^|[^\da-z]))\d\d?(?:(?::| ?h ?|[時时시] ?)\d\d?| ?[ap]\.?m\b)"  # 14:05, 14h05 or 2pm
+    r"|(\d\D*)[\sT_-]\d\d?\.\d\d|(\d)[\sT_]\d\d-\d\d-\d\d)"  # 14.05 or 14-05-09, which are times only after a date
+    r"(?:(?:[:.分분]| min) ?\d\d+(?:,\d+)?)*(?:\.\d)?"  # Seconds
+    r"(?: ?[ap]m)?(?: ?[+-]\d\d:?\d*)?|(?:GMT|UTC) ?[+-][\d:]+"  # Zones. Their names are words, which may stay.
 )
-_THREE_NUMBERS = re.compile(r"(?<!\d)(\d{1,2})(?:[-/ ]|\. ?)(\d{1,2})(?:[-/ ]|\. ?)(\d{4}|\d\d)(?!\d)")
-_YEAR_FIRST = re.compile(r"(\d{4})\D{1,2}(\d{1,2})\D{1,2}(\d{1,2})\D?")
-_FORMATS = {"dmy": "%d %m {year}", "mdy": "%m %d {year}", "ymd": "%y %m %d"}
+_DAYS = ["%Y %m %d", "%d M%m %Y", "%d M%m %y", "M%m %d %Y", "M%m %d %y", "%Y M%m %d", "%Y %d M%m"]
+_PERIODS = ["%Y %m", "%m %Y", "M%m %Y", "%Y M%m", "Q%m %Y", "%Y Q%m", "Q%m %y", "%y Q%m", "W%u %V %G", "%G W%u %V"]
+_ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
+_REFUSAL = "and not dates. With --date-column, choose one of days, weeks, months or quarters that have their year."
+_REMEDY = "Say which with --date-order dmy (day first), mdy (month first) or ymd."
 
 
-def read_dates(column: pa.Array | pa.ChunkedArray, order: str) -> np.ndarray:
-    """Return each value's day, or NaT. `order` is that of the day, month and year in a date such as 01/02/03."""
-    return _read_days(_without_times(as_strings(column)), order)
+def without_times(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the dates as text, less their times. A million times fall on a few thousand days."""
+    texts = _numbers_as_dates(as_strings(column))
+    # The commonest times all become midnight first, which is quick, so that the rest works on few distinct texts.
+    encoded = pc.replace_substring_regex(texts, r"[T ]\d\d?:\d\d[:.\d]*", " 0:00:00").dictionary_encode()
+    texts = pc.replace_substring_regex(encoded.dictionary, _COMPACT, r"\1-\2-\3")
+    dates = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _TIME, r"\1\2\3 "))
+    return pc.if_else(pc.equal(dates, ""), texts, dates).take(encoded.indices)
 
 
-def settle_date_order(scan: Scan, column: str, given: str | None, *, whole: bool = True) -> str:
-    """Return the one order of day and month that fits the column, or else stop and ask.
+def read_dates(scan: Scan, column: str, given_order: str | None, *, whole: bool) -> Parsed:
+    """Return the day of each text that is a date, or stop if the order of day and month is in doubt.
 
-    Args:
-        scan: The records.
-        column: The column of dates, as labels/ names it.
-        given: The order that the user named, if any.
-        whole: Whether `scan` has every record. If not, later ones may settle what these leave open.
+    Unless `scan` is the `whole` column, later records may settle the order that these leave open.
     """
-    name = quoted([column.removeprefix("input_")])
-    legibility = Legibility()
-    misfits: dict[str, str] = {}
-    ambiguous = None
-    for table in scan():
-        texts = as_strings(table[column])
-        days = _without_times(texts)
-        readings = [_read_days(days, order) for order in ([given] if given else DATE_ORDERS)]
-        legibility.add(texts, np.logical_or.reduce(~np.isnat(readings)))
-        if legibility.is_hopeless(whole=False):
-            break
-        for value in distinct(days)[0] if not given else ():
-            fitting = _fitting_orders(value)
-            for order in set(DATE_ORDERS) - fitting.keys() if fitting else ():
-                misfits.setdefault(order, value)
-            if {"dmy", "mdy"} <= fitting.keys() and fitting["dmy"] != fitting["mdy"]:
-                ambiguous = ambiguous or value
-    if legibility.is_hopeless(whole=whole):
-        found = f"values such as {quoted([legibility.example])}" if legibility.unreadable else "nothing"
-        raise PcctError(f"The column {name} holds {found}, and not dates. Choose another with --date-column.")
-    if given:
-        return given
-    possible = [order for order in DATE_ORDERS if order not in misfits]
-    remedy = "Say which with --date-order dmy (day first) or --date-order mdy (month first)."
-    if not possible:
-        examples = quoted(dict.fromkeys([misfits["mdy"], misfits["dmy"]]))
-        raise PcctError(
-            f"In {name}, dates such as {examples} disagree on whether the day or the month comes first. {remedy}"
-        )
-    if whole and ambiguous and possible[:2] == ["dmy", "mdy"]:
-        raise PcctError(f"In {name}, {quoted([ambiguous])} could have the day or the month first. {remedy}")
-    return possible[0]
+    cells = count_cells(scan, column, without_times)
+    texts = np.array(sorted(set().union(*cells.values())), object)
+    fields = np.array(date_fields(texts.tolist()), object)
+    unordered = _parse(fields, _DAYS + _PERIODS, np.full(len(texts), NO_DATE))
+    days = {order: _parse(fields, layouts, unordered.copy()) for order, layouts in _ORDERS.items()}
+    # Files that share no order, such as an American and a British one, each have their own.
+    orders = [order for order, misfits in _misfits(days).items() if not misfits.any()] or list(days)
+    readings, doubts = {}, {}
+    for source, counts in cells.items():
+        rows = np.searchsorted(texts, np.array(list(counts), object))
+        own_days = {order: days[order][rows] for order in ([given_order] if given_order else orders)}
+        order, doubts[source] = _choose_order(own_days, texts[rows], whole=whole)
+        readings[source] = {text: day for text, day in zip(counts, own_days[order], strict=True) if not np.isnat(day)}
+    parsed = tally_readings(cells, readings, column, _REFUSAL, whole=whole)
+    for source, doubt in doubts.items():
+        if doubt:
+            raise PcctError(f"{describe_column(column, source)} has {doubt}. {_REMEDY}")
+    return parsed
 
 
-def _read_days(texts: pa.Array, order: str) -> np.ndarray:
-    is_number = pc.match_substring_regex(texts, _NUMBER)
-    numbers = pc.if_else(is_number, texts, "nan").cast(pa.float64()).to_numpy()
-    values, indices = distinct(pc.if_else(is_number, "", texts))
-    written = np.array([_parse(value, order) for value in values], "datetime64[D]")[indices]
-    days = np.where(np.isnan(numbers), written, _from_numbers(numbers))
+def _numbers_as_dates(texts: pa.Array) -> pa.Array:
+    """Replace Excel's days and Unix's seconds, down to nanoseconds, by ISO dates. Their ranges do not overlap."""
+    is_number = pc.match_substring_regex(texts, r"^\d+([.,]\d+)?([eE]\+?\d+)?$")
+    numbers = pc.replace_substring(pc.if_else(is_number, texts, "nan"), ",", ".").cast(pa.float64()).to_numpy()
+    days = np.where((numbers >= 20_000) & (numbers < 73_000), numbers - 25_569, np.nan)  # Excel starts in 1900.
+    for per_second in (1, 1e3, 1e6, 1e9):
+        seconds = numbers / per_second
+        days = np.where((seconds >= 2.2e8) & (seconds < 4.1e9), seconds / 86_400, days)  # From 1977 to 2099.
+    dates = pa.array(np.floor(days), from_pandas=True).cast(pa.int32()).cast(pa.date32())
+    return pc.coalesce(dates.cast(pa.string()), texts)
+
+
+def _parse(fields: np.ndarray, layouts: list[str], days: np.ndarray) -> np.ndarray:
+    """Fill the gaps in `days` with the fields that match a layout in full."""
+    from pandas import to_datetime  # pandas takes a while to import, and most commands never need it.
+
+    for layout in layouts:
+        gaps = np.isnat(days)
+        days[gaps] = to_datetime(fields[gaps], format=layout, errors="coerce").to_numpy("datetime64[D]")
     # Programs write the first day of their calendar, or the last, for a date that is missing.
-    plausible = (days >= _YEARS[0]) & (days < _YEARS[1]) & (days != _EPOCH)
-    return np.where(plausible, days, NO_DATE)
+    is_real = (days >= np.datetime64("1901")) & (days < np.datetime64("2100")) & (days != np.datetime64("1970"))
+    return np.where(is_real, days, NO_DATE)
 
 
-def _without_times(texts: pa.Array) -> pa.Array:
-    """A million times of day fall on a few thousand days, and only those need parsing."""
-    dashed = pc.replace_substring_regex(texts, _COMPACT, r"\1-\2-\3")
-    return pc.utf8_trim(pc.replace_substring_regex(dashed, _TIME, " "), " ,")
+def _misfits(days: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return, for each order, which texts only the others can read. 18/07/31 is a day of 2018, and not one of 2031."""
+    fits = {order: days[order] < np.datetime64("today", "Y") + 2 for order in days}
+    any_fits = np.any(list(fits.values()), axis=0)
+    return {order: any_fits & ~fits[order] for order in days}
 
 
-def _from_numbers(numbers: np.ndarray) -> np.ndarray:
-    """Read Excel's days and Unix's seconds, down to nanoseconds. Their plausible ranges do not overlap."""
-    days = np.full(len(numbers), NO_DATE)
-    in_excel = (numbers >= _EXCEL_DAYS[0]) & (numbers < _EXCEL_DAYS[1])
-    days[in_excel] = _EXCEL_EPOCH + numbers[in_excel].astype("timedelta64[D]")
-    for in_a_second in (1, 1e3, 1e6, 1e9):
-        seconds = numbers / in_a_second
-        fits = (seconds >= _EPOCH_SECONDS[0]) & (seconds < _EPOCH_SECONDS[1])
-        days[fits] = _EPOCH + (seconds[fits] // 86_400).astype("timedelta64[D]")
-    return days
-
-
-def _fitting_orders(text: str) -> dict[str, date]:
-    """Return the date that three numbers give in each order that fits them. Other texts have no order to settle."""
-    match = _THREE_NUMBERS.search(text) if len(text) <= _LONGEST else None
-    if not match:
-        return {}
-    fitting = {}
-    for order in DATE_ORDERS:
-        day = _parse(text, order)
-        # 18/07/31 is more likely a day of 2018 than one of 2031.
-        if day and (len(match[3]) == 4 or day.year <= date.today().year + 1):
-            fitting[order] = day
-    return fitting
-
-
-@lru_cache(maxsize=1 << 17)
-def _parse_short(text: str, order: str) -> date | None:
-    with suppress(ValueError, ArithmeticError):
-        year_first = _YEAR_FIRST.fullmatch(text)
-        if year_first:
-            return date(*map(int, year_first.groups()))
-        numbers = _THREE_NUMBERS.search(text)
-        if numbers:
-            layout = _FORMATS[order].format(year="%Y" if len(numbers[3]) == 4 else "%y")
-            return datetime.strptime(" ".join(numbers.groups()), layout).date()
-        return _parse_freely(text)
-    return None
-
-
-def _parse(text: str, order: str) -> date | None:
-    return _parse_short(text, order) if 0 < len(text) <= _LONGEST else None
-
-
-@lru_cache(maxsize=1 << 16)
-def _parse_freely(text: str) -> date | None:
-    """dateutil fills in what a text lacks from a default, so two defaults show what it really had."""
-    first = parser.parse(text, default=datetime(2000, 1, 1), fuzzy=True, ignoretz=True)
-    second = parser.parse(text, default=datetime(2004, 3, 2), fuzzy=True, ignoretz=True)
-    has_month = (first.year, first.month) == (second.year, second.month)
-    # In "order 120318" or "1 of 2, 3 stars", dateutil would find a date. A real one names its month or its whole year.
-    named = str(first.year) in text or parser.parserinfo.MONTHS[first.month - 1][0].lower() in text.lower()
-    return first.date() if has_month and named else None
+def _choose_order(days: dict[str, np.ndarray], texts: np.ndarray, *, whole: bool) -> tuple[str, str]:
+    """Return the order that fits best, and any reason to doubt it."""
+    misfits = _misfits(days)
+    best, *rivals = sorted(days, key=lambda order: misfits[order].sum())
+    if misfits[best].any():
+        examples = quoted(dict.fromkeys([texts[misfits["mdy"]][0], texts[misfits["dmy"]][0]]))
+        return best, f"{examples}, which disagree on the order of day and month"
+    years = {order: len(np.unique(days[order].astype("datetime64[Y]"))) for order in days}
+    for rival in rivals:
+        doubtful = texts[~np.isnat(days[best]) & (days[best] != days[rival])]
+        # Few write a short year first, so that order is a rival only where it makes the dates span fewer years.
+        if whole and len(doubtful) and not misfits[rival].any() and (rival != "ymd" or years[rival] < years[best]):
+            return best, f"{quoted(doubtful[:1])}, which could be {best} or {rival}"
+    return best, ""

@@ -31,7 +31,7 @@ def choose_period(records_by_day: Counter[date]) -> str:
     counts = {period: len(np.unique(period_starts(days, period))) for period in PERIODS}
     # Dates that were rounded to the month make as many days as months, and are months.
     rounded = {shorter for shorter, longer in pairwise(PERIODS) if counts[shorter] == counts[longer] > 1}
-    if counts["month"] < _FEWEST_PERIODS:
+    if counts["month"] < _FEWEST_PERIODS and (days != period_starts(days, "quarter")).any():
         rounded.discard("month")  # December and January are no sign of quarters.
     candidates = [period for period in PERIODS if period not in rounded]
     most = min(_MOST_PERIODS, records_by_day.total() / _FEWEST_RECORDS)

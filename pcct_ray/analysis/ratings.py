@@ -1,181 +1,123 @@
-"""Reading ratings, such as 4, "4/5", "★★★★☆" or "yes", onto one scale."""
+"""Reading ratings, such as 4, "4/5", "★★★★☆", "Very satisfied" or "yes", as numbers."""
 
+import math
 import re
+import tomllib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
+from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
+import regex
 
-from pcct_ray.analysis.values import Legibility, Scan, as_strings, distinct
+from pcct_ray.analysis.values import Parsed, Scan, as_strings, count_cells, describe_column, folded, tally_readings
 from pcct_ray.errors import PcctError, quoted
 
-_YES = ("yes", "y", "true", "t", "recommended", "like", "up", "thumbs up", "positive", "👍")
-_NO = ("no", "n", "false", "f", "not recommended", "dislike", "down", "thumbs down", "negative", "👎")
-_NUMBER = r"[+-]?\d{1,3}(?:[.,]\d+)?"
-_RATING = re.compile(
-    rf"[^\d]*?({_NUMBER})\s*(?:(?:stars?\s*)?(?:/|out of|of|von|sur|de|su)\s*({_NUMBER})|(%))?(?:[^\d]*)", re.DOTALL
-)
-_STARS = re.compile(r"([★⭐*]+)([☆✩]*)")
-_LARGEST, _LONGEST = 100, 40
-_USUAL_TOPS = (5, 10, 100)
-# A change of scale needs this many records on each side, and this share of the wider side above the narrower's top.
-_FEWEST_ON_A_SCALE, _SHARE_ABOVE = 30, 0.25
+_LEXICON = tomllib.loads(Path(__file__).with_name("rating_words.toml").read_text("utf-8"))
+_WEIGHTS = {folded(term): float(weight) for weight, terms in _LEXICON.items() for term in terms.split(",")}
+_PHRASE = regex.compile(r"(?:[\p{P}\d =]*+(\L<terms>)(?![a-z])){1,6}[\p{P}\d =]*", terms=_WEIGHTS)
+_WORD = regex.compile(r"[\p{L}\p{So}]")
+_EMOJI = regex.compile(r"\p{So}")
+_STARS = re.compile(r"^[★⭐🌟*][★⭐🌟* ]*(?=(\.5)?[☆✩ ]*$)")
+_NUMBER = re.compile(r"((?:(?<![\w)])-)?(?:\d+[.,]|(?<!\w)\.)?\d+)")  # The hyphen of Excellent-5 is no minus.
+_SPELT = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
+_CODES = {-99, -98, -97, -88, -77, -66, -9, -8, -7, -2, -1, 66, 77, 88, 97, 98, 99}
+_REFUSAL = "and not ratings. With --rating-column, choose one of numbers up to 100, stars or a scale in words."
+_RARE, _UNLIKELY = 0.05, 0.02
 
 
-class _Rating(NamedTuple):
-    value: float
-    out_of: float | None = None
-    is_answer: bool = False
+def read_ratings(scan: Scan, column: str, *, whole: bool) -> Parsed:
+    """Return the number of each text that is a rating. Stop if a part of the `whole` scale would be left out."""
+    cells = count_cells(scan, column, as_strings)
+    counts = sum(cells.values(), Counter[str]())
+    levels = {text: _level(text) for text in filter(_WORD.search, counts)}
+    answers = {text for text in counts if not math.isnan(levels.get(text) or 0)}
+    numbers = _without_codes(_read_numbers(counts), counts, answers)
+    worded = {text: level for text in answers if (level := levels.get(text)) is not None and not _NUMBER.search(text)}
+    words = _number_levels(worded)
+    if {*words.values(), *numbers.values()} <= {0, 1}:
+        words = numbers = words | numbers
+    scales = {}
+    for source, own in cells.items():
+        scales[source] = max(numbers, words, key=lambda scale: sum(own[text] for text in own if text in scale))
+    parsed = tally_readings(cells, scales, column, _REFUSAL, whole=whole)
+
+    # Numbers that stop short of a usual end have had words there, as in "Never, 2, 3, 4, Always".
+    lacks_an_end = min(numbers.values(), default=0) == 2 or max(numbers.values(), default=0) in (4, 6, 9)
+    has_one_side = len({level > 0 for level in worded.values() if level}) == 1
+    for source, scale in scales.items():
+        unread = [text for text in cells[source] if text in answers and text not in scale]
+        lost = Counter({text: cells[source][text] for text in unread if text in levels or text in numbers})
+        tolerated = 0 if scale is words and has_one_side else _RARE * cells[source].total()
+        if whole and (scale is words or lacks_an_end) and lost.total() > tolerated:
+            raise PcctError(
+                f"{describe_column(column, source)} has {quoted(lost, 3)}, with no known place among its ratings. "
+                "Write the ratings as numbers, or choose another column with --rating-column."
+            )
+    return parsed
 
 
-@dataclass(frozen=True)
-class ScaleChange:
-    """The day on which ratings moved from one scale to another. Those on the less used scale are converted."""
-
-    day: np.datetime64
-    top_before: float
-    top_after: float
-    top: float
-    bottom: float
-
-    def converted(self, ratings: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """A rating with no date could be on either scale, and is left out."""
-        tops = np.where(days < self.day, self.top_before, self.top_after)
-        stretched = self.bottom + (ratings - self.bottom) * (self.top - self.bottom) / (tops - self.bottom)
-        return np.where(np.isnat(days), np.nan, stretched)
+def _level(text: str) -> float | None:
+    """Return the product of the terms' weights, which is NaN for no answer, or None if a word is unknown."""
+    words = _EMOJI.sub("", folded(text)).strip()  # A face beside words only repeats them.
+    phrase = _PHRASE.fullmatch(words or folded(text))
+    weights = [_WEIGHTS[term] for term in phrase.captures(1)] if phrase else []
+    is_double_negative = sum(weight < 0 for weight in weights) > 1
+    return math.prod(weights) if weights and not is_double_negative else None
 
 
-@dataclass(frozen=True)
-class RatingScale:
-    """How to read one column.
-
-    Args:
-        yes_or_no: Whether the column holds answers, which are read as 1 and 0.
-        out_of: The commonest denominator. Fractions with another are converted to it.
-        bounds: A number outside these is a code for no rating, such as 99.
-        change: Where the scale changes with the date.
-    """
-
-    yes_or_no: bool = False
-    out_of: float | None = None
-    bounds: tuple[float, float] = (-_LARGEST, _LARGEST)
-    change: ScaleChange | None = None
-
-    def read(self, column: pa.Array | pa.ChunkedArray, days: np.ndarray | None = None) -> np.ndarray:
-        """Return each value as a number, or NaN."""
-        values, indices = distinct(as_strings(column))
-        ratings = np.array([self._number(_parse(value)) for value in values], float)[indices]
-        return self.change.converted(ratings, days) if self.change and days is not None else ratings
-
-    def _number(self, rating: _Rating | None) -> float:
-        if rating is None:
-            return np.nan
-        if self.yes_or_no:
-            return rating.value if rating.value in (0, 1) else np.nan
-        value = rating.value * self.out_of / rating.out_of if rating.out_of and self.out_of else rating.value
-        return value if self.bounds[0] <= value <= self.bounds[1] and not rating.is_answer else np.nan
+def _number_levels(levels: dict[str, float]) -> dict[str, float]:
+    """Number the levels from the worst. Yes and no are 1 and 0, and a five-point scale keeps its unused points."""
+    steps = sorted(set(levels.values()))
+    if set(steps) <= {-1, 1}:
+        return {text: float(level > 0) for text, level in levels.items()}
+    if set(steps) <= {-2, -1, 0, 1, 2} and steps not in ([-1, 0, 1], [-2, -1, 1, 2]):
+        steps = [-2, -1, 0, 1, 2]
+    return {text: steps.index(level) + 1.0 for text, level in levels.items()}
 
 
-def settle_rating_scale(scan: Scan, column: str, *, whole: bool = True) -> RatingScale:
-    """Work out a column's scale from its values, or stop if they are not ratings.
-
-    Args:
-        scan: The records.
-        column: The column of ratings, as labels/ names it.
-        whole: Whether `scan` has every record.
-    """
-    legibility = Legibility()
-    seen: Counter[_Rating] = Counter()
-    for table in scan():
-        texts = as_strings(table[column])
-        values, indices = distinct(texts)
-        ratings = [_parse(value) for value in values]
-        legibility.add(texts, np.array([rating is not None for rating in ratings], bool)[indices])
-        for rating, count in zip(ratings, np.bincount(indices), strict=True):
-            if rating is not None:
-                seen[rating._replace(value=round(rating.value, 1))] += int(count)
-    if legibility.is_hopeless(whole=whole):
-        found = f"values such as {quoted([legibility.example])}" if legibility.unreadable else "nothing"
-        raise PcctError(
-            f"The column {quoted([column.removeprefix('input_')])} holds {found}, and not ratings. "
-            "With --rating-column, choose one of stars, numbers up to 100, fractions such as 4/5, or yes and no."
-        )
-    return _scale_of(seen) if seen else RatingScale()
+def _read_numbers(counts: Counter[str]) -> dict[str, float]:
+    """Return each text's number. Fractions are converted to the commonest denominator."""
+    fractions = {text: fraction for text in counts if (fraction := _fraction(text))}
+    tops: Counter[float] = Counter()
+    for text, (_, top) in fractions.items():
+        tops[top] += counts[text] * bool(top)
+    usual = max(sorted(tops), key=tops.__getitem__, default=0)
+    sign = -1 if all(value < 0 for value, _ in fractions.values()) else 1  # Those were hyphens, as in "Good -4".
+    return {text: value * (usual / top) if top else sign * value for text, (value, top) in fractions.items()}
 
 
-def with_scale_change(
-    scale: RatingScale, scan: Scan, column: str, days_of: Callable[[pa.Table], np.ndarray]
-) -> RatingScale:
-    """Look for a day on one side of which no rating passes 5 or 10, while on the other side many do."""
-    if scale.yes_or_no:
-        return scale
-    # By day, the number of ratings up to each usual top.
-    by_day: dict[np.datetime64, np.ndarray] = {}
-    bottom = 1.0
-    for table in scan():
-        ratings, days = scale.read(table[column]), days_of(table)
-        known = ~np.isnan(ratings) & ~np.isnat(days)
-        bottom = min(bottom, ratings[known].min(initial=1))
-        found, indices = np.unique(days[known], return_inverse=True)
-        counts = np.zeros((len(found), len(_USUAL_TOPS)), int)
-        np.add.at(counts, (indices, np.searchsorted(_USUAL_TOPS, ratings[known].clip(max=_LARGEST))), 1)
-        for day, row in zip(found, counts, strict=True):
-            by_day[day] = by_day.get(day, 0) + row
-    ordered = sorted(by_day)
-    change = _scale_change(ordered, np.array([by_day[day] for day in ordered]), bottom) if by_day else None
-    return replace(scale, change=change)
-
-
-def _scale_change(days: list[np.datetime64], counts: np.ndarray, bottom: float) -> ScaleChange | None:
-    wide = _USUAL_TOPS[np.flatnonzero(counts.sum(0))[-1]]
-    for band, narrow in enumerate(_USUAL_TOPS[:-1]):
-        above = counts[:, band + 1 :].sum(1)
-        if not above.any():
-            return None
-        first, last = np.flatnonzero(above)[[0, -1]]
-        for split, tops in ((first, (narrow, wide)), (last + 1, (wide, narrow))):
-            sizes = counts[:split].sum(), counts[split:].sum()
-            if min(sizes) >= _FEWEST_ON_A_SCALE and above.sum() >= _SHARE_ABOVE * sizes[tops.index(wide)]:
-                return ScaleChange(days[split], *tops, top=tops[int(np.argmax(sizes))], bottom=bottom)
-    return None
-
-
-def _scale_of(seen: Counter[_Rating]) -> RatingScale:
-    answers = sum(count for rating, count in seen.items() if rating.is_answer)
-    others = sum(count for rating, count in seen.items() if rating.value not in (0, 1) or rating.out_of)
-    if 2 * answers > seen.total() or not others:
-        return RatingScale(yes_or_no=True)
-    denominators: Counter[float] = Counter()
-    for rating, count in seen.items():
-        if rating.out_of:
-            denominators[rating.out_of] += count
-    scale = RatingScale(out_of=denominators.most_common(1)[0][0] if denominators else None)
-    numbers = np.array([scale._number(rating) for rating in seen])
-    known = ~np.isnan(numbers)
-    weights = np.array(list(seen.values()))[known]
-    low, high = np.quantile(numbers[known], [0.05, 0.95], weights=weights, method="inverted_cdf")
-    reach = max(3 * (high - low), high, 5)
-    return replace(scale, bounds=(low - reach if low < 0 else 0, high + reach))
-
-
-def _parse(text: str) -> _Rating | None:
-    return _parse_short(text.casefold().replace("\ufe0f", "")) if len(text) <= _LONGEST else None
-
-
-@lru_cache(maxsize=1 << 14)
-def _parse_short(text: str) -> _Rating | None:
-    if text in _YES or text in _NO:
-        return _Rating(float(text in _YES), is_answer=True)
-    stars = _STARS.fullmatch(text.replace(" ", ""))
-    if stars:
-        return _Rating(len(stars[1]))
-    match = _RATING.fullmatch(text)
-    if not match:
+def _fraction(written: str) -> tuple[float, float] | None:
+    """Return the text's number, and the number that it is out of, or 0."""
+    text = folded(written).replace("1\u20442", ".5")
+    text = _STARS.sub(lambda stars: str(len(stars[0].replace(" ", ""))), text)
+    parts = _NUMBER.split(_SPELT.get(text.removesuffix("s").removesuffix(" star"), text))
+    numbers = [float(number.replace(",", ".")) for number in parts[1::2]]
+    if len(numbers) == 1 and abs(numbers[0]) <= 100:
+        return numbers[0], 100 * ("%" in text)
+    if len(numbers) != 2:
         return None
-    value = float(match[1].replace(",", "."))
-    out_of = float((match[2] or "0").replace(",", ".")) or (100 if match[3] else None)
-    return _Rating(value, out_of) if abs(value) <= min(out_of or _LARGEST, _LARGEST) else None
+    value, top = numbers if written.isascii() else sorted(numbers)  # Japanese, for one, says the top first.
+    is_fraction = "/" in parts[2] or (top in (3, 4, 5, 6, 7, 10, 20, 100) and _WORD.search(parts[2]))
+    return (value, top) if is_fraction and 0 <= value <= top <= 100 else None
+
+
+def _without_codes(numbers: dict[str, float], counts: Counter[str], answers: set[str]) -> dict[str, float]:
+    """Leave out the numbers that stand apart from the scale, as the codes for no answer do."""
+    # "3 - Not sure" is a point of the scale, and "6 - Not sure" is none.
+    points = [numbers[text] for text in numbers if text in answers]
+    low, high = min(points, default=math.inf), max(points, default=0)
+    numbers = {text: number for text, number in numbers.items() if low <= number <= high}
+    plain = Counter({text: counts[text] for text in numbers if numbers[text] not in _CODES})
+
+    def share_above(limit: float) -> float:
+        return sum(plain[text] for text in plain if numbers[text] > limit) / plain.total() if plain else 1
+
+    limit = next((top for top in (10, 20) if share_above(top) < _RARE), 100)
+    # 8 and 9 are codes where the points around them are too many to have gone unused by chance.
+    unused = set(range(6, 11)) - set(map(math.ceil, numbers.values()))
+    is_gap = 10 in unused and not {8, 9} <= unused and (1 - len(unused) / 10) ** plain.total() < _UNLIKELY
+    if limit == 10 and is_gap and share_above(min(unused)) < 0.5:
+        limit = min(unused)
+    top = max([2, *(number for number in numbers.values() if number <= limit)])
+    is_bipolar = top <= 3 or any(numbers[text] < 0 for text in plain)
+    codes = {code for code in _CODES if code < -top * is_bipolar}
+    return {text: number for text, number in numbers.items() if number <= limit and number not in codes}

@@ -1,21 +1,33 @@
 """`pcct inspect`: what a job would read."""
 
 import json
+import math
 import sys
-from collections import Counter
-from itertools import islice
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
+import pyarrow as pa
+
+from pcct_ray.analysis.columns import Columns, settle_columns
+from pcct_ray.analysis.options import FindingsOptions
+from pcct_ray.analysis.values import Legibility
 from pcct_ray.cli.terminal import printable
 from pcct_ray.corpus.categories import parents_of
+from pcct_ray.corpus.columns import find_column
 from pcct_ray.corpus.language import ENGLISH, count_languages, is_plainly_english, main_language
 from pcct_ray.corpus.lists import read_categories
-from pcct_ray.corpus.records import Table
+from pcct_ray.corpus.records import Corpus, Record, Table, record_table
+from pcct_ray.corpus.segments import segment_table
 from pcct_ray.corpus.sentences import sentence_spans
 from pcct_ray.corpus.text import readable
 from pcct_ray.errors import quoted
 from pcct_ray.pipelines.config import InspectConfig
 from pcct_ray.pipelines.job import open_input
+from pcct_ray.pipelines.language import first_texts
 from pcct_ray.preference import name_uses
 from pcct_ray.preference.entities import read_entities
 from pcct_ray.preference.mentions import Gazetteer
@@ -24,19 +36,25 @@ _MOST_SOURCES = 20
 _MOST_COLUMNS = 60
 _MOST_RECORDS = 20_000
 _MOST_SPELLINGS = 6
+_BATCH_RECORDS = 10_000
 
 
 def run(flags: dict[str, Any]) -> None:
     config = InspectConfig.from_flags(flags)
     categories = read_categories(config.categories_file) if config.categories_file else []
     entities = read_entities(config.entities, alone=True) if config.entities else {}
-    corpus = open_input(config)
+    options = FindingsOptions(
+        date_column=config.date_column, rating_column=config.rating_column, date_order=config.date_order
+    )
+    own_columns = [name for name in options.columns if find_column(name, config.keep) is None]
+    corpus = open_input(config, [*config.keep, *own_columns])
+    options.check(corpus.kept.names)
     tables = corpus.tables
     for warning in corpus.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
+    columns = settle_columns(partial(_usable_records, corpus), options, corpus.kept.names)
     if flags["dump"]:
-        for record in (record for table in tables for record in table.records()):
-            print(json.dumps({"source": record.source, "row": record.row, "text": record.text}))
+        _dump(corpus, columns, split=not config.no_split)
         return
     shown = tables[:_MOST_SOURCES]
     texts = []
@@ -44,6 +62,7 @@ def run(flags: dict[str, Any]) -> None:
         texts += _describe(table, _MOST_RECORDS // len(shown), split=not config.no_split)
     if len(tables) > len(shown):
         print(f"and {len(tables) - len(shown):,} more")
+    _describe_columns(columns)
     if categories:
         print(f"categories: {printable(', '.join(category.name for category in categories))}")
     parents = parents_of(categories)
@@ -51,6 +70,51 @@ def run(flags: dict[str, Any]) -> None:
         print(printable(f"  under {parent}: {', '.join(name for name in parents if parents[name] == parent)}"))
     if entities:
         _describe_entities(entities, list(map(readable, texts)))
+
+
+def _batches(corpus: Corpus) -> Iterator[list[Record]]:
+    records = chain.from_iterable(table.records(corpus.kept) for table in corpus.tables)
+    while batch := list(islice(records, _BATCH_RECORDS)):
+        yield batch
+
+
+def _usable_records(corpus: Corpus) -> Iterator[pa.Table]:
+    for batch in _batches(corpus):
+        if usable := [record for record in batch if not record.rejection]:
+            yield record_table(usable, corpus.kept)
+
+
+def _dump(corpus: Corpus, columns: Columns, *, split: bool) -> None:
+    """Print every record as a job would read it. A rejected one has no segments, date or rating."""
+    language = main_language(count_languages(list(first_texts(corpus)))) if split else ENGLISH
+    for batch in _batches(corpus):
+        table = record_table(batch, corpus.kept)
+        facts = columns.facts(table)
+        segments = defaultdict(list)
+        for segment in segment_table(table, split=split, language=language)[0].to_pylist():
+            if not segment["reason"]:
+                segments[segment["source"], segment["row"]].append(segment["text"])
+        for record, day, rating in zip(batch, facts.days.tolist(), facts.ratings.tolist(), strict=True):
+            line: dict[str, Any] = {"source": record.source, "row": record.row, "text": record.text}
+            line["segments"] = segments[record.source, record.row]
+            if columns.dates:
+                line["date"] = None if record.rejection else day
+            if columns.ratings:
+                line["rating"] = None if record.rejection or math.isnan(rating) else rating
+            print(json.dumps(line, default=date.isoformat))
+
+
+def _describe_columns(columns: Columns) -> None:
+    if dates := columns.dates:
+        print(f"dates: {dates.span[0]} to {dates.span[1]}{_left_out(dates.legibility)}")
+    if ratings := columns.ratings:
+        seen = ratings.scale.target.counts
+        print(f"ratings: {min(seen):g} to {max(seen):g}{_left_out(ratings.legibility)}")
+
+
+def _left_out(legibility: Legibility) -> str:
+    example = f", such as {printable(quoted([legibility.example]))}" if legibility.unreadable else ""
+    return f"; {legibility.blank:,} blank and {legibility.unreadable:,} unreadable{example}"
 
 
 def _describe(table: Table, most: int, *, split: bool) -> list[str]:
