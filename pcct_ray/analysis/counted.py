@@ -34,7 +34,7 @@ class CountedRecords:
         self.names = category_names(run)
         self.drops_duplicates = bool(options.drop_duplicates)
         kept = run.record["settings"]["keep"]
-        self._copied_columns = list(dict.fromkeys(kept_column(name, kept) for name in options.columns))
+        self._copied_columns = ["source", *dict.fromkeys(kept_column(name, kept) for name in options.columns)]
         self._copies: list[Path] = []
         compared = [f"input_{name}" for name in kept]
         self.duplicates = Duplicates(self._copying(compared, scratch), compared, scratch)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from scipy.stats import binomtest
 
-from pcct_ray.analysis.periods import period_name
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.values import Legibility
 from pcct_ray.errors import quoted
@@ -53,12 +52,13 @@ def caveats(summary: Summary) -> Iterator[str]:
         yield from _illegible(dates.legibility, "date", "trends")
     if ratings:
         yield from _illegible(ratings.legibility, "rating", "effects on the rating")
-    if ratings and ratings.scale.change:
-        change = ratings.scale.change
-        yield (
-            f"The ratings seem to change from a scale of {change.top_before:g} to one of {change.top_after:g} on "
-            f"{period_name(str(change.day), 'day')}. All were converted to the scale of {change.top:g}."
-        )
+    if ratings:
+        for part in ratings.scale.change:
+            when = f" from {part.days[0]} to {part.days[-1]}" if part.days else ""
+            yield (
+                f"The ratings of {quoted(part.sources, 3)}{when} seem to be on a scale of {part.top}. "
+                f"They were converted to the scale of {ratings.scale.target.top}."
+            )
     if ratings and not summary.has_sentiment:
         yield "This model gives no sentiment, so it cannot say what complaints cost. Use the default preset."
     if summary.drivers and summary.drivers.inseparable:

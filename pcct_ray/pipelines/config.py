@@ -102,6 +102,9 @@ class InputConfig:
 class InspectConfig(InputConfig):
     categories_file: Text | None = None
     entities: Text | None = None
+    date_column: Text | None = None
+    rating_column: Text | None = None
+    date_order: DateOrder | None = None
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

@@ -108,8 +108,8 @@ def test_inspect_needs_neither_ray_nor_torch():
 def test_dump_shows_every_record(capsys):
     assert main(["inspect", "in.csv", "--dump"]) == 0
     assert list(map(json.loads, capsys.readouterr().out.splitlines())) == [
-        {"source": "in.csv", "row": 0, "text": "Good food. Slow staff."},
-        {"source": "in.csv", "row": 1, "text": ""},
+        {"source": "in.csv", "row": 0, "text": "Good food. Slow staff.", "segments": ["Good food.", "Slow staff."]},
+        {"source": "in.csv", "row": 1, "text": "", "segments": []},
     ]
 
 
