@@ -21,6 +21,8 @@ class FindingsOptions:
     period: str | None = None
     date_order: str | None = None
     drop_duplicates: bool | None = None
+    id_column: str | None = None
+    no_mask: bool = False
 
     @classmethod
     def of_run(cls, record: RunRecord) -> Self:
@@ -35,7 +37,7 @@ class FindingsOptions:
     @property
     def columns(self) -> list[str]:
         """Every column that the findings read."""
-        return [name.strip() for name in (*self.groups, self.date_column, self.rating_column) if name]
+        return [name.strip() for name in (*self.groups, self.date_column, self.rating_column, self.id_column) if name]
 
     def updated(self, given: Self) -> Self:
         """Return these options with those that were given. A new date column forgets the last one's settings."""

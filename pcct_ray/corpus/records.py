@@ -10,6 +10,7 @@ from pcct_ray.corpus.cells import as_text as as_text
 from pcct_ray.corpus.cells import joined_text
 from pcct_ray.corpus.columns import cell, column_names, match_column, require_text_columns
 from pcct_ray.corpus.decoding import encoding_warnings
+from pcct_ray.corpus.fingerprints import FINGERPRINT, FINGERPRINT_TYPE, Fingerprint, Fingerprinter
 from pcct_ray.corpus.formats import find_sources, read_rows
 from pcct_ray.corpus.guessing import guess_text_column
 from pcct_ray.corpus.heads import read_heads
@@ -35,6 +36,7 @@ class Record:
     text: str | None
     kept: dict[str, Any] = field(default_factory=dict)
     fault: str | None = None
+    fingerprint: Fingerprint | None = None
 
     @property
     def rejection(self) -> str | None:
@@ -53,13 +55,14 @@ class Table:
     source: Source
     columns: list[str]
     text_columns: list[str]
+    fingerprinter: Fingerprinter
 
     @property
     def text_column(self) -> str:
         """The text's columns, as --text-column would name them."""
         return ",".join(self.text_columns)
 
-    def records(self, kept: pa.Schema | None = None) -> Iterator[Record]:
+    def records(self, kept: pa.Schema | None = None, *, fingerprints: bool = False) -> Iterator[Record]:
         """Read every row, with the columns that `kept` names, in its types."""
         fields = [(match_column(field.name, self.columns) or field.name, field) for field in kept or ()]
         partitions = self.source.partitions
@@ -67,12 +70,14 @@ class Table:
             if isinstance(row, Unreadable):
                 yield Record(self.source.name, position, None, kept_values(partitions, fields), row.why)
                 continue
-            values = kept_values(partitions | row if partitions else row, fields)
+            cells = partitions | row if partitions else row
+            values = kept_values(cells, fields)
+            fingerprint = self.fingerprinter(cells) if fingerprints else None
             texts = [cell(row, column) for column in self.text_columns]
             if any(isinstance(text, list | dict) for text in texts):
-                yield Record(self.source.name, position, None, values, "the text is a list or an object")
+                yield Record(self.source.name, position, None, values, "the text is a list or an object", fingerprint)
             else:
-                yield Record(self.source.name, position, joined_text(texts), values)
+                yield Record(self.source.name, position, joined_text(texts), values, fingerprint=fingerprint)
 
 
 @dataclass(frozen=True)
@@ -134,7 +139,7 @@ def open_corpus(
             text_columns = [guess.column]
             if guess.warning:
                 doubts.setdefault(guess.column, guess.warning)
-        tables.append(Table(source, columns, text_columns))
+        tables.append(Table(source, columns, text_columns, Fingerprinter.for_table(rows, text_columns)))
     if not tables:
         advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
         raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
@@ -158,6 +163,7 @@ def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
                 f"input_{column.name}": pa.array([record.kept.get(column.name) for record in records], column.type)
                 for column in kept
             },
+            FINGERPRINT: pa.array([record.fingerprint for record in records], FINGERPRINT_TYPE),
             "reason": pa.array(reasons, pa.string()),
         }
     )

@@ -121,7 +121,8 @@ def _cut(kept: pa.Schema, characters: int, folder: Location, group: _Group) -> l
     parts: list[Cut] = []
     tables = (replace(table, source=aligned(table.source)) for table in group.tables)
     try:
-        for chunk in _chunks((record for table in tables for record in table.records(kept)), characters):
+        read = (record for table in tables for record in table.records(kept, fingerprints=True))
+        for chunk in _chunks(read, characters):
             name, records = part_name(group.number, len(parts)), record_table(chunk, kept)
             write_part(folder / name, records)
             parts.append(Cut(name, len(records), Counter(records["reason"].drop_null().to_pylist())))

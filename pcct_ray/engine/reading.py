@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.corpus.language import ENGLISH, count_languages
 from pcct_ray.corpus.records import REJECTED, Corpus
 from pcct_ray.engine.cutting import Cut, RecordParts, cut_corpus
@@ -143,4 +144,5 @@ def _rejected_columns(table: pa.Table) -> pa.Table:
     """A rejected record keeps its kept columns, as a rating counts whether or not there is a text beside it."""
     if "reason" not in table.column_names:
         table = table.append_column(REJECTED.field("reason"), pa.array([], pa.string()))
-    return table.select([*REJECTED.names, *(name for name in table.column_names if name.startswith("input_"))])
+    kept = [name for name in table.column_names if name.startswith("input_")]
+    return table.select([*REJECTED.names, *kept, FINGERPRINT])
