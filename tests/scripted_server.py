@@ -25,9 +25,9 @@ def completion(content, finish_reason="stop", refusal=None):
     return Response({"choices": [choice], "usage": {"prompt_tokens": 100, "completion_tokens": 7}})
 
 
-def error(status, message="no", code=None, **headers):
+def error(status, message="no", code=None, kind=None, **headers):
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
-    return Response({"error": {"message": message, "code": code}}, status, headers)
+    return Response({"error": {"message": message, "code": code, "type": kind}}, status, headers)
 
 
 @dataclass
@@ -35,6 +35,8 @@ class Request:
     body: dict
     key: str
     time: float
+    path: str
+    headers: dict
 
     @property
     def text(self):
@@ -62,9 +64,11 @@ def by_name(request):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(body, self.headers["Authorization"].removeprefix("Bearer "), time.monotonic())
+        key = self.headers["Authorization"].removeprefix("Bearer ")
+        request = Request(body, key, time.monotonic(), self.path, dict(self.headers))
         self.server.requests.append(request)
-        response = self.server.respond(request) if self.path == "/v1/chat/completions" else error(404)
+        is_chat = self.path.partition("?")[0] == "/v1/chat/completions"
+        response = self.server.respond(request) if is_chat else error(404)
         content = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
         with suppress(OSError):  # The client may have given up, or been killed.
             self.send_response(response.status)

@@ -7,11 +7,15 @@ import traceback
 from collections import Counter
 from email.utils import formatdate
 
+import numpy as np
 import pytest
 from processes import free_port
 from scripted_server import KEY, Response, completion, error, serving
 
 from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.teachers.interface import EmbeddedTexts
+from pcct_ray.aspects.teachers.served import ServedTeacher
+from pcct_ray.corpus.categories import Category
 from pcct_ray.errors import PcctError
 from pcct_ray.models.endpoint.client import _retry_after
 from pcct_ray.models.endpoint.endpoint import Endpoint
@@ -162,6 +166,103 @@ def test_fields_that_a_reasoning_model_refuses_are_left_out():
     assert {(request.key, request.body["reasoning_effort"]) for request in server.requests} == {(KEY, "low")}
 
 
+@pytest.mark.parametrize("headers", [{}, {"retry_after": 0}])
+def test_a_rate_limit_is_waited_out_from_the_first_request_on(headers):
+    with serving(lambda request: echo(request) if server.requests[9:] else error(429, **headers)) as server:
+        teacher = endpoint(server.url)
+        teacher.check()
+    assert (len(server.requests), teacher.ledger.totals()["requests"]) == (10, 1)
+
+
+def test_an_error_that_says_the_output_was_cut_off_raises_the_limit():
+    said = "Could not finish the message because max_tokens or model output limit was reached."
+    with serving(lambda request: echo(request) if request.body["max_tokens"] > 400 else error(400, said)) as server:
+        teacher = endpoint(server.url, teacher_concurrency=1)
+        assert teacher.ask(prompts(3)) == echoes(3)
+    assert teacher.ledger.totals()["bad_replies"] == {"cut off": 1}
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "This model's maximum context length is 2048 tokens. However, you requested 3100 tokens.",
+        "'max_tokens' or 'max_completion_tokens' is too large: 3000.",
+    ],
+)
+def test_one_cut_off_does_not_break_a_server_with_a_small_context(said):
+    def respond(request):
+        if request.body.get("max_tokens", 0) > 2000 or request.text == "3":
+            return error(400, said)
+        return echo(request) if server.requests[1:] else completion("", "length")
+
+    with serving(respond) as server:
+        assert endpoint(server.url, teacher_concurrency=1).ask(prompts(4)) == [*echoes(3), None]
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "System role not supported"),
+        (400, "Unsupported value: 'messages[0].role' does not support 'system' with this model."),
+        (400, "Conversation roles must alternate user/assistant/user/assistant/..."),
+        (500, "Only user, assistant and tool roles are supported, got system."),
+    ],
+)
+def test_a_model_without_a_system_role_gets_one_message(status, said):
+    def respond(request):
+        if len(request.body["messages"]) > 1:
+            return error(status, said)
+        return completion({"said": request.text.splitlines()[-1]})
+
+    with serving(respond) as server:
+        assert endpoint(server.url, teacher_concurrency=1).ask(prompts(3)) == echoes(3)
+    assert len(server.requests) == 4
+    assert server.requests[-1].text.startswith("Repeat it.")
+
+
+def test_a_server_that_takes_no_schema_is_asked_without_one():
+    def respond(request):
+        refuses = "response_format" in request.body
+        return error(400, "This response_format type is unavailable now") if refuses else completion({"said": "0"})
+
+    with serving(respond) as server:
+        assert endpoint(server.url).ask(prompts(1)) == echoes(1)
+
+
+@pytest.mark.parametrize("ending", ["", "/", "/chat/completions"])
+def test_an_address_keeps_its_query(ending):
+    with serving(echo) as server:
+        endpoint(f"{server.url}{ending}?api-version=2024-10-21").check()
+    [request] = server.requests
+    assert (request.path, request.headers["api-key"]) == ("/v1/chat/completions?api-version=2024-10-21", KEY)
+
+
+@pytest.mark.parametrize(("no_mask", "sent"), [(False, "[email], [phone]"), (True, "a@example.com, 212-555-0147")])
+def test_private_details_are_not_sent(no_mask, sent):
+    prompt = Prompt("Compare a@example.com, 212-555-0147", "a@example.com, 212-555-0147", prompts(1)[0].schema)
+    with serving(echo) as server:
+        settings = Settings.build({"teacher_url": server.url, "teacher": "big"})
+        assert open_endpoint(settings, Progress(), no_mask=no_mask).ask([prompt]) == [{"said": sent}]
+    assert server.requests[-1].body["messages"][0]["content"].startswith(f"Compare {sent}\n")
+
+
+def test_a_name_with_a_quote_is_offered_without_one_and_still_gets_its_answers():
+    categories = [Category('13" screen'), Category("13” screen"), Category("a\\b")]
+
+    def respond(request):
+        schema = request.body["response_format"]["json_schema"]["schema"]
+        names = schema["properties"]["categories"]["items"]["properties"]["name"]["enum"]
+        if set('"\\') & set("".join(names)):
+            return error(400, "Invalid schema")
+        found = {"name": names[int(request.text)], "sentiment": "negative"}
+        return completion({"categories": [found], "sentiment": "negative"})
+
+    texts = EmbeddedTexts(np.array(["0", "1", "2"]), np.zeros((3, 1)), np.zeros((3, 3)))
+    with serving(respond) as server:
+        answers = ServedTeacher(categories, "", endpoint(server.url)).ask(texts)
+    assert answers.applies.tolist() == np.eye(3).tolist()
+
+
 @pytest.mark.parametrize(
     ("response", "cause"),
     [
@@ -169,6 +270,10 @@ def test_fields_that_a_reasoning_model_refuses_are_left_out():
         (error(404, "no such model"), "has no model big"),
         (error(400, f"bad model for {KEY}"), "HTTP 400: bad model for"),
         (error(429, code="insufficient_quota"), "no credit"),
+        (error(429, code="credit_balance_exhausted", kind="insufficient_quota"), "no credit"),
+        (error(429, kind="insufficient_quota"), "no credit"),
+        (error(429, code="project_spend_limit_exceeded"), "no credit"),
+        (error(400, code="billing_hard_limit_reached"), "no credit"),
         (error(429, retry_after=7200), "120 minutes"),
         (error(503, f"down for {KEY}"), "HTTP 503"),
         (Response("<html>", headers={"Content-Type": "text/html"}), "does not answer as a chat server"),

@@ -10,7 +10,7 @@ from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.corpus.categories import Category
 from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
+from pcct_ray.models.endpoint.prompts import Prompt, as_choices, one_of, record
 
 if TYPE_CHECKING:
     from pcct_ray.models.endpoint.endpoint import Endpoint
@@ -36,7 +36,7 @@ class ServedTeacher:
 
     def ask(self, texts: EmbeddedTexts) -> SoftLabels:
         answers = self.endpoint.ask(prompts(texts, self.categories, self.subject))
-        columns = {category.name: column for column, category in enumerate(self.categories)}
+        columns = {name: column for column, name in enumerate(_names(self.categories))}
         answered, overall = [], []
         labels: list[dict[int, int | None]] = []
         for text, answer in zip(texts.text, answers, strict=True):
@@ -50,7 +50,10 @@ class ServedTeacher:
 
 def prompts(texts: EmbeddedTexts, categories: Sequence[Category], subject: str) -> list[Prompt]:
     """Where the list of categories is too long, each text is offered those that are nearest to it."""
-    lines = [f"- {category.name}: {category.description}".removesuffix(": ") for category in categories]
+    names = _names(categories)
+    lines = []
+    for name, category in zip(names, categories, strict=True):
+        lines.append(f"- {name}: {category.description}".removesuffix(": "))
     lengths = np.array([len(line.encode()) for line in lines])
     found = []
     for text, similarity in zip(texts.text, texts.similarity, strict=True):
@@ -58,7 +61,11 @@ def prompts(texts: EmbeddedTexts, categories: Sequence[Category], subject: str) 
         offered = np.sort(nearest[lengths[nearest].cumsum() <= _MOST_CHARACTERS])
         listed = "\n".join(lines[column] for column in offered)
         instructions = _INSTRUCTIONS.format(subject=f" about this: {subject}" if subject else "", categories=listed)
-        mention = record(name=one_of(categories[column].name for column in offered), sentiment=one_of(SENTIMENTS))
+        mention = record(name=one_of(names[column] for column in offered), sentiment=one_of(SENTIMENTS))
         schema = record(categories={"type": "array", "items": mention}, sentiment=one_of(SENTIMENTS))
         found.append(Prompt(instructions, text, schema))
     return found
+
+
+def _names(categories: Sequence[Category]) -> list[str]:
+    return as_choices(category.name for category in categories)

@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Any
 
-from pcct_ray.errors import PcctError
+from pcct_ray.corpus.masking import Mask, masked
+from pcct_ray.errors import PcctError, redacted
 from pcct_ray.models.endpoint.client import ChatClient, TurnedAway
 from pcct_ray.models.endpoint.ledger import Ledger, Reply, read_reply, write_reply
 from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
@@ -30,17 +31,20 @@ _PROBE = Prompt(
     record(sentiment=one_of(["negative", "neutral", "positive"])),
 )
 _PAID_TRIES, _FREE_TRIES, _TRIES_OF_A_NEW_SERVER = 3, 7, 4
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 600
+# The waits between so many tries come to two minutes, which outlasts a limit that is counted by the minute.
+_RATE_LIMITED_TRIES = 10
+_FIRST_WAIT, _MOST_DOUBLINGS, _LONGEST_WAIT = 0.5, 6, 600
 _FAILURES_IN_A_ROW, _FAILED_SHARE = 10, 0.25
 _TOKENS_AN_ANSWER = 30
 _UNAFFORDABLE = Reply(fault="the budget was spent")
 
 
 class Endpoint:
-    """The server of one job."""
+    """The server of one job. Every question goes through `ask`, which masks it."""
 
-    def __init__(self, config: TeacherConfig, progress: Progress) -> None:
+    def __init__(self, config: TeacherConfig, progress: Progress, mask: Mask = masked) -> None:
         self.config, self.progress = config, progress
+        self._mask = mask
         self.ledger = Ledger(config.teacher_budget or ENDPOINT_BUDGET)
         self._client = ChatClient(config)
         self._cache = Location.parse(config.cache) / "replies" if config.cache else None
@@ -69,13 +73,14 @@ class Endpoint:
         """Say what `count` requests like these will cost."""
         tokens = count * (sum(prompt.tokens() for prompt in prompts) / max(len(prompts), 1) + _TOKENS_AN_ANSWER)
         self.progress.tell(
-            f"{self.config.teacher} at {self.config.teacher_url} will get {count:,} requests, of about "
+            f"{self.config.teacher} at {redacted(self.config.teacher_url or '')} will get {count:,} requests, of about "
             f"{int(float(f'{tokens:.2g}')):,} tokens in all, less any that it has answered before. "
             f"With retries, the most is {self.ledger.budget:,} (--teacher-budget)."
         )
 
     def ask(self, prompts: Sequence[Prompt]) -> list[Answer | None]:
         """Return each prompt's answer, or None where there is none. If the budget runs out, the last go without."""
+        prompts = [self._masked(prompt) for prompt in prompts]
         distinct = {self._key(prompt): prompt for prompt in prompts}
         answers: dict[str, Answer | None] = {}
         faults: list[str | None] = []
@@ -116,6 +121,10 @@ class Endpoint:
                 f"The teacher gave no answer about {self._unanswered.total():,} texts "
                 f"({_listed(self._unanswered)}). Nothing was learned from its silence."
             )
+
+    def _masked(self, prompt: Prompt) -> Prompt:
+        """The instructions may hold words of the corpus too, such as the things that a text compares."""
+        return Prompt(self._mask(prompt.instructions), self._mask(prompt.text), prompt.schema)
 
     def _answer(self, prompt: Prompt) -> tuple[Reply, bool]:
         """Return the last reply, and whether it tells how the server is doing now."""
@@ -172,19 +181,26 @@ class Endpoint:
             return reply
 
     def _back_off(self, refusal: TurnedAway, tries: int) -> None:
-        """Retry-After holds back every thread, since the limit that it speaks of is the whole account's."""
-        patient = self._reached or refusal.wait is not None
-        if refusal.final or tries >= (_FREE_TRIES if patient else _TRIES_OF_A_NEW_SERVER):
-            raise refusal
-        if refusal.wait is None:
-            self._wait(_FIRST_WAIT * 2 ** (tries - 1))
-        elif refusal.wait > _LONGEST_WAIT:
+        """A rate limit or Retry-After holds back every thread, since it speaks of the whole account."""
+        if refusal.wait is not None and refusal.wait > _LONGEST_WAIT:
             raise PcctError(
                 f"The server at {self.config.teacher_url} asks for a wait of {refusal.wait / 60:,.0f} minutes "
                 f"({refusal.reason}). Run the same command then, and it will carry on."
             ) from None
+        if refusal.final or tries >= self._most_tries(refusal):
+            raise refusal
+        wait = max(refusal.wait or 0, _FIRST_WAIT * 2 ** min(tries - 1, _MOST_DOUBLINGS))
+        if refusal.rate_limited or refusal.wait is not None:
+            self._resume_at = max(self._resume_at, time.monotonic() + wait)
         else:
-            self._resume_at = max(self._resume_at, time.monotonic() + refusal.wait)
+            self._wait(wait)
+
+    def _most_tries(self, refusal: TurnedAway) -> int:
+        if refusal.rate_limited:
+            return _RATE_LIMITED_TRIES
+        if self._reached or refusal.wait is not None:
+            return _FREE_TRIES
+        return _TRIES_OF_A_NEW_SERVER
 
     def _wait(self, seconds: float) -> None:
         if self._stopped.wait(max(0, seconds)):
