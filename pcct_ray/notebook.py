@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from pcct_ray.analysis.records import record_rows
+from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.discover import THEMES_FILE
 from pcct_ray.pipelines.findings import summary_sheet
@@ -90,7 +91,9 @@ class Results:
 
     def _table(self, name: str, command: str) -> pd.DataFrame:
         self._require(command)
-        return to_frame(tables_in_order(self._run.parts(name)))
+        parts = self._run.parts(name)
+        columns = [column for column in parts.schema().names if column != FINGERPRINT]
+        return to_frame(tables_in_order(parts, columns))
 
     def _require(self, command: str) -> None:
         if self._run.command != command:

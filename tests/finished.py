@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.corpus.records import REJECTED
+from pcct_ray.corpus.records import REJECTED, open_corpus, record_table
 
 NAMES = ["food", "<b>staff</b>", "parking"]
 HOSTILE = "<script>document.title='run'</script><img src=x onerror=\"document.title='run'\"> {{ 7*7 }}"
@@ -40,6 +40,24 @@ def labelled(folder, rows, keep=("shop",), **options):
     settings = {"command": "label", "keep": list(keep), "no_split": False, "closed": False, "threshold": 0.4}
     counts = {"segments": len(rows), "categories": {name: {} for name in NAMES}}
     return finished(folder, "labels", rows, settings, counts, **options)
+
+
+def labelled_files(folder, inputs, keep=()):
+    """The folder of a job that read these files, and found a complaint about food in each text that has "cold"."""
+    corpus = open_corpus([str(file) for file in inputs], "text", keep)
+    records = [record for table in corpus.tables for record in table.records(corpus.kept, fingerprints=True)]
+    table = record_table(records, corpus.kept)
+    rejected = table.filter(table["reason"].is_valid()).drop_columns("text")
+    rows = []
+    for record in table.filter(table["reason"].is_null()).drop_columns("reason").to_pylist():
+        felt = {"food": "negative" if "cold" in record["text"] else "positive"}
+        rows.append(label_row(record["row"], record["text"], felt) | {"sentiment": felt["food"]} | record)
+    labelled(folder, rows, keep)
+    pq.write_table(rejected, next((folder / "rejected").iterdir()))
+    record = json.loads((folder / "run.json").read_text())
+    record["counts"] |= {"records": len(table), "rejected": {"blank": len(rejected)}}
+    (folder / "run.json").write_text(json.dumps(record))
+    return str(folder)
 
 
 def with_parents(folder, parents):

@@ -170,9 +170,6 @@ class TestOnTheProgramsRay:
         record = json.loads((output / "run.json").read_text())
         record["settings"]["model"] = None
         (output / "run.json").write_text(json.dumps(record))
-        refused('needs "reviews.csv" among its inputs')
-        Path("in/2024/reviews.csv").write_text("restaurant,review\nOld,This is another text.\n")
-        refused('"reviews.csv" has changed')
         shutil.copy(RELEASED_RUNS / "reviews.csv", "in/2024")
         refused("that had another --closed", closed=True)
         refused("knows only", categories=["food", "wine"])
@@ -198,8 +195,18 @@ class TestOnTheProgramsRay:
 
         Path("in").rename("moved")
         assert len(pcct_ray.run("moved", output="out", append=True).records()) == len(keys)
+
+        # One file is replaced by the next month's, and the one that the first release read grows.
         Path("moved/2025/a.csv").write_text("restaurant,review\nNew,The soup was warm.\n")
-        refused(r'^"../2025/a.csv" has changed', "moved")
+        with Path("moved/2024/reviews.csv").open("a") as file:
+            file.write(Path("moved/2024/reviews.csv").read_text().splitlines()[1] + "\n")
+        records = pcct_ray.run("moved", output="out", append=True).records()
+        assert records[["source", "row"]].values.tolist() == [*keys, ["reviews.csv", 13], ["../2025/a.csv@2", 0]]
+        with Path("moved/2025/a.csv").open("a") as file:
+            file.write("New,\n")
+        records = pcct_ray.run("moved", output="out", append=True).records()
+        assert records[["source", "row", "rejected"]].values.tolist()[-1] == ["../2025/a.csv@2", 1, "blank"]
+        assert json.loads((output / "run.json").read_text())["counts"]["records"] == len(records) == len(keys) + 3
 
     def test_ambiguous_dates_stop_a_long_input_before_it_is_labelled(self, tmp_path, monkeypatch):
         monkeypatch.setattr("pcct_ray.pipelines.findings._RECORDS_CHECKED_FIRST", 1)

@@ -9,9 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.quotes import TELLING, BestQuotes
 from pcct_ray.analysis.records import Mentions, category_names, mentions_in
 from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.masking import Mask, masked
 from pcct_ray.errors import quoted
 from pcct_ray.runs.finished import FinishedRun
 
@@ -24,14 +26,14 @@ _READ = ("text", "category", "confidence", "categories", "sentiments", "scores",
 class Digest:
     """Counts and example sentences, gathered a part at a time."""
 
-    def __init__(self, names: list[str]) -> None:
+    def __init__(self, names: list[str], mask: Mask) -> None:
         self.names = names
         self.segments = self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
         """By name: its `segments`, and how many of them have each sentiment."""
         self._kinds = list(product(names, _FEELINGS))
-        self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES))
-        self.complaints = {name: BestQuotes(_SENTENCES) for name in names}
+        self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_SENTENCES, mask))
+        self.complaints = {name: BestQuotes(_SENTENCES, mask) for name in names}
         self._together = np.zeros((len(names), len(names)))
 
     def add(self, table: pa.Table) -> None:
@@ -106,12 +108,24 @@ def _sharpest_complaints(table: pa.Table, found: Mentions, scores: np.ndarray) -
             yield field.name, int(rows[against[index]]), float(sharpness[index])
 
 
-def digest_labels(run: FinishedRun) -> Digest:
-    digest = Digest(category_names(run))
-    parts = run.parts("labels")
-    for table in parts.prefetched([name for name in parts.schema().names if name in _READ]):
+def digest_labels(run: FinishedRun, mask: Mask = masked) -> Digest:
+    """Return the digest of every segment in labels/."""
+    digest = Digest(category_names(run), mask)
+    for table in run.parts("labels").prefetched(_columns(run)):
         digest.add(table)
     return digest
+
+
+def digest_counted(records: CountedRecords, mask: Mask) -> Digest:
+    """Return the digest of the records that the findings count."""
+    digest = Digest(records.names, mask)
+    for batch in records.batches(_columns(records.run)):
+        digest.add(batch.segments.replace_schema_metadata())  # What a part notes of its rows is not true of a batch.
+    return digest
+
+
+def _columns(run: FinishedRun) -> list[str]:
+    return [name for name in run.parts("labels").schema().names if name in _READ]
 
 
 def score_matrix(table: pa.Table) -> np.ndarray:

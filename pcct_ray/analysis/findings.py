@@ -148,7 +148,7 @@ def _standouts(summary: Summary) -> Iterator[Finding]:
             continue
         told.add((index, row))
         groups, table = summary.columns.groups[index], summary.groups[index]
-        value = shortened(groups.values[row], _LONGEST_NAME)
+        value = shortened(summary.group_names[index][row], _LONGEST_NAME)
         yield Finding(
             "group",
             f"The {shortened(groups.name, _LONGEST_NAME)} “{value}” stands out: ",

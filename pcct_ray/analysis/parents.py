@@ -44,7 +44,8 @@ class _RolledUp(CountedRecords):
     """The same records, with each category named as its parent."""
 
     def __init__(self, records: CountedRecords, parents: Mapping[str, str]) -> None:
-        self.run, self.duplicates, self.drops_duplicates = records.run, records.duplicates, records.drops_duplicates
+        self.run = records.run
+        self.duplicates = records.duplicates
         self._records = records
         self._renamed = [parents.get(name, name) for name in records.names]
         self.names = list(dict.fromkeys(self._renamed))

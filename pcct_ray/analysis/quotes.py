@@ -2,9 +2,12 @@
 
 import math
 
+from pcct_ray.corpus.masking import Mask
 from pcct_ray.corpus.text import readable
 
 _LONGEST = 300
+# Masking reads this far past the end of a quote, so that it sees the whole of a number or an address that the end cuts.
+_MARGIN = 200
 # A sentence outside these lengths is shown only for want of others: "Good food" tells a reader little.
 TELLING = (35, 220)
 
@@ -12,8 +15,9 @@ TELLING = (35, 220)
 class BestQuotes:
     """The highest-scoring distinct texts offered so far."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, mask: Mask) -> None:
         self.size = size
+        self._mask = mask
         self._kept: dict[str, tuple[float, str]] = {}
 
     @property
@@ -27,10 +31,18 @@ class BestQuotes:
 
     def offer(self, score: float, text: str) -> None:
         if score > self.bar:
-            text = shortened(readable(text))
+            text = quotable(text, self._mask)
             self._kept.setdefault("".join(filter(str.isalnum, text.casefold())), (score, text))
             if len(self._kept) > self.size:
                 del self._kept[min(self._kept, key=self._kept.__getitem__)]
+
+
+def quotable(text: str, mask: Mask, most: int = _LONGEST) -> str:
+    """Return a writer's text as it may be shown: readable, masked and at most so long."""
+    text = readable(text)
+    if len(text) > most + _MARGIN:
+        text = f"{text[: most + _MARGIN]}…"
+    return shortened(mask(text), most)
 
 
 def shortened(text: str, most: int = _LONGEST) -> str:

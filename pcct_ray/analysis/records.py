@@ -139,7 +139,7 @@ def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordB
     size = min(_BATCH_SEGMENTS, _BATCH_CELLS // len(names))
     position = 0
     for table in _whole_records(tables_in_order(run.parts("labels"), _with_keys(columns)), size):
-        offsets = np.append(_record_starts(table), len(table))
+        offsets = np.append(record_starts(table), len(table))
         count = len(offsets) - 1
         yield RecordBatch(table, offsets, np.arange(position, position + count), names)
         position += count
@@ -205,7 +205,7 @@ def _whole_records(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
             if sum(map(len, pending)) < size:
                 continue
             joined = pa.concat_tables(pending, promote_options="permissive")
-            last = _record_starts(joined)[-1]  # The last record may go on in the next table.
+            last = record_starts(joined)[-1]  # The last record may go on in the next table.
             pending = [joined.slice(last)]
             if last:
                 yield joined.slice(0, last)
@@ -213,7 +213,8 @@ def _whole_records(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
         yield pa.concat_tables(pending, promote_options="permissive")
 
 
-def _record_starts(segments: pa.Table) -> np.ndarray:
+def record_starts(segments: pa.Table) -> np.ndarray:
+    """Return the index of each record's first row."""
     changes = [pc.not_equal(segments[key][1:], segments[key][:-1]) for key in ("source", "row")]
     return np.append(0, 1 + np.flatnonzero(pc.or_(*changes).to_numpy()))
 

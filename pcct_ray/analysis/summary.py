@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pcct_ray.analysis.columns import Columns, settle_columns
+from pcct_ray.analysis.columns import Columns, Groups, settle_columns
 from pcct_ray.analysis.correction import corrected
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.drivers import Drivers, fit_drivers
@@ -15,6 +15,7 @@ from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.rates import ALPHA, Estimate, wilson
 from pcct_ray.analysis.tallies import Checked, Labels, RateTable, Tally, rate_table
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.masking import Mask, masked_cell, masker
 from pcct_ray.errors import PcctError
 
 
@@ -40,7 +41,10 @@ class Summary:
         trends: A table with a row for each period.
         shifts: Likewise, but a row stands for that period and all later ones.
         drivers: The regression of the ratings.
-        duplicates: How many records repeat an earlier one exactly.
+        group_names: For each of `columns.groups`, its values as they are shown.
+        copies: How many rows were left out as copies of an earlier record.
+        replaced: How many records were left out for a later one with their id.
+        duplicates: How many of the others have the text and the kept columns of an earlier one.
         drops_duplicates: Whether those were left out.
         distrusts_duplicates: Whether each flag was also tested without them.
         gold: The checked records that corrected the rates.
@@ -55,6 +59,9 @@ class Summary:
     trends: RateTable | None
     shifts: RateTable | None
     drivers: Drivers | None
+    group_names: list[list[str]]
+    copies: int
+    replaced: int
     duplicates: int
     drops_duplicates: bool
     distrusts_duplicates: bool
@@ -92,7 +99,7 @@ def summarise(records: CountedRecords, options: FindingsOptions, gold: Sequence[
     overall = tallies[0]
     confusion = checked.confusion(0, 1) if checked else None
     # Where most records are repeats, they are stock answers that many people gave, and not copies.
-    distrusts_duplicates = 0 < 2 * records.duplicates.count <= len(records) and not records.drops_duplicates
+    distrusts_duplicates = 0 < 2 * records.duplicates.count <= len(records) and not options.drop_duplicates
     # The tables share one chance in twenty of a false flag. Dates give two: the periods, and the lasting changes.
     alpha = ALPHA / max(len(columns.groups) + 2 * bool(columns.dates), 1)
 
@@ -112,11 +119,23 @@ def summarise(records: CountedRecords, options: FindingsOptions, gold: Sequence[
         trends=table(-1) if columns.dates else None,
         shifts=table(-1, onwards=True) if columns.dates else None,
         drivers=fit_drivers(partial(_rated, records, columns), len(names)) if regress else None,
+        group_names=[_shown_values(groups, masker(options.no_mask)) for groups in columns.groups],
+        copies=records.duplicates.copies,
+        replaced=records.duplicates.replaced,
         duplicates=records.duplicates.count,
-        drops_duplicates=records.drops_duplicates,
+        drops_duplicates=bool(options.drop_duplicates),
         distrusts_duplicates=distrusts_duplicates,
         gold=GoldUse(checked.given, checked.matched, confusion[0]) if checked and confusion is not None else None,
     )
+
+
+def _shown_values(groups: Groups, mask: Mask) -> list[str]:
+    """Masked values are numbered, so that two customers are still two groups."""
+    shown = []
+    for number, value in enumerate(groups.values, 1):
+        name = masked_cell(groups.name, value, mask)
+        shown.append(value if name == value else f"{name} {number}")
+    return shown
 
 
 def _count(

@@ -47,8 +47,8 @@ def _statistics(summary: Summary) -> Tables:
 
 
 def _groups(summary: Summary) -> Iterator[Row]:
-    for groups, table in zip(summary.columns.groups, summary.groups, strict=True):
-        for row, value in enumerate(groups.values):
+    for groups, values, table in zip(summary.columns.groups, summary.group_names, summary.groups, strict=True):
+        for row, value in enumerate(values):
             for rates in _compared(summary, table, row):
                 yield {"column": groups.name, "value": value, **rates}
 

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.quotes import shortened
+from pcct_ray.analysis.quotes import quotable, shortened
 from pcct_ray.analysis.records import RecordBatch, Row
+from pcct_ray.corpus.masking import Mask
 from pcct_ray.runs.parts import read_part
 
 THEMES = "themes.parquet"
@@ -62,18 +63,26 @@ class Themes:
     def needed(self, batch: RecordBatch) -> list[int]:
         """Return the batch's records that hold the best few quotes of a theme."""
         wanted = {_record_key(member) for theme in self.found for member in theme.members[:_FOR_A_THEME]}
-        return list(_among(batch, wanted))
+        return _among(batch, wanted)
 
 
-def count_themes(records: CountedRecords) -> Themes | None:
-    """Return the job's themes, less the duplicates if the findings drop them. Return None if it sought none."""
+def count_themes(records: CountedRecords, mask: Mask) -> Themes | None:
+    """Return the themes of the records that the findings count, or None if the job sought none."""
     if "themes" not in records.run.record:
         return None
-    members = read_part(records.run.folder / THEMES).to_pylist()
-    if records.drops_duplicates:
-        wanted = set(map(_record_key, members))
-        counted = {key for batch in records.batches(["row"]) for key in _among(batch, wanted).values()}
-        members = [member for member in members if _record_key(member) in counted]
+    stored = read_part(records.run.folder / THEMES).to_pylist()
+    wanted = set(map(_record_key, stored))
+    texts = {}
+    for batch in records.batches(["text"]):
+        is_wanted = np.zeros(len(batch), bool)
+        is_wanted[_among(batch, wanted)] = True
+        for segment in batch.select(is_wanted).segments.select(["source", "row", "segment", "text"]).to_pylist():
+            texts[_record_key(segment), segment["segment"]] = quotable(segment["text"], mask)
+    members = []
+    for member in stored:
+        text = texts.get((_record_key(member), member["segment"]))
+        if text is not None:
+            members.append(member | {"text": text, "theme": mask(member["theme"])})
     return Themes(grouped(members, records.names))
 
 
@@ -97,8 +106,8 @@ def _record_key(segment: Row) -> RecordKey:
     return segment["source"], segment["row"]
 
 
-def _among(batch: RecordBatch, wanted: set[RecordKey]) -> dict[int, RecordKey]:
-    """Return the wanted records' keys, by their index in the batch."""
+def _among(batch: RecordBatch, wanted: set[RecordKey]) -> list[int]:
+    """Return the indices in the batch of the wanted records."""
     likely = np.flatnonzero(np.isin(batch.column("row").to_numpy(), [row for _, row in wanted]))
     keys = pa.table({name: batch.column(name).take(likely) for name in ("source", "row")}).to_pylist()
-    return {index: key for index, key in zip(likely.tolist(), map(_record_key, keys), strict=True) if key in wanted}
+    return [index for index, key in zip(likely.tolist(), keys, strict=True) if _record_key(key) in wanted]

@@ -41,6 +41,7 @@ def _preview(flags: Flags) -> None:
 
 def _report(flags: Flags) -> None:
     flags["group_by"] = flags["group_by"] and tuple(flags["group_by"])
+    flags["no_mask"] = bool(flags["no_mask"])
     options = FindingsOptions(**{field.name: flags[field.name] for field in fields(FindingsOptions)})
     gold = _gold_file(flags) if flags["gold"] else None
     summary.print_report(results.report(flags["folder"], options, gold, ConsoleProgress()))

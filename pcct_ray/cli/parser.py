@@ -71,7 +71,7 @@ def _aspects(fit: Command, label: Command, tune: Command) -> None:
         "--precision", choices=["auto", "float32", "bf16", "int8"], help="auto is the fastest that the hardware allows"
     )
     _findings(label)
-    label.add_argument("--append", action="store_true", default=None, help="add the new files to the finished job")
+    label.add_argument("--append", action="store_true", default=None, help="add the new records to the finished job")
     label.add_argument("--themes", action=argparse.BooleanOptionalAction, help="find recurring reasons; on with a fit")
     tune.add_argument("--gold", metavar="FILE", help="score the trials against these labels")
     tune.add_argument("--finalists", type=int, metavar="N", help="train this many of the best trials (3)")
@@ -106,6 +106,12 @@ def _naming(command: Command) -> None:
 def _teacher(command: Command) -> None:
     command.add_argument("--teacher", metavar="M", help="an instruction-tuned model, or small to do without one")
     command.add_argument("--teacher-url", metavar="URL", help="an OpenAI-compatible server that has the --teacher")
+    _masking(command)
+
+
+def _masking(command: Command) -> None:
+    private = "e-mail addresses, phone numbers and card numbers"
+    command.add_argument("--no-mask", action="store_true", default=None, help=f"show and send {private}")
 
 
 def _budget(command: Command) -> None:
@@ -146,6 +152,7 @@ def _results(evaluate: Command, report: Command, export: Command) -> None:
     _labelled(evaluate)
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     _findings(report)
+    _masking(report)
     report.add_argument("--gold", metavar="FILE", help="a checked random sample, to allow for the model's mistakes")
     _layout(report)
     _labelled(report)
@@ -167,6 +174,7 @@ def _findings(command: Command) -> None:
     command.add_argument("--period", choices=["auto", *PERIODS], help="of the trends; auto chooses from the dates")
     command.add_argument("--date-order", choices=DATE_ORDERS, help="how to read a date such as 01/02/03")
     command.add_argument("--drop-duplicates", action=argparse.BooleanOptionalAction, help="count exact duplicates once")
+    command.add_argument("--id-column", metavar="C", help="a later record with the same value replaces the earlier one")
 
 
 def _reading(command: Command) -> None:

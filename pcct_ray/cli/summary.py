@@ -156,6 +156,10 @@ def _print_findings(run: FinishedRun) -> None:
     if not findings:
         return
     lines = [f"{place}. {printable(sentence)}" for place, sentence in enumerate(findings["sentences"], 1)]
+    if findings["copies"]:
+        lines.append(f"{findings['copies']:,} of the rows are copies of an earlier record, which was counted once.")
+    if findings["replaced"]:
+        lines.append(f"{findings['replaced']:,} of the records were replaced by a later one with the same id.")
     if findings["duplicates"]:
         dropped = findings["options"]["drop_duplicates"]
         fate = "They were counted once." if dropped else "Count them once with pcct report --drop-duplicates."

@@ -17,11 +17,12 @@ _ID_NAME = re.compile(r"(?i:(?<![a-z])(id|[ug]uid|key|url|link|e-?mail|author|re
 _DATE_NAME = re.compile(r"date|datum|fecha|time|created|\b(day|data)\b|日期|日付|дата", re.IGNORECASE)
 _DATE = re.compile(
     r"""
-    \d{1,4} [-/.] \w{1,4} [-/.] \d{1,4}           # 2018-07-31 or 31-Jul-18
-    | (?<!\d) (19|20)\d\d [^\d.,] | [^\d.,] (19|20)\d\d $  # A year, and something beside it.
+    (?<!\d) (\d\d? | \d{4}) [-/.] (\d\d? | [^\W\d]{3,4}) [-/.] (\d\d? | \d{4}) (?!\d)  # 2018-07-31 or 31-Jul-18
+    | (?<!\d) (19|20)\d\d ([\s年년] | -\d\d$) | [\s/] (19|20)\d\d \b                  # A year within a date.
     """,
     re.VERBOSE,
 )
+_DATE_AS_NUMBER = re.compile(r"\d{5}")
 _TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _CODE = re.compile(r"(?!-?\d+[.,]\d+$)\S*[\d@]\S*")
 _LONGEST_DATE = 60
@@ -137,18 +138,19 @@ def _holds_ids(name: str, values: Sequence[str]) -> bool:
         return True
     if max(map(len, values)) <= _LONGEST_DATE:
         times = {found[0] for found in map(_TIME.search, values) if found}
-        if len(times) > len(values) / 2:
+        if len(times) > min(2, len(values) / 2):  # Where all are at midnight, they are dates.
             return True
         if all(map(_DATE.search, values)):
             return False
-    are_long = min(map(len, values)) >= 8
+    are_long = min(map(len, values)) > len("20180731")
     return (are_long or len(values) >= _FEWEST_CODES) and all(map(_CODE.fullmatch, values))
 
 
 def _holds_dates(name: str, values: Sequence[str]) -> bool:
     if max(map(len, values)) > _LONGEST_DATE:
         return False
-    return bool(_DATE_NAME.search(name)) or len(list(filter(_DATE.search, values))) > len(values) / 2
+    pattern = _DATE_AS_NUMBER if _DATE_NAME.search(name) and values[0].isdigit() else _DATE
+    return len(list(filter(pattern.search, values))) > len(values) / 2
 
 
 def _nearly_all_differ(values: Sequence[str]) -> bool:

@@ -1,9 +1,11 @@
 """The stages of a job: read, fit and label. Each leaves its work where an interrupted run finds it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import ray.data
 
 from pcct_ray.aspects.columns import EXTRAS
@@ -12,8 +14,10 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.language import ENGLISH, language_warning
+from pcct_ray.corpus.masking import masked
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.corpus.segments import segment_table
+from pcct_ray.corpus.text import readable
 from pcct_ray.engine.budgets import derive_budgets, part_characters
 from pcct_ray.engine.datasets import as_dataset, dataset_of, tables
 from pcct_ray.engine.pools import GpuStages, map_dataset, map_parts
@@ -23,12 +27,15 @@ from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware
 from pcct_ray.engine.steps import Stage
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.folder import RunFolder
+from pcct_ray.runs.joining import drop_rejected
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 _DATASET_BATCH = 2048
 _LIGHT_MODEL_BYTES = 150_000_000
+_KNOWN = "already in the folder"
+_EXPECTED_REASONS = ("blank", "no pair", _KNOWN)
 
 
 def read(
@@ -45,7 +52,7 @@ def read(
     corpus.announce(progress)
     check_shared(folder.location, [*(table.source.location for table in corpus.tables), *models])
     found = read_corpus(corpus, split, part_characters(Hardware.current(), heavy), folder.work, first_group)
-    if lost := {reason: count for reason, count in found.rejections.items() if reason not in ("blank", "no pair")}:
+    if lost := {reason: count for reason, count in found.rejections.items() if reason not in _EXPECTED_REASONS}:
         progress.warn(f"{sum(lost.values()):,} records are left out, as {quoted(lost)}. rejected/ lists them.")
     return found
 
@@ -60,26 +67,66 @@ def read_segments(
     heavy: bool,
     first_group: int = 0,
     streamed: bool = False,
+    known: Mapping[str, np.ndarray] | None = None,
 ) -> Parts:
-    """A job that only labels the segments has them `streamed`: each part is then split on its way to the model."""
+    """Read the corpus into parts of segments.
+
+    Args:
+        corpus: The input.
+        models: The model folders that the workers must be able to see.
+        folder: The job's folder, which gets the parts and the counts.
+        progress: Where the stage and its warnings go.
+        split: Whether records are split into sentences.
+        heavy: Whether a large model will read the parts, so that they should be small.
+        first_group: The number at which the parts' names start.
+        streamed: Whether each part is split on its way to the model, as suits a job that only labels.
+        known: By `source`, whether each row is to be left out, since the folder holds it. Not with `streamed`.
+    """
     with progress.stage("read", "Reading and splitting" if split and not streamed else "Reading"):
         language = folder.record["settings"].get("language") or ENGLISH
         segment = partial(segment_table, split=split, language=language)
+        if known:
+            segment = partial(_segment_new_rows, segment, known)
         how = Streamed(segment) if streamed else segment
         found = read(corpus, how, models, folder, progress, heavy=heavy, first_group=first_group)
-    records = found.counts["records"]
-    if not found.parts.names:
-        why = quoted(found.rejections)
+    rejections = dict(found.rejections)
+    records = found.counts["records"] - rejections.pop(_KNOWN, 0)
+    if known:
+        drop_rejected(folder.work / "rejected", _KNOWN)
+    elif not found.parts.names:
+        why = quoted(rejections)
         raise PcctError(f"None of the {records:,} records has usable text ({why}). Check --text-column.")
     if language == ENGLISH and (warning := language_warning(found.counts, "Fit with --language multi.")):
         progress.warn(warning)
     segments = {} if streamed else {"segments": found.counts["rows"]}
-    folder.note(progress, records=records, **segments, rejected=found.rejections)
+    folder.note(progress, records=records, **segments, rejected=rejections)
     return found.parts
+
+
+def _segment_new_rows(
+    segment: Split, known: Mapping[str, np.ndarray], records: pa.Table
+) -> tuple[pa.Table, dict[str, int]]:
+    """Reject the known rows, which keeps them from the model, and split the others."""
+    is_known = np.zeros(len(records), bool)
+    for source in known.keys() & records["source"].unique().to_pylist():
+        of_source = np.asarray(pc.equal(records["source"], source))
+        is_known[of_source] = known[source][records["row"].to_numpy()[of_source]]
+    for name, value in (("text", None), ("reason", _KNOWN)):
+        column = pc.if_else(is_known, pa.scalar(value, pa.string()), records[name])
+        records = records.set_column(records.column_names.index(name), name, column)
+    return segment(records)
 
 
 def texts_of(segments: Parts) -> ray.data.Dataset:
     return as_dataset(segments, ["text"])
+
+
+def masked_texts_of(segments: Parts) -> ray.data.Dataset:
+    return texts_of(segments).map_batches(_masked_texts, batch_format="pyarrow", batch_size=None)
+
+
+def _masked_texts(table: pa.Table) -> pa.Table:
+    return pa.table({"text": [masked(readable(text)) for text in table["text"].to_pylist()]})
 
 
 def settle(request: FitRequest, folder: RunFolder) -> FitRequest:

@@ -1,4 +1,4 @@
-"""`pcct label --append`: label the files that are new, and renew the findings.
+"""`pcct label --append`: label the records that are new, and renew the findings.
 
 The job works as any other that replaces a finished one. The earlier results stay as they are until work/ holds a copy
 of them beside the new labels, so an interruption loses nothing.
@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.corpus.columns import find_column
@@ -20,9 +20,10 @@ from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines import findings
+from pcct_ray.pipelines.changed_files import new_rows
 from pcct_ray.pipelines.config import LabelConfig
 from pcct_ray.pipelines.inputs import new_files, remembered_model
-from pcct_ray.pipelines.job import open_input, running
+from pcct_ray.pipelines.job import for_workers, open_input, running
 from pcct_ray.pipelines.themes import renewed_theme_settings
 from pcct_ray.runs.finished import FinishedRun, finished_run
 from pcct_ray.runs.folder import RunFolder
@@ -63,7 +64,7 @@ def model_of(earlier: FinishedRun, given: str | None) -> Location:
 def append(
     config: LabelConfig, earlier: FinishedRun, model: Location, learning: Mapping[str, Any], progress: Progress
 ) -> FinishedRun:
-    """Add the new files among the inputs to a finished job.
+    """Add the new records among the inputs to a finished job.
 
     Args:
         config: The command. What it leaves out is taken from the earlier job.
@@ -74,12 +75,17 @@ def append(
     """
     settings = earlier.record["settings"]
     _check_same_job(config, earlier, learning)
-    options = FindingsOptions.of_run(earlier.record).updated(config.findings)
+    options = findings.next_options(earlier, config.findings)
     options.check(settings["keep"])
-    new = new_files(_open_as_before(config, settings), earlier)
-    if not new.corpus.tables:
+    new = new_files(_open_as_before(config, settings), earlier, in_memory=config.copy_inputs)
+    if new.copies:
+        progress.tell(f"The folder already holds the content of {quoted(new.copies, 5)}, under another name.")
+    rows = new_rows(_with_earlier_types(new.corpus, earlier), earlier, has_ids=bool(options.id_column))
+    corpus = rows.corpus
+    if not corpus.tables:
         return findings.with_options(replace(earlier, reused=True), config.findings, progress)
-    corpus = _with_earlier_types(new.corpus, earlier)
+    for name, is_known in rows.known.items():
+        progress.tell(f"{np.count_nonzero(~is_known):,} of the {len(is_known):,} rows of {quoted([name])} are new.")
     findings.check_first_records(corpus, options, is_everything=False)
     theming = renewed_theme_settings(config, earlier.record, model)
     if theming:
@@ -103,15 +109,25 @@ def append(
         from pcct_ray.engine import job, themes
 
         manifest = Manifest.load(model)
-        how = {"split": not settings["no_split"], "heavy": manifest.network == "prompt", "streamed": True}
-        segments = job.read_segments(corpus, [model], folder, progress, first_group=next_group(earlier), **how)
-        findings.check_all_records([earlier.parts("labels"), segments], options, folder)
-        threshold = None if settings["closed"] else settings["threshold"]
-        job.label(segments, model, threshold, settings.get("precision", "auto"), folder, progress)
+        segments = job.read_segments(
+            for_workers(corpus, config, folder),
+            [model],
+            folder,
+            progress,
+            split=not settings["no_split"],
+            heavy=manifest.network == "prompt",
+            first_group=next_group(earlier),
+            streamed=not rows.known,
+            known=rows.known,
+        )
+        if segments.names:  # A file may have grown by blank rows alone.
+            findings.check_all_records([earlier.parts("labels"), segments], options, folder)
+            threshold = None if settings["closed"] else settings["threshold"]
+            job.label(segments, model, threshold, settings.get("precision", "auto"), folder, progress)
         _join(earlier, folder, progress)
         folder.save(inputs=new.inputs, model_folder=remembered_model(model if settings.get("model") else None))
         if theming:
-            themes.find_themes(model, theming, folder, progress)
+            themes.find_themes(model, theming, options, folder, progress)
         findings.conclude(folder, manifest, options, progress)
     return folder.result()
 
@@ -147,6 +163,8 @@ def _open_as_before(config: LabelConfig, settings: Mapping[str, Any]) -> Corpus:
 
 def _with_earlier_types(corpus: Corpus, earlier: FinishedRun) -> Corpus:
     """Return the corpus with each kept column in the type that labels/ has for it."""
+    if not corpus.tables:
+        return corpus
     schema = earlier.parts("labels").schema()
     fields = []
     for field in corpus.kept:

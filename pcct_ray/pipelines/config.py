@@ -109,6 +109,7 @@ class RayConfig(InputConfig):
     address: Text | None = None
     gpus: CountOrZero | None = None
     gpu_wait: Minutes | None = None
+    no_mask: Flag = False
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
@@ -176,6 +177,7 @@ class LabelConfig(FitConfig):
     period: Period | None = None
     date_order: DateOrder | None = None
     drop_duplicates: Flag | None = None
+    id_column: Text | None = None
     append: Flag = False
     themes: Flag | None = None
 
@@ -187,8 +189,6 @@ class LabelConfig(FitConfig):
         super().__post_init__()
         if self.append and self.overwrite:
             raise PcctError("--append keeps the earlier results, and --overwrite replaces them. Leave one out.")
-        if self.append and self.copy_inputs:
-            raise PcctError("append tells new records from old by their files. Save the data as a file, and name it.")
         if self.themes and self.settings.preset == "paper":
             raise PcctError("Themes need sentiments, which the paper's method does not give. Leave out --themes.")
         if self.model:

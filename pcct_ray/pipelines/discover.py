@@ -32,21 +32,22 @@ def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
     request = FitRequest(given, settings)
     models = request.model_folders()
     writes = [CATEGORIES_FILE, THEMES_FILE, SAMPLE_FILE, "rejected"]
-    identity = request.identity() | {"count": config.count}
+    identity = request.identity() | {"count": config.count, "no_mask": config.no_mask}
     folder = open_folder(config, "discover", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
         return earlier
     announce_language(settings, progress, learns=False)
     check_models(request.embedders_and_teacher, progress)
-    request = replace(request, endpoint=open_endpoint(settings, progress, folder))
+    request = replace(request, endpoint=open_endpoint(settings, progress, folder, no_mask=config.no_mask))
 
     with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import discovery, job
 
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
+        texts = job.texts_of(segments) if config.no_mask else job.masked_texts_of(segments)
         try:
-            found = discovery.discover(job.texts_of(segments), config.count, request.for_workers({}), folder, progress)
+            found = discovery.discover(texts, config.count, request.for_workers({}), folder, progress)
             _check_enough(found, given)
         except PcctError:
             folder.start_afresh_next_time()  # The remedy is other input, which makes it another job.

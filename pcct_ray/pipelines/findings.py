@@ -7,19 +7,20 @@ is then reported at once.
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from pcct_ray.analysis.columns import check_columns
 from pcct_ray.analysis.counted import CountedRecords, counted_records
-from pcct_ray.analysis.digest import Digest, digest_labels
+from pcct_ray.analysis.digest import Digest, digest_counted, digest_labels
 from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.records import first_segments
 from pcct_ray.analysis.themes import count_themes
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.masking import masker
 from pcct_ray.corpus.records import Corpus, record_table
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.report.page import PAGE
@@ -29,6 +30,7 @@ from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.record import FORMAT_VERSION
 from pcct_ray.runs.renewal import renewing
 
 _RECORDS_CHECKED_FIRST = 10_000
@@ -88,17 +90,23 @@ def conclude(folder: RunFolder, manifest: Manifest, options: FindingsOptions, pr
 
 def with_options(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
     """Return a finished job, with its findings renewed if the options ask for others. That needs no new labels."""
-    earlier = FindingsOptions.of_run(run.record)
-    if earlier.updated(given) != earlier:
-        renew_findings(run, earlier.updated(given), progress)
+    options = next_options(run, given)
+    if options != FindingsOptions.of_run(run.record):
+        renew_findings(run, options, progress)
     return run
+
+
+def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
+    """Return the folder's options with those given. One that lifts a safeguard holds for a single command."""
+    earlier = FindingsOptions.of_run(run.record)
+    return replace(earlier, drop_duplicates=earlier.drop_duplicates or None, no_mask=False).updated(given)
 
 
 @contextmanager
 def _first_reading(run: FinishedRun, options: FindingsOptions) -> Iterator[tuple[CountedRecords, Digest]]:
     """Make the two passes over the labels that need nothing of each other, side by side."""
     with ThreadPoolExecutor(1) as thread:
-        digest = thread.submit(digest_labels, run)
+        digest = thread.submit(digest_labels, run, masker(options.no_mask))
         with counted_records(run, options) as records:
             yield records, digest.result()
 
@@ -117,27 +125,33 @@ def _write_findings(
 
     run, summary = records.run, summarise(records, options, gold)
     findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
-    hierarchy, themes = roll_up(records, options, gold), count_themes(records)
-    page = labels_page(records, summary, findings, digest, hierarchy, themes)
+    mask = masker(options.no_mask)
+    hierarchy, themes = roll_up(records, options, gold), count_themes(records, mask)
+    if not records.has_every_record:
+        digest = digest_counted(records, mask)
+    page = labels_page(records, summary, findings, digest, hierarchy, themes, mask)
     (run.folder / SUMMARY).make_folder()
     for name, (columns, rows) in summary_tables(summary, hierarchy, themes).items():
         write_sheet(Sheet(rows, columns), run.folder / summary_file(name), "csv", overwrite=True, mark=False)
     (run.folder / PAGE).write_text(page)
 
     # These change with the options, so they are kept apart from the job's own warnings.
-    warnings = list(caveats(summary))
+    warnings = list(map(mask, caveats(summary)))
     for warning in warnings:
         progress.show_warning(warning)
     noted = {
         "options": asdict(options),
         "records": summary.records,
+        "copies": summary.copies,
+        "replaced": summary.replaced,
         "duplicates": summary.duplicates,
         "gold": summary.gold.matched if summary.gold else 0,
         "sentences": [finding.sentence for finding in findings],
         "warnings": warnings,
     }
     # Programs read `group_by` as one name. Where the flag is repeated, it has always been the last.
-    return {"group_by": options.groups[-1] if options.groups else None, "findings": noted}
+    group_by = options.groups[-1] if options.groups else None
+    return {"format_version": FORMAT_VERSION, "group_by": group_by, "findings": noted}
 
 
 def renew_findings(
@@ -165,7 +179,8 @@ def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     from pcct_ray.analysis.tables import summary_tables
 
     with counted_records(run, options) as records:
-        tables = summary_tables(summarise(records, options), roll_up(records, options), count_themes(records))
+        themes = count_themes(records, masker(options.no_mask))
+        tables = summary_tables(summarise(records, options), roll_up(records, options), themes)
     return {name: Sheet(rows, columns) for name, (columns, rows) in tables.items()}
 
 

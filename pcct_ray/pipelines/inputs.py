@@ -1,19 +1,18 @@
-"""Remembering which files a job read, so that --append can tell the new ones from those that it has labelled."""
+"""Remembering which files a job read, so that --append can pass over those that it has labelled."""
 
 import hashlib
 import json
 import posixpath
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.records import Corpus, Table
 from pcct_ray.corpus.sources import Source, fingerprint
-from pcct_ray.errors import PcctError, quoted
+from pcct_ray.pipelines.changed_files import stored_sources
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.storage import Location
-
-_REMEDY = "Put the new records into a new file and restore the old one, or label everything again with --overwrite."
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,14 @@ class NewFiles:
     """What an append has to label.
 
     Args:
-        corpus: The new files, named from the same folder as the earlier ones.
+        corpus: The new files and the changed ones, named from the same folder as the earlier ones.
+        copies: The names of the new files that have the very bytes of an earlier one.
         inputs: What the record should say of all the files, earlier and new.
         fingerprint: A digest of them all.
     """
 
     corpus: Corpus
+    copies: list[str]
     inputs: dict[str, Any]
     fingerprint: str
 
@@ -42,26 +43,44 @@ def remembered_model(saved: Location | None) -> str | None:
     return saved.path if saved and not saved.scheme else None
 
 
-def new_files(corpus: Corpus, earlier: FinishedRun) -> NewFiles:
-    """Set apart the files that the earlier job did not read. One that has changed since is refused."""
+def new_files(corpus: Corpus, earlier: FinishedRun, *, in_memory: bool = False) -> NewFiles:
+    """Leave out the files whose bytes the earlier job has read.
+
+    Args:
+        corpus: The append's input.
+        earlier: The job that it adds to.
+        in_memory: Whether the input is a temporary file, whose folder means nothing.
+    """
     known = earlier.record.get("inputs") or _recovered_inputs(corpus, earlier)
     digests = {_path(file): _digest(file) for file in _files(corpus).values()}
-    root = _present_root(known, digests)
+    root = _root(corpus) if in_memory else _present_root(known, digests)
     found = {posixpath.relpath(path, root): digest for path, digest in digests.items()}
-    changed = [name for name, digest in found.items() if known["files"].get(name, digest) != digest]
-    if changed:
-        verb = "has" if len(changed) == 1 else "have"
-        raise PcctError(f"{quoted(changed, 5)} {verb} changed since the job in {earlier.folder}. {_REMEDY}")
 
     renamed = _named_from(corpus, root)
-    tables = [table for table in renamed.tables if _file(table.source).name not in known["files"]]
+    known_digests = set(known["files"].values())
+    tables, copies = [], []
+    for table in renamed.tables:
+        name = _file(table.source).name
+        if known["files"].get(name) == found[name]:
+            continue
+        if found[name] in known_digests and _is_known_by_its_bytes(table):
+            copies.append(name)
+        else:
+            tables.append(table)
+
     files = known["files"] | found
-    if files.keys() == found.keys():
+    if known["files"].items() <= found.items():
         # The same command without --append then knows the folder for its own result.
         whole = fingerprint([table.source for table in renamed.tables])
     else:
         whole = hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
-    return NewFiles(replace(renamed, tables=tables), {"root": root, "files": files}, whole)
+    inputs = {"root": known["root"] if in_memory else root, "files": files}
+    return NewFiles(replace(renamed, tables=tables), list(dict.fromkeys(copies)), inputs, whole)
+
+
+def _is_known_by_its_bytes(table: Table) -> bool:
+    """Equal bytes may be other records, in a file of one "Good", or where the folder's name is a column."""
+    return not table.source.partitions and len(list(islice(table.records(), 2))) > 1
 
 
 def _present_root(known: dict[str, Any], digests: dict[str, str]) -> str:
@@ -79,23 +98,18 @@ def _present_root(known: dict[str, Any], digests: dict[str, str]) -> str:
 
 
 def _recovered_inputs(corpus: Corpus, earlier: FinishedRun) -> dict[str, Any]:
-    """The first release kept one digest for all its files, so they must all be given again to be recognised."""
-    names: set[str] = set()
-    for parts in map(earlier.parts, ("labels", "rejected")):
-        for table in parts.tables(["source"]):
-            names.update(table["source"].unique().to_pylist())
+    """The first release kept one digest for all its files. Unless that matches, they are compared row by row."""
+    names = stored_sources(earlier)
     folders = {folder for file in _files(corpus).values() for folder in _folders_above(_path(file))}
-    problem = f"--append needs {quoted(sorted(names), 5)} among its inputs, to recognise what {earlier.folder} holds."
+    best_root, most = _root(corpus), 0
     for root in sorted(folders, reverse=True):
         renamed = _named_from(corpus, root)
         tables = [table for table in renamed.tables if table.source.name in names]
-        if len(tables) < len(names):
-            continue
-        if fingerprint([table.source for table in tables]) == earlier.record["input_fingerprint"]:
+        if tables and fingerprint([table.source for table in tables]) == earlier.record["input_fingerprint"]:
             return describe_inputs(replace(renamed, tables=tables)) | {"root": root}
-        which = quoted(names) if len(names) == 1 else f"At least one of {quoted(sorted(names), 5)}"
-        problem = f"{which} has changed since the job in {earlier.folder}. {_REMEDY}"
-    raise PcctError(problem)
+        if len(tables) > most:
+            best_root, most = root, len(tables)
+    return {"root": best_root, "files": dict.fromkeys(sorted(names), "")}
 
 
 def _named_from(corpus: Corpus, root: str) -> Corpus:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
+from pcct_ray.corpus.masking import masker
 from pcct_ray.corpus.records import Corpus, open_corpus
 from pcct_ray.corpus.sources import fingerprint
 from pcct_ray.engine.session import check_cluster, ray_session
@@ -66,7 +67,9 @@ def open_folder(
     )
 
 
-def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder | None = None) -> "Endpoint | None":
+def open_endpoint(
+    settings: TeacherConfig, progress: Progress, folder: RunFolder | None = None, *, no_mask: bool = False
+) -> "Endpoint | None":
     """Return the teacher's server, if it has one, and check it unless the job in this folder already has."""
     if not settings.teacher_url:
         return None
@@ -76,7 +79,7 @@ def open_endpoint(settings: TeacherConfig, progress: Progress, folder: RunFolder
         raise PcctError("--teacher-url needs the openai client. Install it with: pip install '.[openai]'") from None
     if KEY_VARIABLE in submitted_runtime_env().get("env_vars", {}):
         progress.warn(f"Ray records a job's env_vars. Set {KEY_VARIABLE} on the head node before ray start instead.")
-    endpoint = Endpoint(settings, progress)
+    endpoint = Endpoint(settings, progress, masker(no_mask))
     if not (folder and (folder.work / _REPLIES).exists() and folder.has("records")):
         endpoint.check()
     return endpoint

@@ -62,7 +62,7 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         return findings.with_options(earlier, config.findings, progress)
     findings.check_first_records(corpus, config.findings)
     if request:
-        request = _checked(request, folder, progress)
+        request = _checked(request, config, folder, progress)
     else:
         warn_if_unreadable(settings.language, Manifest.load(models[0]), progress)
         if theming:
@@ -75,13 +75,14 @@ def label(config: LabelConfig, progress: Progress) -> FinishedRun:
         folder.save(inputs=describe_inputs(corpus), model_folder=remembered_model(saved))
         heavy = Manifest.load(saved).network == "prompt" if saved else config.settings.preset == "paper"
         corpus = for_workers(corpus, config, folder)
-        how = {"split": not config.no_split, "heavy": heavy, "streamed": request is None}
-        segments = job.read_segments(corpus, models, folder, progress, first_group=0, **how)
+        segments = job.read_segments(
+            corpus, models, folder, progress, split=not config.no_split, heavy=heavy, streamed=request is None
+        )
         findings.check_all_records([segments], config.findings, folder)
         model = job.fit(job.texts_of(segments), "text", request, folder, progress) if request else models[0]
         job.label(segments, model, None if config.closed else config.threshold, config.precision, folder, progress)
         if theming:
-            themes.find_themes(model, theming, folder, progress)
+            themes.find_themes(model, theming, config.findings, folder, progress)
         findings.conclude(folder, Manifest.load(model), config.findings, progress)
     return folder.result()
 
@@ -97,7 +98,7 @@ def fit(config: FitConfig, progress: Progress) -> FinishedRun:
     )
     if earlier := folder.earlier_result():
         return earlier
-    request = _checked(request, folder, progress)
+    request = _checked(request, config, folder, progress)
 
     with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import job
@@ -117,7 +118,7 @@ def fit_dataset(config: FitConfig, dataset: Any, column: str, progress: Progress
     models = request.model_folders()
     identity = {"command": "fit", **request.identity()}
     folder = RunFolder(config.output, identity, None, overwrite=config.overwrite, writes=request.results, reads=models)
-    request = _checked(request, folder, progress)
+    request = _checked(request, config, folder, progress)
 
     with running(config, folder, progress, request.endpoint):
         from pcct_ray.engine import job, preflight
@@ -145,10 +146,10 @@ def given_categories(config: NamesConfig, fewest: int = 2) -> list[Category] | N
     return None if config.categories is None else parse_categories(config.categories, fewest)
 
 
-def _checked(request: FitRequest, folder: RunFolder, progress: Progress) -> FitRequest:
+def _checked(request: FitRequest, config: FitConfig, folder: RunFolder, progress: Progress) -> FitRequest:
     announce_language(request.settings, progress, learns=True)
     request.check_models(progress)
-    return replace(request, endpoint=open_endpoint(request.settings, progress, folder))
+    return replace(request, endpoint=open_endpoint(request.settings, progress, folder, no_mask=config.no_mask))
 
 
 def _in_language_of(texts: Iterator[str], request: FitRequest) -> FitRequest:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.manifest import saved_model
+from pcct_ray.corpus.masking import Mask, masker
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, find_model, local_models, model_fingerprint, pretrained_fingerprints
@@ -29,6 +30,7 @@ from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import write_part
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.renewal import renewing
 from pcct_ray.runs.storage import Location
 
 if TYPE_CHECKING:
@@ -55,11 +57,13 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
     writes = ["preferences", "rejected", PAGE, *([RANKING] if entities else [])]
     folder = open_folder(config, "prefer predict", corpus, identity, writes=writes, models=models)
     if earlier := folder.earlier_result():
+        if config.no_mask != earlier.record.get("no_mask", False):
+            renew_report(earlier, config.no_mask)
         return earlier
     check_parser_and_encoder(settings, progress, pretrained=model is None)
     if settings.has_local_teacher:
         check_models([(settings.teacher, "teacher")], progress)
-    endpoint = open_endpoint(settings, progress, folder)
+    endpoint = open_endpoint(settings, progress, folder, no_mask=config.no_mask)
 
     with running(config, folder, progress, endpoint):
         from pcct_ray.engine import preference  # Ray takes seconds to import, and a mistake should be reported at once.
@@ -77,8 +81,8 @@ def predict(config: PredictConfig, progress: Progress) -> FinishedRun:
             answers, model = teach_locally(pairs, manifest, folder, progress)
         in_threads = bool(config.thread_column)
         preference.predict(pairs, manifest, model, aspects, answers, folder, progress, in_threads=in_threads)
-        folder.save(synonyms=manifest.synonyms)
-        _report(folder, progress)
+        folder.save(synonyms=manifest.synonyms, no_mask=config.no_mask)
+        _report(folder, masker(config.no_mask), progress)
     return folder.result()
 
 
@@ -99,6 +103,14 @@ def train(config: PreferenceConfig, progress: Progress) -> FinishedRun:
         folder.note(progress, records=data.records, pairs=len(data.pairs), rejected=data.rejections)
         preference.fit(data, manifest, folder, progress)
     return folder.result()
+
+
+def renew_report(run: FinishedRun, no_mask: bool) -> None:
+    """Write the page of a finished job of preferences again."""
+    mask = masker(no_mask)
+    with renewing(run, [PAGE], replaces=[]):
+        write_preferences_report(run, digest_preferences(run, mask), mask)
+        run.record["no_mask"] = no_mask
 
 
 def open_training(
@@ -158,10 +170,10 @@ def _identity(manifest: PreferenceManifest, pretrained: list[str]) -> dict[str, 
     return settings | {"synonyms": synonyms, "model_folders": pretrained_fingerprints(pretrained)}
 
 
-def _report(folder: RunFolder, progress: Progress) -> None:
+def _report(folder: RunFolder, mask: Mask, progress: Progress) -> None:
     run = folder.staged()
     with progress.timing("report"):
-        standings = digest_preferences(run)
+        standings = digest_preferences(run, mask)
     if run.record["settings"]["entities"]:
         write_sheet(Sheet(export.ranking(standings)), run.folder / RANKING, "csv", overwrite=True, mark=False)
         for warning in standings.warnings():
@@ -169,4 +181,4 @@ def _report(folder: RunFolder, progress: Progress) -> None:
         leading = [group[:_PLACES_RECORDED] for group in standings.ranked[:_GROUPS_RECORDED]]
         folder.save(leaders=[list(map(asdict, group)) for group in leading])
     folder.note(progress, labels=standings.labels)
-    write_preferences_report(run, standings)
+    write_preferences_report(run, standings, mask)

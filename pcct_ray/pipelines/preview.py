@@ -38,7 +38,7 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     if not texts:
         raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
     request.check_models(progress)
-    request = replace(request, endpoint=open_endpoint(config.settings, progress))
+    request = replace(request, endpoint=open_endpoint(config.settings, progress, no_mask=config.no_mask))
     check_cluster(config.address)
 
     with progress.watching(), ray_session(config.address, progress, config.gpus, config.gpu_wait):

@@ -9,10 +9,9 @@ from pcct_ray.analysis.records import Row
 from pcct_ray.corpus.labelled import LabelColumns, Labelled, read_labelled
 from pcct_ray.corpus.options import ReadOptions
 from pcct_ray.errors import PcctError
-from pcct_ray.pipelines.findings import renew_findings, summary_sheets
-from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.pipelines.findings import next_options, renew_findings, summary_sheets
+from pcct_ray.pipelines.prefer import renew_report
 from pcct_ray.report import export as rows
-from pcct_ray.report.page import write_preferences_report
 from pcct_ray.report.sheets import FORMATS, Sheet, write_sheet
 from pcct_ray.runs.finished import FinishedRun, finished_run
 from pcct_ray.runs.progress import Progress
@@ -34,15 +33,15 @@ class GoldFile(NamedTuple):
 
 
 def report(folder: str, options: FindingsOptions, gold: GoldFile | None, progress: Progress) -> FinishedRun:
-    """Write the page and summary/ again. Options that are not given stay as they last were, but gold does not."""
+    """Write the page and summary/ again. Options that are not given stay as `next_options` says. Gold never does."""
     run = finished_run(folder, "label", "prefer predict")
     if run.command == "label":
         checked = gold.read(run) if gold else []
-        renew_findings(run, FindingsOptions.of_run(run.record).updated(options), progress, checked)
-    elif gold or options != FindingsOptions():
+        renew_findings(run, next_options(run, options), progress, checked)
+    elif gold or options != FindingsOptions(no_mask=options.no_mask):
         raise PcctError("A report of preferences has no groups, dates or ratings. Leave out --group-by and the like.")
     else:
-        write_preferences_report(run, digest_preferences(run))
+        renew_report(run, options.no_mask)
     return run
 
 

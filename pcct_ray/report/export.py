@@ -12,12 +12,14 @@ from pcct_ray.analysis.digest import score_matrix
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import LabelledRecord, Row, overall_sentiment, record_rows, rows_in_order
 from pcct_ray.analysis.standings import Standings
+from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.runs.finished import FinishedRun
 
 
 def segments(run: FinishedRun) -> Iterator[Row]:
     for row in rows_in_order(run.parts("labels")):
         row.pop("sentiment_scores", None)
+        row.pop(FINGERPRINT, None)
         scores = {f"score_{name}": _rounded(score) for name, score in row.pop("scores").items()}
         lists = {name: "; ".join(row[name] or []) for name in ("categories", "sentiments")}
         yield row | lists | {"confidence": _rounded(row["confidence"])} | scores
@@ -67,6 +69,7 @@ def random(run: FinishedRun, count: int) -> Iterator[Row]:
 
 def pairs(run: FinishedRun) -> Iterator[Row]:
     for row in rows_in_order(run.parts("preferences")):
+        row.pop(FINGERPRINT, None)
         yield row | {name: _rounded(row[name]) for name in ("p_a", "p_b", "p_none")}
 
 

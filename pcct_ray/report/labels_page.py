@@ -17,6 +17,7 @@ from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.periods import period_name, period_phrase
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.themes import Theme, Themes
+from pcct_ray.corpus.masking import Mask
 from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import render
 from pcct_ray.report.page_data import page_data
@@ -37,16 +38,18 @@ def labels_page(
     digest: Digest,
     hierarchy: Hierarchy | None,
     themes: Themes | None,
+    mask: Mask,
 ) -> str:
     """Return the page. The reviews get whatever room the rest of it leaves."""
     record = records.run.record
     layout = lay_out(summary, findings)
-    reviews = sample_reviews(records, summary, layout, findings, themes or Themes([]), MOST_BYTES)
+    reviews = sample_reviews(records, summary, layout, findings, themes or Themes([]), mask, MOST_BYTES)
     scripts = _scripts(with_charts=bool(summary.trends))
     page = partial(
         render,
         "labels.html",
         record,
+        mask,
         summary=summary,
         layout=layout,
         digest=digest,

@@ -8,6 +8,7 @@ import jinja2
 
 from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.standings import Standings
+from pcct_ray.corpus.masking import Mask
 from pcct_ray.runs.finished import FinishedRun
 
 PAGE = "report.html"
@@ -15,7 +16,7 @@ PAGE = "report.html"
 _RANKED, _HEAD_TO_HEAD = 100, 10
 
 
-def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
+def write_preferences_report(run: FinishedRun, standings: Standings, mask: Mask) -> None:
     record = run.record
     places = [place for group in standings.ranked for place in group]
     busiest = {place.entity for place in sorted(places, key=lambda place: -place.comparisons)[:_RANKED]}
@@ -24,6 +25,7 @@ def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
     page = render(
         "preferences.html",
         {**record, "warnings": list(dict.fromkeys([*record["warnings"], *standings.warnings()]))},
+        mask,
         standings=standings,
         groups=groups,
         unshown=len(places) - len(busiest),
@@ -33,8 +35,9 @@ def write_preferences_report(run: FinishedRun, standings: Standings) -> None:
     (run.folder / PAGE).write_text(page)
 
 
-def render(template: str, record: Mapping[str, Any], **content: Any) -> str:
-    return _environment().get_template(template).render(record=record, counts=record["counts"], **content)
+def render(template: str, record: Mapping[str, Any], mask: Mask, **content: Any) -> str:
+    """Return a page. Its quotes come masked, and `mask` is for the warnings and the names, which may quote a cell."""
+    return _environment().get_template(template).render(record=record, counts=record["counts"], mask=mask, **content)
 
 
 @cache

@@ -8,12 +8,12 @@ import numpy as np
 
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings import Finding, Scope
-from pcct_ray.analysis.quotes import TELLING, shortened
+from pcct_ray.analysis.quotes import TELLING, quotable, shortened
 from pcct_ray.analysis.records import LabelledRecord, RecordBatch, Row
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.themes import Themes
 from pcct_ray.analysis.values import as_strings
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.masking import Mask, masked_cell
 from pcct_ray.report.layout import Layout
 
 _MOST_REVIEWS, _BYTES_BESIDE_TEXT = 20_000, 80
@@ -64,11 +64,12 @@ def sample_reviews(
     layout: Layout,
     findings: Sequence[Finding],
     themes: Themes,
+    mask: Mask,
     most_bytes: int,
 ) -> list[Review]:
     """Draw about `most_bytes` of reviews at random, and add the first few that lie behind each number on the page."""
     duplicates = records.duplicates
-    mean_bytes = min(duplicates.text_bytes / duplicates.records, _LONGEST_REVIEW) + _BYTES_BESIDE_TEXT
+    mean_bytes = min(duplicates.mean_bytes, _LONGEST_REVIEW) + _BYTES_BESIDE_TEXT
     share = min(_MOST_REVIEWS, most_bytes / mean_bytes) / len(records)
     quotas = _quotas(summary, layout, findings)
     present = records.run.parts("labels").schema().names
@@ -82,7 +83,7 @@ def sample_reviews(
             ranks[quota.take(batch, codes[quota.table], is_duplicate)] = quota.rank
         chosen = ranks < share
         if chosen.any():
-            reviews += _reviews(batch.select(chosen), summary, themes, ranks[chosen], is_duplicate[chosen])
+            reviews += _reviews(batch.select(chosen), summary, themes, mask, ranks[chosen], is_duplicate[chosen])
     return reviews
 
 
@@ -160,32 +161,37 @@ def _quotas(summary: Summary, layout: Layout, findings: Sequence[Finding]) -> li
 
 
 def _reviews(
-    batch: RecordBatch, summary: Summary, themes: Themes, ranks: np.ndarray, is_duplicate: np.ndarray
+    batch: RecordBatch, summary: Summary, themes: Themes, mask: Mask, ranks: np.ndarray, is_duplicate: np.ndarray
 ) -> Iterator[Review]:
     columns, facts = summary.columns, summary.columns.facts(batch)
     indices = {name: index for index, name in enumerate(summary.names)}
-    groups = [as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups]
+    groups = {groups.name: as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups}
     ratings = as_strings(batch.column(columns.ratings.column)).to_pylist() if columns.ratings else [""] * len(batch)
     for index, record in enumerate(batch.records(without=columns.names)):
         yield Review(
             rank=float(ranks[index]),
-            passages=_passages(record, indices, themes),
+            passages=_passages(record, indices, themes, mask),
             codes=[int(codes[index]) for codes in facts.codes],
-            groups=[shortened(values[index], _LONGEST_VALUE) for values in groups],
+            groups=[_cell(name, values[index], mask) for name, values in groups.items()],
             day="" if np.isnat(facts.days[index]) else str(facts.days[index]),
-            rating=shortened(ratings[index], _LONGEST_VALUE),
+            rating=quotable(ratings[index], mask, _LONGEST_VALUE),
             stars=float(facts.ratings[index]),
             is_duplicate=bool(is_duplicate[index]),
         )
 
 
-def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes) -> list[Passage]:
+def _cell(column: str, value: str, mask: Mask) -> str:
+    return shortened(masked_cell(column, value, mask), _LONGEST_VALUE)
+
+
+def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes, mask: Mask) -> list[Passage]:
     """A very long review is cut short, but for its themes and a first sentence with each category and sentiment."""
     passages: list[Passage] = []
     seen: set[Tag] = set()
     room = _LONGEST_REVIEW
     for segment in record.segments:
-        passage = _passage(segment, indices, max(room, TELLING[1]), themes.of_segment(segment))
+        text = quotable(segment["text"], mask, max(room, TELLING[1]))
+        passage = _passage(segment, text, indices, themes.of_segment(segment))
         if room > 0 or passage.themes or not seen.issuperset(passage.tags):
             passages.append(passage)
         elif passages[-1].text != "…":
@@ -195,8 +201,7 @@ def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes) -
     return passages
 
 
-def _passage(segment: Row, indices: dict[str, int], longest: int, themes: Sequence[int]) -> Passage:
-    text = shortened(readable(segment["text"]), longest)
+def _passage(segment: Row, text: str, indices: dict[str, int], themes: Sequence[int]) -> Passage:
     names = segment["categories"]
     is_awkward = len(names) > 1 or not TELLING[0] <= len(text) <= TELLING[1]
     tags: list[Tag] = []

@@ -10,9 +10,10 @@ from pcct_ray.errors import PcctError
 from pcct_ray.runs.storage import Location
 
 FILE = "run.json"
-FORMAT_VERSION = 1
+# In format 2, labels/ may hold copies of a record, which code that knows only format 1 would count.
+FORMAT_VERSION = 2
 # Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-WORK_LAYOUT = 7
+WORK_LAYOUT = 8
 
 RunRecord = dict[str, Any]
 _GUESSED_BEFORE: dict[str, Any] = {

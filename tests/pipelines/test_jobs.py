@@ -18,6 +18,7 @@ from scripted_server import KEY, completion, serving
 from transformers import AutoModel
 
 import pcct_ray
+from pcct_ray.corpus.fingerprints import FINGERPRINT_TYPE
 
 NAMES = ["service", "food", "wait_time"]
 
@@ -44,13 +45,14 @@ def check_output(output, texts):
         "scores": pa.struct([(name, pa.float32()) for name in NAMES]),
         "sentiment_scores": pa.list_(pa.struct([(name, pa.float32()) for name in ("negative", "neutral", "positive")])),
     }
+    contract["fingerprint"] = FINGERPRINT_TYPE
     assert {field.name: field.type for field in table.schema if not field.name.startswith("input_")} == contract
     rows = table.sort_by([("row", "ascending"), ("segment", "ascending")]).to_pylist()
     assert len({(row["row"], row["segment"]) for row in rows}) == len(rows)
     assert {row["row"] for row in rows} == set(range(len(texts))) - {40}
     assert all(texts[row["row"]][row["start"] : row["end"]] == row["text"] for row in rows)
     kept = {"input_category": "040"} if "input_category" in table.column_names else {}
-    rejected = pq.read_table(output / "rejected").to_pylist()
+    rejected = pq.read_table(output / "rejected").drop_columns("fingerprint").to_pylist()
     assert rejected == [{"source": "in.csv", "row": 40, "reason": "blank", **kept}]
     record = json.loads((output / "run.json").read_text())
     assert (record["status"], record["counts"]["records"]) == ("complete", len(texts))
@@ -203,6 +205,7 @@ def test_the_preference_job_submitted_to_a_head_node(submit, tiny_nli, tmp_path)
     assert {field.name: field.type for field in table.schema} == {
         **{"row": pa.int64(), "p_a": pa.float32(), "p_b": pa.float32(), "p_none": pa.float32()},
         **dict.fromkeys(["source", "a", "b", "text", "input_id", "label", "category"], pa.string()),
+        "fingerprint": FINGERPRINT_TYPE,
     }
     assert table.select(["row", "a", "b", "input_id"]).to_pylist()[8] == {
         "row": 8,

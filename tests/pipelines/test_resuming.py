@@ -132,7 +132,7 @@ def test_a_job_killed_while_asking_training_and_labelling(server, tiny_lm, revie
     assert {request.key for request in server.requests} == {KEY}
     assert files_with(KEY, output, Path(os.environ["RAY_TMPDIR"])) == []
     assert pq.read_table(output / "labels")["row"].to_pylist() == list(range(count))
-    assert pq.read_table(output / "rejected").to_pylist() == [
+    assert pq.read_table(output / "rejected").drop_columns("fingerprint").to_pylist() == [
         {"source": "in.jsonl", "row": count, "reason": "unreadable: not valid JSON"}
     ]
 
