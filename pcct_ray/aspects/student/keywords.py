@@ -6,12 +6,13 @@ import numpy as np
 
 from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.corpus.masking import masked
 from pcct_ray.corpus.text import words
 
 
 def keywords(soft_labels: SoftLabels, most: int = 20) -> list[list[str]]:
     # Two letters of an alphabet are grammar, but two ideographs are a word.
-    used = [{word for word in words(text) if len(word.encode()) > 2} for text in soft_labels.texts]
+    used = [{word for word in words(masked(text)) if len(word.encode()) > 2} for text in soft_labels.texts]
     everywhere = Counter(word for found in used for word in found)
     ranked = []
     for members in (soft_labels.applies > 0.5).T:
