@@ -27,6 +27,8 @@ _TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _CODE = re.compile(r"(?!-?\d+[.,]\d+$)\S*[\d@]\S*")
 _LONGEST_DATE = 60
 _NEARLY_ALL = 0.95
+# Where even a few records share a minute, two people may have written "Good" in one.
+_ALL_BUT_A_FEW = 0.99
 # Among fewer rows, ratings or prices could all differ by chance.
 _FEWEST_CODES = 50
 _SENTENCE_WORDS, _SENTENCE_BYTES = 6, 60
@@ -139,7 +141,7 @@ def _holds_ids(name: str, values: Sequence[str]) -> bool:
     if max(map(len, values)) <= _LONGEST_DATE:
         times = {found[0] for found in map(_TIME.search, values) if found}
         if len(times) > min(2, len(values) / 2):  # Where all are at midnight, they are dates.
-            return True
+            return _nearly_all_differ(values, _ALL_BUT_A_FEW)
         if all(map(_DATE.search, values)):
             return False
     are_long = min(map(len, values)) > len("20180731")
@@ -153,8 +155,8 @@ def _holds_dates(name: str, values: Sequence[str]) -> bool:
     return len(list(filter(pattern.search, values))) > len(values) / 2
 
 
-def _nearly_all_differ(values: Sequence[str]) -> bool:
-    return len(set(values)) >= _NEARLY_ALL * len(values)
+def _nearly_all_differ(values: Sequence[str], share: float = _NEARLY_ALL) -> bool:
+    return len(set(values)) >= share * len(values)
 
 
 def _text(cells: Cells, columns: Sequence[str]) -> str:

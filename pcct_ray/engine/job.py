@@ -14,8 +14,8 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.language import ENGLISH, language_warning
-from pcct_ray.corpus.masking import masked
-from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.masking import Mask
+from pcct_ray.corpus.records import Corpus, as_text
 from pcct_ray.corpus.segments import segment_table
 from pcct_ray.corpus.text import readable
 from pcct_ray.engine.budgets import derive_budgets, part_characters
@@ -121,12 +121,14 @@ def texts_of(segments: Parts) -> ray.data.Dataset:
     return as_dataset(segments, ["text"])
 
 
-def masked_texts_of(segments: Parts) -> ray.data.Dataset:
-    return texts_of(segments).map_batches(_masked_texts, batch_format="pyarrow", batch_size=None)
+def masked(dataset: ray.data.Dataset, column: str, mask: Mask) -> ray.data.Dataset:
+    """Return the texts masked. That comes before a long one is cut into pieces, which could cut a number in two."""
+    return dataset.map_batches(partial(_masked_column, column, mask), batch_format="pyarrow", batch_size=None)
 
 
-def _masked_texts(table: pa.Table) -> pa.Table:
-    return pa.table({"text": [masked(readable(text)) for text in table["text"].to_pylist()]})
+def _masked_column(column: str, mask: Mask, table: pa.Table) -> pa.Table:
+    texts = [mask(readable(as_text(text) or "")) for text in table[column].to_pylist()]
+    return pa.table({column: pa.array(texts, pa.string())})
 
 
 def settle(request: FitRequest, folder: RunFolder) -> FitRequest:
@@ -143,6 +145,8 @@ def fit(dataset: ray.data.Dataset, column: str, request: FitRequest, folder: Run
     if warning := request.settings.unused_warning():
         progress.warn(warning)
     request = settle(request, folder)
+    if request.endpoint:
+        dataset = masked(dataset, column, request.endpoint.mask)
     # Imported here, because labelling with a saved model needs no torch on the driver.
     if request.settings.preset == "paper":
         from pcct_ray.engine.fit_paper import fit_paper

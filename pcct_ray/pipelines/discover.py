@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.masking import masker
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.config import DiscoverConfig
@@ -45,7 +46,7 @@ def discover(config: DiscoverConfig, progress: Progress) -> FinishedRun:
 
         corpus = for_workers(corpus, config, folder)
         segments = job.read_segments(corpus, models, folder, progress, split=not config.no_split, heavy=False)
-        texts = job.texts_of(segments) if config.no_mask else job.masked_texts_of(segments)
+        texts = job.masked(job.texts_of(segments), "text", masker(config.no_mask))
         try:
             found = discovery.discover(texts, config.count, request.for_workers({}), folder, progress)
             _check_enough(found, given)

@@ -7,6 +7,7 @@ from pcct_ray.aspects.preview import Preview
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
 from pcct_ray.corpus.language import ENGLISH
+from pcct_ray.corpus.masking import Mask, masker
 from pcct_ray.corpus.segments import segment_spans
 from pcct_ray.corpus.text import pieces
 from pcct_ray.engine.session import check_cluster, ray_session
@@ -34,7 +35,8 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     settings = settle_language(config.settings, records, categories)
     announce_language(settings, progress, learns=False)
     request = FitRequest(categories, replace(settings, sample=size, teacher_budget=enough))
-    texts = list(_texts(records, settings.language or ENGLISH, split=not config.no_split))
+    mask = masker(config.no_mask or not settings.teacher_url)
+    texts = list(_texts(records, settings.language or ENGLISH, mask, split=not config.no_split))
     if not texts:
         raise PcctError("Every text is blank, so there is nothing to read. Check --text-column.")
     request.check_models(progress)
@@ -50,8 +52,8 @@ def preview(config: PreviewConfig, progress: Progress) -> Preview:
     return previewed
 
 
-def _texts(records: list[str], language: str, *, split: bool) -> Iterator[str]:
+def _texts(records: list[str], language: str, mask: Mask, *, split: bool) -> Iterator[str]:
     """Yield the texts as a fit would read them."""
     for text in records:
         for start, end in segment_spans(text, split=split, language=language):
-            yield from pieces(text[start:end], LONGEST_TEXT)
+            yield from pieces(mask(text[start:end]), LONGEST_TEXT)

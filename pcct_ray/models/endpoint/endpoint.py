@@ -44,7 +44,7 @@ class Endpoint:
 
     def __init__(self, config: TeacherConfig, progress: Progress, mask: Mask = masked) -> None:
         self.config, self.progress = config, progress
-        self._mask = mask
+        self.mask = mask
         self.ledger = Ledger(config.teacher_budget or ENDPOINT_BUDGET)
         self._client = ChatClient(config)
         self._cache = Location.parse(config.cache) / "replies" if config.cache else None
@@ -124,7 +124,7 @@ class Endpoint:
 
     def _masked(self, prompt: Prompt) -> Prompt:
         """The instructions may hold words of the corpus too, such as the things that a text compares."""
-        return Prompt(self._mask(prompt.instructions), self._mask(prompt.text), prompt.schema)
+        return Prompt(self.mask(prompt.instructions), self.mask(prompt.text), prompt.schema)
 
     def _answer(self, prompt: Prompt) -> tuple[Reply, bool]:
         """Return the last reply, and whether it tells how the server is doing now."""
