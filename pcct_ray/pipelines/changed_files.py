@@ -17,7 +17,7 @@ from pcct_ray.analysis.copies import Fingerprints, combined, find_copies, occurr
 from pcct_ray.analysis.duplicates import compared_columns, digests_of, fingerprints_of
 from pcct_ray.analysis.records import record_batches
 from pcct_ray.corpus.fingerprints import FINGERPRINT, FINGERPRINT_TYPE
-from pcct_ray.corpus.records import Corpus, Table, record_table
+from pcct_ray.corpus.records import Corpus, Table, as_text, record_table
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.finished import FinishedRun
 
@@ -192,7 +192,9 @@ def _read_rows(table: Table, kept: pa.Schema) -> _Rows:
 
 def _rows(records: pa.Table) -> _Rows:
     """Segments have lost the spaces between them, and the first release kept no columns of a rejected record."""
-    texts = pc.replace_substring_regex(records["text"], r"[\s\p{Z}]+", "")
+    # A stored text is read as a cell would be today, since that may have changed between releases.
+    texts = pa.array(map(as_text, records["text"].to_pylist()), pa.string())
+    texts = pc.replace_substring_regex(texts, r"[\s\p{Z}]+", "")
     kept = [records[name] for name in records.column_names if name.startswith("input_")]
     text_digests = np.where(texts.is_null(), 1, digests_of([texts, *kept]))
     fingerprints = Fingerprints.from_column(records[FINGERPRINT], np.zeros(len(records), np.int32))
