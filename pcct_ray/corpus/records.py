@@ -17,6 +17,7 @@ from pcct_ray.corpus.columns import (
     require_column,
     require_text_columns,
 )
+from pcct_ray.corpus.fingerprints import FINGERPRINT, FINGERPRINT_TYPE, Fingerprint, Fingerprinter
 from pcct_ray.corpus.formats import find_sources, parquet_file, read_rows
 from pcct_ray.corpus.guessing import guess_text_column
 from pcct_ray.corpus.listing import Listing
@@ -44,6 +45,7 @@ class Record:
     text: str | None
     kept: dict[str, Any] = field(default_factory=dict)
     fault: str | None = None
+    fingerprint: Fingerprint | None = None
 
     @property
     def rejection(self) -> str | None:
@@ -62,8 +64,9 @@ class Table:
     source: Source
     columns: list[str]
     text_columns: list[str]
+    fingerprinter: Fingerprinter
 
-    def records(self, kept: pa.Schema | None = None) -> Iterator[Record]:
+    def records(self, kept: pa.Schema | None = None, *, fingerprints: bool = False) -> Iterator[Record]:
         """Read every row, with the columns that `kept` names, in its types."""
         fields = [
             (field.name, match_column(field.name, self.columns), field.type == pa.string()) for field in kept or ()
@@ -74,6 +77,7 @@ class Table:
             if isinstance(row, Unreadable):
                 fault, row = row.why, {}
             row = partitions | row if partitions else row
+            fingerprint = self.fingerprinter(row) if fingerprints and not fault else None
             values = {}
             for name, column, is_text in fields:
                 value = cell(row, column or name)
@@ -81,7 +85,7 @@ class Table:
             texts = [cell(row, column) for column in self.text_columns]
             if not {list, dict}.isdisjoint(map(type, texts)):
                 fault = "the text is a list or an object"
-            yield Record(self.source.name, position, None if fault else joined_text(texts), values, fault)
+            yield Record(self.source.name, position, None if fault else joined_text(texts), values, fault, fingerprint)
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,7 @@ def open_corpus(
             text_columns = [column]
             if doubt:
                 doubts.setdefault(column, doubt)
-        tables.append(Table(source, columns, text_columns))
+        tables.append(Table(source, columns, text_columns, Fingerprinter.for_table(rows, text_columns)))
     if not tables:
         advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
         raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
@@ -165,6 +169,7 @@ def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
     }
     for column in kept:
         columns[f"input_{column.name}"] = pa.array([record.kept.get(column.name) for record in records], column.type)
+    columns[FINGERPRINT] = pa.array([record.fingerprint for record in records], FINGERPRINT_TYPE)
     return pa.table(columns | {"reason": pa.array(reasons, pa.string())})
 
 
