@@ -53,7 +53,8 @@ def search_aspects(
         assert settings.teacher_budget is not None
         sample = draw_pool(segments, "text", settings.teacher_budget, gold, settings)
         pool = embed_pool(sample, [], ordered, settings, run)
-        reference = LocalTeacher(ordered, lambda: embeddings_choice, settings, run, progress).ask(pool.texts)
+        teacher = LocalTeacher(ordered, pool.wholes, lambda: embeddings_choice, settings, run, progress)
+        reference = teacher.ask(pool.texts)
         texts = [readable(example.text)[: 2 * LONGEST_TEXT] for example in gold] + sample
         build = partial(TemplateReader, settings.prompt_model, space["template"], max(space["top_k"]))
         words = np.array(run("words", pa.table({"text": texts}), build, _TEXTS_PER_PART)["words"].to_pylist(), object)
