@@ -119,6 +119,12 @@ def test_the_models_scores_add_up_to_categories_and_sentiments():
     assert not labels.sentiment[3].any()
 
 
+def test_a_complaint_about_one_category_leaves_another_that_is_only_named_neutral():
+    opinion = np.array([[[-6, 4, -8], [-6, 2, -8]], [[3, 4, -8], [2, 2, -8]]])
+    scores = NliScores(about=np.full((2, 2), 4), opinion=opinion, overall=np.full((2, 3), np.nan))
+    assert joined(np.array([*"ab"]), np.zeros((2, 2)), scores).sentiment.argmax(-1).tolist() == [[0, 1], [0, 0]]
+
+
 def test_a_name_that_is_chosen_for_nearly_everything_loses_a_close_call():
     choice = np.log([[0.6, 0.4]] + [[0.99, 0.01]] * 19)
     assert (choice - choice_bias(choice)).argmax(1).tolist() == [1] + [0] * 19

@@ -39,10 +39,12 @@ _UNASKED = -6.0
 """The log-odds of a hypothesis that the NLI model was not asked about."""
 _WORTH_ASKING = -2.0
 _WORTH_AN_OPINION = -1.2
-_NEUTRAL = -4.5
+_NEUTRAL = -4.0
 """The log-odds under which neither "bad" nor "good" is taken to be said."""
 _READY_COMPLAINT = 4.0
 """The NLI model entails that a writer complains this much more readily than that something is bad."""
+_LESSER_COMPLAINT = 2.0
+"""A complaint about one category is also entailed, more weakly, of the others that the text names."""
 
 
 @dataclass(frozen=True)
@@ -134,14 +136,15 @@ def joined(texts: np.ndarray, prior: np.ndarray, scores: NliScores) -> SoftLabel
     logits = prior + _ABOUT * about + _OPINION * opinion
     applies = expit(logits)
     sentiment = _sentiment(scores.opinion)
-    overall = mean_sentiment(applies, sentiment) + _sentiment(scores.overall)
+    overall = mean_sentiment(applies, sentiment) + _sentiment(scores.overall[:, None])[:, 0]
     return SoftLabels(texts, applies, softmax(logits, axis=1), sentiment, overall)
 
 
 def _sentiment(opinion: np.ndarray) -> np.ndarray:
-    """Return the probabilities of SENTIMENTS, or zeros where no opinion was asked for."""
+    """Return the probabilities of SENTIMENTS by text and category, or zeros where no opinion was asked for."""
     bad, complains, good = np.moveaxis(opinion, -1, 0)
-    negative = np.maximum(bad, complains - _READY_COMPLAINT)
+    shortfall = np.fmax.reduce(complains, axis=1, keepdims=True) - complains
+    negative = np.maximum(bad, complains - _READY_COMPLAINT - _LESSER_COMPLAINT * shortfall)
     logits = np.stack([negative, np.full_like(good, _NEUTRAL), good], axis=-1)
     return np.nan_to_num(softmax(logits, axis=-1))
 
