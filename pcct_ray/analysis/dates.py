@@ -1,62 +1,83 @@
-"""Reading dates strictly. A date is the calendar day as it was written, whatever its time and zone."""
+"""Reading dates strictly: a cell loses its time, its words become numbers, and these must match a format in full."""
+
+import re
+from collections import defaultdict
+from datetime import date
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
+from babel.dates import get_month_names
 
-from pcct_ray.analysis.date_words import date_fields
-from pcct_ray.analysis.values import Parsed, Scan, as_strings, count_cells, describe_column, tally_readings
+from pcct_ray.analysis.values import Parsed, Scan, as_strings, check_readable, count_cells, folded, name_column, tally
+from pcct_ray.corpus.cells import vocabulary
 from pcct_ray.errors import PcctError, quoted
 
-NO_DATE = np.datetime64("NaT", "D")
+LANGUAGES = vocabulary("""en af ar bg bn ca cs da de de_AT el es es_PE et fi fil fr fr_CA hi hr hu id is it lt lv ms nb
+    nl pl pt ro ru sk sl sq sr sr_Latn sv sw ta tr uk ur""")
 
-_COMPACT = r"^((?:19|20)\d\d)([01]\d)(?:([0-3]\d)(?:[T _]?\d{4}.*)?)?(?:\.0)?$"
-_TIME = (
-    r"(?i)(?:(?:T|(^|[^\da-z]))\d\d?(?:(?::| ?h ?|[時时시] ?)\d\d?| ?[ap]\.?m\b)"  # 14:05, 14h05 or 2pm
-    r"|(\d\D*)[\sT_-]\d\d?\.\d\d|(\d)[\sT_]\d\d-\d\d-\d\d)"  # 14.05 or 14-05-09, which are times only after a date
-    r"(?:(?:[:.分분]| min) ?\d\d+(?:,\d+)?)*(?:\.\d)?"  # Seconds
-    r"(?: ?[ap]m)?(?: ?[+-]\d\d:?\d*)?|(?:GMT|UTC) ?[+-][\d:]+"  # Zones. Their names are words, which may stay.
-)
-_DAYS = ["%Y %m %d", "%d M%m %Y", "%d M%m %y", "M%m %d %Y", "M%m %d %y", "%Y M%m %d", "%Y %d M%m"]
-_PERIODS = ["%Y %m", "%m %Y", "M%m %Y", "%Y M%m", "Q%m %Y", "%Y Q%m", "Q%m %y", "%y Q%m", "W%u %V %G", "%G W%u %V"]
+_TIME = r"([T_]|\b)\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?[+-]\d[\d:]*)?"
+_ZONE = r"(GMT|UTC) ?[+-][\d:]+"
+# 14.05, 14h05, 14時 and 2pm are times only after a date.
+_TIME_AFTER_DATE = r"(?i)(\d\D*)[\sT_-]\d\d?(\.\d\d| ?h ?\d\d|[時时시]| ?[ap]\.?m\b).*"
+_COMPACT_DATE = r"^((?:19|20)\d\d)([01]\d)(?:([0-3]\d)(?:[T _]?\d{4}.*)?)?(?:\.0)?$"
+_NUMERIC_DATE = re.compile(r"\D*(\d+) ?[-/.年년] ?(\d+) ?[-/.月월] ?(\d+)\D*")
+_SHORT_YEAR = regex.compile(r"^(\p{L}+\.?)(?:-| ?')(\d\d)$")  # Excel writes a month as Jul-18.
+_TOKEN = regex.compile(r"\d+|[\p{L}\p{M}]+")
+_QUARTER = re.compile(r"Q ([1-4])\b|\b([1-4]) (?:[a-z]+ )?Q")
+
+# In the formats, M comes before a month, Q before a quarter's first month, and W1 stands for a week's Monday.
+_WORDS = {"mrz": "M 3", "aou": "M 8", "фев": "M 2", "сен": "M 9", "ноя": "M 11", "thang": "M", "thg": "M"}
+_WORDS |= dict.fromkeys(vocabulary("q t qtr quarter quartal trimestre kwartaal kvartal квартал 季度 四半期 분기"), "Q")
+_WORDS |= dict.fromkeys(vocabulary("w wk week cw kw woche semaine semana settimana"), "W1")
+_WORDS |= dict.fromkeys(vocabulary("of de 年 年第 月 년 월"), "")
+_DAYS = ["%Y %m %d", "%d M %m %Y", "%d M %m %y", "M %m %d %Y", "M %m %d %y", "%Y M %m %d", "%Y %d M %m"]
+_PERIODS = ["%Y %m", "%m %Y", "M %m %Y", "%Y M %m", "Q%m %Y", "%Y Q%m", "Q%m %y", "%y Q%m", "W%u %V %G", "%G W%u %V"]
 _ORDERS = {"dmy": ["%d %m %Y", "%d %m %y"], "mdy": ["%m %d %Y", "%m %d %y"], "ymd": ["%y %m %d"]}
+_LONGEST = 100
+_YEARS = range(1971, date.today().year + 2)  # Programs write 1970 or 9999 for no date.
 _REFUSAL = "and not dates. With --date-column, choose one of days, weeks, months or quarters that have their year."
 _REMEDY = "Say which with --date-order dmy (day first), mdy (month first) or ymd."
 
 
-def without_times(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Return the dates as text, less their times. A million times fall on a few thousand days."""
-    texts = _numbers_as_dates(as_strings(column))
-    # The commonest times all become midnight first, which is quick, so that the rest works on few distinct texts.
-    encoded = pc.replace_substring_regex(texts, r"[T ]\d\d?:\d\d[:.\d]*", " 0:00:00").dictionary_encode()
-    texts = pc.replace_substring_regex(encoded.dictionary, _COMPACT, r"\1-\2-\3")
-    dates = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, _TIME, r"\1\2\3 "))
-    return pc.if_else(pc.equal(dates, ""), texts, dates).take(encoded.indices)
-
-
 def read_dates(scan: Scan, column: str, given_order: str | None, *, whole: bool) -> Parsed:
-    """Return the day of each text that is a date, or stop if the order of day and month is in doubt.
-
-    Unless `scan` is the `whole` column, later records may settle the order that these leave open.
-    """
+    """Return the day of each text that is a date, or stop if the order of day and month is in doubt."""
     cells = count_cells(scan, column, without_times)
-    texts = np.array(sorted(set().union(*cells.values())), object)
-    fields = np.array(date_fields(texts.tolist()), object)
-    unordered = _parse(fields, _DAYS + _PERIODS, np.full(len(texts), NO_DATE))
-    days = {order: _parse(fields, layouts, unordered.copy()) for order, layouts in _ORDERS.items()}
-    # Files that share no order, such as an American and a British one, each have their own.
-    orders = [order for order, misfits in _misfits(days).items() if not misfits.any()] or list(days)
-    readings, doubts = {}, {}
+    distinct = set().union(*cells.values())
+    fields = _date_fields({text for text in distinct if len(text) <= _LONGEST})
+    in_any_order = _parse(fields, _DAYS + _PERIODS, known={})
+    orders = [given_order] if given_order else list(_ORDERS)
+    by_order = {order: _parse(fields, _ORDERS[order], known=in_any_order) for order in orders}
+    readable = set().union(*by_order.values())
+    check_readable(cells, readable, column, _REFUSAL, whole=whole)
+
+    shared_orders = _possible_orders(by_order, readable)
+    readings = {}
     for source, counts in cells.items():
-        rows = np.searchsorted(texts, np.array(list(counts), object))
-        own_days = {order: days[order][rows] for order in ([given_order] if given_order else orders)}
-        order, doubts[source] = _choose_order(own_days, texts[rows], whole=whole)
-        readings[source] = {text: day for text, day in zip(counts, own_days[order], strict=True) if not np.isnat(day)}
-    parsed = tally_readings(cells, readings, column, _REFUSAL, whole=whole)
-    for source, doubt in doubts.items():
-        if doubt:
-            raise PcctError(f"{describe_column(column, source)} has {doubt}. {_REMEDY}")
-    return parsed
+        texts = readable.intersection(counts)
+        orders = shared_orders or _possible_orders(by_order, texts)  # A British and an American file share none.
+        if not orders:
+            misfits = {min(texts.difference(by_order[order])) for order in ("dmy", "mdy")}
+            doubt = f"{quoted(sorted(misfits))}, which disagree on the order of day and month"
+            raise PcctError(f"{name_column(column, source)} has {doubt}. {_REMEDY}")
+        readings[source] = by_order[orders[0]]
+        doubtful = [text for text in texts if readings[source][text] != by_order[orders[-1]][text]]
+        if whole and doubtful:  # Until the whole column is read, a later date may settle the order.
+            doubt = f"{quoted([min(doubtful)])}, which could be {' or '.join(orders)}"
+            raise PcctError(f"{name_column(column, source)} has {doubt}. {_REMEDY}")
+    return tally(cells, readings)
+
+
+def without_times(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the dates as text, less their times and zones. A million times fall on a few thousand days."""
+    texts = _numbers_as_dates(as_strings(column))
+    encoded = pc.replace_substring_regex(texts, f"(?i){_TIME}|{_ZONE}", " ").dictionary_encode()
+    dates = pc.replace_substring_regex(encoded.dictionary, _COMPACT_DATE, r"\1-\2-\3")
+    dates = pc.replace_substring_regex(dates, _TIME_AFTER_DATE, r"\1")
+    dates = pc.utf8_trim_whitespace(dates).take(encoded.indices)
+    return pc.if_else(pc.equal(dates, ""), texts, dates)  # A time alone is unreadable, and not blank.
 
 
 def _numbers_as_dates(texts: pa.Array) -> pa.Array:
@@ -71,36 +92,66 @@ def _numbers_as_dates(texts: pa.Array) -> pa.Array:
     return pc.coalesce(dates.cast(pa.string()), texts)
 
 
-def _parse(fields: np.ndarray, layouts: list[str], days: np.ndarray) -> np.ndarray:
-    """Fill the gaps in `days` with the fields that match a layout in full."""
+def _date_fields(texts: set[str]) -> dict[str, str]:
+    """Return each text as the formats have it, such as "3 M 2 2025". Only a whole date or a month may have a label."""
+    fields = {}
+    phrases = {}
+    for text in texts:
+        plain = _SHORT_YEAR.sub(r"\1 20\2", folded(text))
+        if numbers := _NUMERIC_DATE.fullmatch(plain):
+            fields[text] = " ".join(numbers.groups())
+        elif re.search(r"\d", plain):  # pandas would read "today" in any format.
+            phrases[text] = _TOKEN.findall(plain)
+    meanings = _WORDS | _column_months(set().union(*phrases.values()))
+    for text, tokens in phrases.items():
+        phrase = " ".join(meanings.get(token, token) for token in tokens).strip()
+        if "M" in phrase:
+            phrase = " ".join(re.findall(r"M|\b\d+", phrase))
+            phrase = re.sub(r"^M \d+ (?=\d+ M)", "", phrase)  # In "mar. 3 juin 2025", the first is Tuesday.
+        fields[text] = _QUARTER.sub(lambda quarter: f"Q{3 * int(quarter[1] or quarter[2]) - 2}", phrase)
+    return fields
+
+
+def _column_months(tokens: set[str]) -> dict[str, str]:
+    """Return the months' names. Where languages differ, as on "listopada", those that know the most tokens decide."""
+    if all(map(str.isdigit, tokens)):  # The languages take half a second to load.
+        return {}
+    known = {language: len(tokens.intersection(_months(language))) for language in LANGUAGES}
+    likeliest = [language for language in LANGUAGES if known[language] == max(known.values())]
+    return _months(*LANGUAGES) | _months(*likeliest)
+
+
+@cache
+def _months(*languages: str) -> dict[str, str]:
+    """Return the month of each name on which the languages agree, from Unicode's CLDR."""
+    months = defaultdict(set)
+    for language in languages:
+        for width in ("wide", "abbreviated"):
+            for context in ("format", "stand-alone"):
+                for month, name in get_month_names(width, context, language).items():
+                    months[folded(name).rstrip(".॰")].add(month)
+    return {name: f"M {min(months[name])}" for name in months if len(months[name]) == 1}
+
+
+def _parse(fields: dict[str, str], formats: list[str], known: dict[str, date]) -> dict[str, date]:
+    """Return the `known` days, and those of the other texts whose fields match a format."""
     from pandas import to_datetime  # pandas takes a while to import, and most commands never need it.
 
-    for layout in layouts:
-        gaps = np.isnat(days)
-        days[gaps] = to_datetime(fields[gaps], format=layout, errors="coerce").to_numpy("datetime64[D]")
-    # Programs write the first day of their calendar, or the last, for a date that is missing.
-    is_real = (days >= np.datetime64("1901")) & (days < np.datetime64("2100")) & (days != np.datetime64("1970"))
-    return np.where(is_real, days, NO_DATE)
+    days = dict(known)
+    for date_format in formats:
+        unread = [text for text in fields if text not in days]
+        parsed = to_datetime([fields[text] for text in unread], format=date_format, errors="coerce", cache=False)
+        for text, day in zip(unread, parsed.to_numpy("datetime64[D]").tolist(), strict=True):
+            if day and day.year in _YEARS:
+                days[text] = day
+    return days
 
 
-def _misfits(days: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Return, for each order, which texts only the others can read. 18/07/31 is a day of 2018, and not one of 2031."""
-    fits = {order: days[order] < np.datetime64("today", "Y") + 2 for order in days}
-    any_fits = np.any(list(fits.values()), axis=0)
-    return {order: any_fits & ~fits[order] for order in days}
-
-
-def _choose_order(days: dict[str, np.ndarray], texts: np.ndarray, *, whole: bool) -> tuple[str, str]:
-    """Return the order that fits best, and any reason to doubt it."""
-    misfits = _misfits(days)
-    best, *rivals = sorted(days, key=lambda order: misfits[order].sum())
-    if misfits[best].any():
-        examples = quoted(dict.fromkeys([texts[misfits["mdy"]][0], texts[misfits["dmy"]][0]]))
-        return best, f"{examples}, which disagree on the order of day and month"
-    years = {order: len(np.unique(days[order].astype("datetime64[Y]"))) for order in days}
-    for rival in rivals:
-        doubtful = texts[~np.isnat(days[best]) & (days[best] != days[rival])]
-        # Few write a short year first, so that order is a rival only where it makes the dates span fewer years.
-        if whole and len(doubtful) and not misfits[rival].any() and (rival != "ymd" or years[rival] < years[best]):
-            return best, f"{quoted(doubtful[:1])}, which could be {best} or {rival}"
-    return best, ""
+def _possible_orders(by_order: dict[str, dict[str, date]], texts: set[str]) -> list[str]:
+    """Return the orders that read all the texts. Few put a short year first, so ymd must also give fewer years."""
+    orders = [order for order, days in by_order.items() if texts <= days.keys()]
+    if "ymd" in orders[1:]:
+        years = [{by_order[order][text].year for text in texts} for order in orders]
+        if len(years[-1]) >= len(years[0]):
+            orders.remove("ymd")
+    return orders

@@ -25,7 +25,7 @@ class Scope:
     Args:
         category: A category's index, or one past the last for any category.
         sentiment: The sentiment towards it, or None for any mention.
-        table: The index of a table of rates, as in `Facts.codes`.
+        table: The index of a table of rates, as in `RecordValues.codes`.
         rows: The first and the last of that table's rows.
         records: How many such records there are.
     """

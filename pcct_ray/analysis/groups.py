@@ -1,6 +1,6 @@
 """The groups of a column. Values that differ only in letter case, spacing or the kind of dash are one group."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,9 +44,9 @@ def find_groups(scan: Scan, column: str, most: int) -> Groups:
         counts.update(count_texts(as_strings(table[column])))
         if len(counts) > 8 * most:  # So many can only be ids. The largest are kept, and memory stays bounded.
             counts = Counter(dict(counts.most_common(4 * most)))
-    by_key: dict[str, list[str]] = {}
+    by_key = defaultdict(list)
     for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling)):
-        by_key.setdefault(caseless(spelling), []).append(spelling)
+        by_key[caseless(spelling)].append(spelling)
     ranked = sorted(by_key.values(), key=lambda group: (-sum(counts[spelling] for spelling in group), group[0]))
     spellings = {}
     for index, group in enumerate(ranked[:most]):

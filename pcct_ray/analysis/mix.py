@@ -31,7 +31,7 @@ def _counts(scope: Scope, records: CountedRecords, summary: Summary) -> list[np.
     # The last row takes the records whose group is too small to be counted, as their code is -1.
     tables = [np.zeros((len(groups.values) + 1, 2, 2), int) for groups in columns.groups]
     for batch in records.batches(columns.names):
-        _, *groups, periods = columns.facts(batch).codes
+        _, *groups, periods = columns.values(batch).codes
         dated = periods >= 0
         inside = (scope.rows[0] <= periods) & (periods <= scope.rows[1])
         events = batch.having(scope.sentiment)[:, scope.category]

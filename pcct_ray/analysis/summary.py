@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from pcct_ray.analysis.columns import Columns, Groups, settle_columns
+from pcct_ray.analysis.columns import Columns, Groups, read_columns
 from pcct_ray.analysis.correction import corrected
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.drivers import Drivers, fit_drivers
@@ -88,7 +88,7 @@ def summarise(records: CountedRecords, options: FindingsOptions, gold: Sequence[
     names, kept, parts = records.names, run.record["settings"]["keep"], run.parts("labels")
     has_sentiment = not next(parts.tables(["sentiments"]))["sentiments"].null_count
     checked = CheckedRecords(gold, names, has_sentiment=has_sentiment) if gold else None
-    columns = settle_columns(records.scan, options, kept, len(names))
+    columns = read_columns(records.scan, options, kept, len(names))
     tallies = [Tally(rows, len(names) + 1) for rows in columns.table_sizes]
     _count(records, columns, tallies, checked, has_sentiment=has_sentiment)
     if checked and not checked.matched:
@@ -149,19 +149,19 @@ def _count(
     for batch in records.batches([*columns.names, *(["text"] if checked else [])]):
         events = batch.having("negative" if has_sentiment else None)
         labels = Labels(batch.having(None), batch.having("positive"), events, ~records.duplicates.among(batch))
-        facts = columns.facts(batch)
-        for tally, codes in zip(tallies, facts.codes, strict=True):
+        values = columns.values(batch)
+        for tally, codes in zip(tallies, values.codes, strict=True):
             tally.add(codes, labels)
         if checked:
-            checked.add(batch, facts.codes, events)
+            checked.add(batch, values.codes, events)
 
 
 def _rated(records: CountedRecords, columns: Columns) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     # Dates matter to a rating only where they say which scale it is on.
-    dates = columns.dates if columns.ratings and columns.ratings.scale.change else None
+    dates = columns.dates if columns.ratings and len(columns.ratings.scales) > 1 else None
     needed = Columns([], dates, columns.ratings)
     for batch in records.batches(needed.names):
-        ratings = needed.facts(batch).ratings
+        ratings = needed.values(batch).ratings
         rated = ~np.isnan(ratings)
         if rated.any():
             yield batch.having("negative")[rated, :-1], batch.having("positive")[rated, :-1], ratings[rated]

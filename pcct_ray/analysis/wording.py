@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from scipy.stats import binomtest
 
 from pcct_ray.analysis.summary import Summary
-from pcct_ray.analysis.values import Legibility
+from pcct_ray.analysis.values import Missing
 from pcct_ray.errors import quoted
 
 _TOO_UNLIKELY_FOR_RANDOM = 0.001
@@ -49,16 +49,17 @@ def caveats(summary: Summary) -> Iterator[str]:
     """Yield a warning for everything that was left out of the findings, or changed on its way in."""
     dates, ratings = summary.columns.dates, summary.columns.ratings
     if dates:
-        yield from _illegible(dates.legibility, "date", "trends")
+        yield from _about_missing(dates.missing, "date", "trends")
     if ratings:
-        yield from _illegible(ratings.legibility, "rating", "effects on the rating")
-    if ratings:
-        for part in ratings.scale.change:
-            when = f" from {part.days[0]} to {part.days[-1]}" if part.days else ""
-            yield (
-                f"The ratings of {quoted(part.sources, 3)}{when} seem to be on a scale of {part.top}. "
-                f"They were converted to the scale of {ratings.scale.target.top}."
-            )
+        yield from _about_missing(ratings.missing, "rating", "effects on the rating")
+        target, *others = ratings.scales
+        for subset in others:
+            if subset.top != target.top:
+                when = f" from {subset.days[0]} to {subset.days[-1]}" if subset.days else ""
+                yield (
+                    f"The ratings of {quoted(subset.sources, 3)}{when} seem to be on a scale of {subset.top}. "
+                    f"They were converted to the scale of {target.top}."
+                )
     if ratings and not summary.has_sentiment:
         yield "This model gives no sentiment, so it cannot say what complaints cost. Use the default preset."
     if summary.drivers and summary.drivers.inseparable:
@@ -71,13 +72,13 @@ def caveats(summary: Summary) -> Iterator[str]:
     yield from _about_gold(summary)
 
 
-def _illegible(legibility: Legibility, thing: str, use: str) -> Iterator[str]:
+def _about_missing(missing: Missing, thing: str, use: str) -> Iterator[str]:
     problems = []
-    if legibility.unreadable:
-        example = quoted([legibility.example])
-        problems.append(f"{_records_have(legibility.unreadable)} an unreadable {thing}, such as {example}")
-    if legibility.blank:
-        problems.append(f"{_records_have(legibility.blank)} no {thing}")
+    if missing.unreadable:
+        example = quoted([missing.example])
+        problems.append(f"{_records_have(missing.unreadable)} an unreadable {thing}, such as {example}")
+    if missing.blank:
+        problems.append(f"{_records_have(missing.blank)} no {thing}")
     if problems:
         yield f"{', and '.join(problems)}. The {use} leave them out."
 
@@ -104,4 +105,5 @@ def _records_have(count: int) -> str:
 
 
 def _is_yes_or_no(summary: Summary) -> bool:
-    return bool(summary.columns.ratings and summary.columns.ratings.scale.yes_or_no)
+    ratings = summary.columns.ratings
+    return ratings is not None and ratings.scales[0].counts.keys() <= {0, 1}

@@ -12,9 +12,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.analysis.columns import Columns, settle_columns
+from pcct_ray.analysis.columns import Columns, read_columns
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.values import Legibility
+from pcct_ray.analysis.values import Missing
 from pcct_ray.cli.terminal import printable
 from pcct_ray.corpus.categories import parents_of
 from pcct_ray.corpus.columns import find_column
@@ -52,7 +52,7 @@ def run(flags: dict[str, Any]) -> None:
     tables = corpus.tables
     for warning in corpus.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
-    columns = settle_columns(partial(_usable_records, corpus), options, corpus.kept.names)
+    columns = read_columns(partial(_usable_records, corpus), options, corpus.kept.names)
     if flags["dump"]:
         _dump(corpus, columns, split=not config.no_split)
         return
@@ -89,12 +89,12 @@ def _dump(corpus: Corpus, columns: Columns, *, split: bool) -> None:
     language = main_language(count_languages(list(first_texts(corpus)))) if split else ENGLISH
     for batch in _batches(corpus):
         table = record_table(batch, corpus.kept)
-        facts = columns.facts(table)
+        values = columns.values(table)
         segments = defaultdict(list)
         for segment in segment_table(table, split=split, language=language)[0].to_pylist():
             if not segment["reason"]:
                 segments[segment["source"], segment["row"]].append(segment["text"])
-        for record, day, rating in zip(batch, facts.days.tolist(), facts.ratings.tolist(), strict=True):
+        for record, day, rating in zip(batch, values.days.tolist(), values.ratings.tolist(), strict=True):
             line: dict[str, Any] = {"source": record.source, "row": record.row, "text": record.text}
             line["segments"] = segments[record.source, record.row]
             if columns.dates:
@@ -106,15 +106,15 @@ def _dump(corpus: Corpus, columns: Columns, *, split: bool) -> None:
 
 def _describe_columns(columns: Columns) -> None:
     if dates := columns.dates:
-        print(f"dates: {dates.span[0]} to {dates.span[1]}{_left_out(dates.legibility)}")
+        print(f"dates: {dates.span[0]} to {dates.span[1]}{_left_out(dates.missing)}")
     if ratings := columns.ratings:
-        seen = ratings.scale.target.counts
-        print(f"ratings: {min(seen):g} to {max(seen):g}{_left_out(ratings.legibility)}")
+        seen = ratings.scales[0].counts
+        print(f"ratings: {min(seen):g} to {max(seen):g}{_left_out(ratings.missing)}")
 
 
-def _left_out(legibility: Legibility) -> str:
-    example = f", such as {printable(quoted([legibility.example]))}" if legibility.unreadable else ""
-    return f"; {legibility.blank:,} blank and {legibility.unreadable:,} unreadable{example}"
+def _left_out(missing: Missing) -> str:
+    example = f", such as {printable(quoted([missing.example]))}" if missing.unreadable else ""
+    return f"; {missing.blank:,} blank and {missing.unreadable:,} unreadable{example}"
 
 
 def _describe(table: Table, most: int, *, split: bool) -> list[str]:

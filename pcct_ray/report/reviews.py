@@ -76,7 +76,7 @@ def sample_reviews(
     optional = [name for name in ("sentiment", "sentiment_scores") if name in present]
     reviews: list[Review] = []
     for batch in records.batches(["text", "scores", *optional, *summary.columns.names]):
-        ranks, codes = batch.lots(), summary.columns.facts(batch).codes
+        ranks, codes = batch.lots(), summary.columns.values(batch).codes
         is_duplicate = duplicates.among(batch)
         ranks[themes.needed(batch)] = -1
         for quota in quotas:
@@ -163,7 +163,7 @@ def _quotas(summary: Summary, layout: Layout, findings: Sequence[Finding]) -> li
 def _reviews(
     batch: RecordBatch, summary: Summary, themes: Themes, mask: Mask, ranks: np.ndarray, is_duplicate: np.ndarray
 ) -> Iterator[Review]:
-    columns, facts = summary.columns, summary.columns.facts(batch)
+    columns, values = summary.columns, summary.columns.values(batch)
     indices = {name: index for index, name in enumerate(summary.names)}
     groups = {groups.name: as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups}
     ratings = as_strings(batch.column(columns.ratings.column)).to_pylist() if columns.ratings else [""] * len(batch)
@@ -171,11 +171,11 @@ def _reviews(
         yield Review(
             rank=float(ranks[index]),
             passages=_passages(record, indices, themes, mask),
-            codes=[int(codes[index]) for codes in facts.codes],
-            groups=[_cell(name, values[index], mask) for name, values in groups.items()],
-            day="" if np.isnat(facts.days[index]) else str(facts.days[index]),
+            codes=[int(codes[index]) for codes in values.codes],
+            groups=[_cell(name, cells[index], mask) for name, cells in groups.items()],
+            day="" if np.isnat(values.days[index]) else str(values.days[index]),
             rating=quotable(ratings[index], mask, _LONGEST_VALUE),
-            stars=float(facts.ratings[index]),
+            stars=float(values.ratings[index]),
             is_duplicate=bool(is_duplicate[index]),
         )
 

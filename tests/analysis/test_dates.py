@@ -9,8 +9,8 @@ from babel.dates import format_date, format_datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcct_ray.analysis.columns import check_columns, settle_columns
-from pcct_ray.analysis.date_words import LANGUAGES
+from pcct_ray.analysis.columns import check_columns, read_columns
+from pcct_ray.analysis.dates import LANGUAGES
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.periods import choose_period, period_starts
 from pcct_ray.errors import PcctError
@@ -21,15 +21,15 @@ JULY_31 = date(2018, 7, 31)
 
 def days(values, order=None, sources=None):
     table = pa.table({"source": sources or ["in.csv"] * len(values), "input_x": values})
-    columns = settle_columns(lambda: [table], FindingsOptions(date_column="x", date_order=order), ["x"])
-    return columns.facts(table).days.tolist()
+    columns = read_columns(lambda: [table], FindingsOptions(date_column="x", date_order=order), ["x"])
+    return columns.values(table).days.tolist()
 
 
 WRITTEN = """
     31-Jul-18 | 2018-07-31 | 2018/7/31 | 31/07/2018 | 31.07.18 | 7/31/18 | 18/07/31 | 31 07 2018 | 31JUL2018
     20180731 | 20180731.0 | 20180731T231500Z | 20180731231500 | 201807312315 | 20180731_231500 | 2018-Jul-31
     2018-07-31T23:30:00-05:00 | 2018-07-31T00:10:00.123Z | 2018-07-31 01:00:00+0900 | 2018-07-31 00:00:00 UTC
-    2018-07-31 14:05:09.5+02 | 2018-07-31 14:05:09,123 | 2018-07-31T14:05:09+02:00[Europe/Paris] | 2018-07-31_14-05-09
+    2018-07-31 14:05:09.5+02 | 2018-07-31 14:05:09,123 | 2018-07-31T14:05:09+02:00[Europe/Paris] | 2018-07-31_14:05
     2018-07-31 14.05 | 31.07.2018 14.05 | 31.07.18 9.05.07 | 31.7.2018 klo 14.05 | 31 July 2018 14.05 | 31/07/2018 14h05
     31-JUL-18 09.31.07.000000 AM | 2018-07-31-09.31.07.123456 | 31JUL2018:20:19:24 | 31/Jul/2018:13:55:36 -0700
     2018/07/31 3:02:11 PM GMT+4 | 2018/07/31 3:02:11 p. m. GMT-3 | 2018/07/31 3:02:11 PM GMT+5:30 | 7/31/2018 11:05 PM
@@ -89,6 +89,8 @@ def test_the_column_settles_what_a_months_name_means():
         *("n/a", "3 days ago", "July 31", "12:30", "14.05", "5", "0", "2018", "2018-02-30", "9" * 500, "Week 7", "Q2"),
         *("0001-01-01", "1970-01-01", "Wave 3 2024", "Spring 2024", "H1 2024", "S2 2024", "Q1 FY2025", "Q5 2024"),
         *("Jan-Mar 2024", "March 3-4, 2025", "3 Smarch 2025", "31 Jul 2018 14", "2023/2024", "1 of 2, 30 stars"),
+        *("Today", "now", "1969-12-31 19:00:00", "9999-12-31", "March 4-10, 2024", "2018-07-31-14-05"),
+        "It came on 3 May 2024" + ", and it was cold" * 9,
     ],
 )
 def test_what_is_no_date_is_not_made_into_one(value):
@@ -97,7 +99,7 @@ def test_what_is_no_date_is_not_made_into_one(value):
 
 @quick
 @given(
-    st.datetimes(datetime(1990, 1, 1), datetime(2060, 1, 1)),
+    st.datetimes(datetime(1990, 1, 1), datetime(2026, 1, 1)),
     st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%y", "%d-%m-%y", "%d %b %Y", "%B %d, %Y", "%a %d. %m. %Y"]),
     st.sampled_from(["", " %H:%M", " %H.%M", ", %H.%M.%S", " %Hh%M", " at %I:%M %p", " %H:%M:%S.%f GMT-11"]),
 )
@@ -129,7 +131,7 @@ def test_files_that_disagree_each_have_their_own_order():
         (["01/02/2024", "2024-02-13"], '"01/02/2024", which could be dmy or mdy'),
         (["01/02/24 10:00", "03.04.24"], "could be dmy or mdy"),
         (["24/02/05", "24/03/17"], "could be dmy or ymd"),
-        (["13/02/2024", "02/14/2024"], '"13/02/2024" and "02/14/2024", which disagree'),
+        (["13/02/2024", "02/14/2024"], '"02/14/2024" and "13/02/2024", which disagree'),
     ],
 )
 def test_an_ambiguous_order_is_asked_for(values, cause):

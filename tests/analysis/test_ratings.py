@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcct_ray.analysis.columns import settle_columns
+from pcct_ray.analysis.columns import read_columns
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.values import folded
 from pcct_ray.errors import PcctError
@@ -18,19 +18,19 @@ quick = settings(max_examples=60, derandomize=True, deadline=None)
 FIVE, TEN = [1, 2, 3, 4, 5], list(range(1, 11))
 
 
-def settled(by_source, dated=False):
+def read_files(by_source, dated=False):
     """Each record is a day later than the one before."""
     values = [value for values in by_source.values() for value in values]
     sources = [source for source, values in by_source.items() for _ in values]
     days = np.datetime64("2020-01-01") + np.arange(len(values))
     table = pa.table({"source": sources, "input_x": values, "input_day": days})
     options = FindingsOptions(rating_column="x", date_column="day" if dated else None)
-    columns = settle_columns(lambda: [table], options, ["x", "day"])
-    return [None if np.isnan(value) else value for value in columns.facts(table).ratings], columns.ratings.scale
+    columns = read_columns(lambda: [table], options, ["x", "day"])
+    return [None if np.isnan(value) else value for value in columns.values(table).ratings], columns.ratings.scales
 
 
 def ratings(values):
-    return settled({"in.csv": values})[0]
+    return read_files({"in.csv": values})[0]
 
 
 @pytest.mark.parametrize(
@@ -47,12 +47,14 @@ def ratings(values):
         (["FIVE", "ONE", "Three Stars"], [5, 1, 3]),
         (["0 - Not at all likely", "10", "7", "(8) Likely", "9=Very likely"], [0, 10, 7, 8, 9]),
         (["Excellent-5", "Poor–1", "Good - 4", "2-Fair", "Très bien-4", "良い-4"], [5, 1, 4, 2, 4, 4]),
-        (["Excellent -5", "Poor -1"], [5, 1]),
-        (["Very poor (-2)", "Poor −1", "0", "Good +1", "-2 Awful"], [-2, -1, 0, 1, -2]),
+        (["Excellent -5", "Poor -1", "3"], [5, 1, 3]),
+        (["1 (best)", "2", "5 (worst)"], [5, 4, 1]),
+        (["1 - Very satisfied", "2 - Satisfied", "3 - Neutral"], [3, 2, 1]),
+        (["Very poor (-2)", "Poor: −1", "0", "Good +1", "-2 Awful"], [-2, -1, 0, 1, -2]),
         (["1 - Poor", "5 - Excellent", "6 - Don't know", "N/A (0)"], [1, 5, None, None]),
-        (["1 - No", "3 - Not sure", "5 - Yes", ".5"], [1, 3, 5, 0.5]),
+        (["1 - No", "3 - Not sure", "5 - Yes", ".5"], [1, None, 5, 0.5]),
         (["1", "5", "3", "I did not use it", "-"], [1, 5, 3, None, None]),
-        (["Yes", "no", "TRUE", "N", "1", "maybe"], [1, 0, 1, 0, 1, None]),
+        (["Yes", "no", "TRUE", "N", "maybe"], [1, 0, 1, 0, None]),
         ([True, False, None], [1, 0, None]),
         ([4.0, float("nan"), 1.5], [4, None, 1.5]),
     ],
@@ -69,8 +71,7 @@ def test_ratings_as_people_save_them(values, expected):
     ],
 )
 def test_both_answers_of_a_pair_are_read(pair):
-    values, scale = settled({"in.csv": pair.split("|")})
-    assert (values, scale.yes_or_no) == ([1, 0], True)
+    assert ratings(pair.split("|")) == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,22 @@ def test_a_five_point_scale_keeps_the_points_that_nobody_chose():
     assert ratings(["Very satisfied", "SATISFIED", "Neutral"]) == [5, 4, 3]
 
 
+@pytest.mark.parametrize(
+    "by_source",
+    [
+        {"in.csv": ["Poor -1", "OK 0", "Good +1"]},
+        {"2023.csv": ["1 - Good", "5 - Bad"], "2024.csv": ["1 - Bad", "5 - Good"]},
+    ],
+)
+def test_labels_that_disagree_with_their_numbers_are_refused(by_source):
+    with pytest.raises(PcctError, match=r"labels and numbers disagree.*--rating-column"):
+        read_files(by_source)
+
+
+def test_a_file_of_answers_joins_one_of_ones_and_zeros():
+    assert read_files({"a.csv": ["Yes", "No"], "b.csv": ["1", "0"]})[0] == [1, 0, 1, 0]
+
+
 def test_no_term_has_two_weights():
     lexicon = tomllib.loads(files("pcct_ray.analysis").joinpath("rating_words.toml").read_text("utf-8"))
     terms = Counter(term for terms in lexicon.values() for term in set(map(folded, terms.split(","))))
@@ -124,6 +141,7 @@ def test_no_term_has_two_weights():
         ["Satisfied", "Dissatisfied", "Delighted"],
         ["1", "2", "3", "4", "5 - 100% happy"],
         ["Yes", "No, not at all"],
+        ["Yes", "No", "1"],
         ["Very dissatisfied", "2", "3", "4", "Very satisfied"],
         ["Very dissatisfied", "3", "Very satisfied"],
         ["Nooit", *map(str, range(1, 10)), "Zeker"],
@@ -152,13 +170,15 @@ def test_codes_are_no_ratings_however_many_there_are(scale, codes):
     assert ratings(scale * 10 + codes) == scale * 10 + [None] * len(codes)
 
 
-@pytest.mark.parametrize(("scale", "codes"), [(FIVE, [9]), (FIVE, [8, 9]), ([*FIVE, 6, 7], [9]), (FIVE, [-1, 55])])
+@pytest.mark.parametrize(
+    ("scale", "codes"), [(FIVE, [9]), (FIVE, [8, 9]), ([*FIVE, 6, 7], [9]), (FIVE, [-1, 55]), ([-2, -1, 1, 2], [9])]
+)
 def test_a_small_number_is_a_code_where_it_stands_apart(scale, codes):
     assert ratings(scale * 5 + codes) == scale * 5 + [None] * len(codes)
 
 
 @pytest.mark.parametrize(
-    "values", [[99, 85, 40, 77, 100], [2, 9, 5], TEN[:-1] * 9, [8, 9] * 20, [-99, -40, 0, 60, 100], [-4, -1, 0, 5]]
+    "values", [[99, 85, 40, 77, 100], [2, 9, 5, 7], TEN[:-1] * 9, [8, 9] * 20, [-100, -99, 0, 60, 100], [-4, -1, 0, 5]]
 )
 def test_numbers_that_look_like_codes_stay_on_their_own_scale(values):
     assert ratings(values) == values
@@ -173,14 +193,14 @@ def test_no_text_breaks_the_reader(values):
 @pytest.mark.parametrize("dated", [False, True])
 @pytest.mark.parametrize("wider", [[2, 4, 6, 8, 10], [1, 3.25, 5.5, 7.75, 10], [20, 40, 60, 80, 100]])
 def test_files_on_two_scales_are_converted(wider, dated):
-    values, scale = settled({"a.csv": FIVE * 4, "b.csv": wider * 4}, dated)
+    values, scales = read_files({"a.csv": FIVE * 4, "b.csv": wider * 4}, dated)
     assert values == pytest.approx(FIVE * 8)
-    assert [part.sources for part in scale.change] == [["b.csv"]]
+    assert [subset.sources for subset in scales[1:]] == [["b.csv"]]
 
 
 def test_a_file_in_words_joins_one_in_numbers():
     words = ["Very poor", "Poor", "Average", "Good", "Very good"]
-    assert settled({"a.csv": words * 4, "b.csv": ["2", "4", "6", "8", "10"] * 2})[0] == FIVE * 6
+    assert read_files({"a.csv": words * 4, "b.csv": ["2", "4", "6", "8", "10"] * 2})[0] == FIVE * 6
 
 
 @pytest.mark.parametrize(
@@ -193,17 +213,17 @@ def test_a_file_in_words_joins_one_in_numbers():
     ],
 )
 def test_files_that_share_a_scale_are_left_alone(by_source):
-    assert settled(by_source)[0] == [value for values in by_source.values() for value in values]
+    assert read_files(by_source)[0] == [value for values in by_source.values() for value in values]
 
 
 @pytest.mark.parametrize("cut", [0, 160])
 def test_a_scale_that_changes_on_a_day_is_converted(cut):
     values = FIVE * 40 + TEN[::-1] * 10
-    converted, scale = settled({"a.csv": values[:cut], "b.csv": values[cut:]}, dated=True)
+    converted, scales = read_files({"a.csv": values[:cut], "b.csv": values[cut:]}, dated=True)
     assert converted[:201] == FIVE * 40 + [5] and converted[-1] == 1
-    assert [str(part.days[0]) for part in scale.change] == ["2020-07-19"]
+    assert [str(subset.days[0]) for subset in scales if subset.top == 10] == ["2020-07-19"]
 
 
 def test_a_steady_scale_of_ten_is_left_alone():
     values = np.random.default_rng(0).integers(0, 11, 500).tolist()
-    assert settled({"in.csv": values}, dated=True)[0] == values
+    assert read_files({"in.csv": values}, dated=True)[0] == values
