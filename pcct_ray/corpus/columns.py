@@ -47,8 +47,10 @@ def text_names(wanted: str, columns: Sequence[str]) -> list[str]:
     return [name for name in names if name.strip()] or [wanted]
 
 
-def match_text_columns(wanted: str, columns: Sequence[str]) -> list[str]:
+def match_text_columns(wanted: str | None, columns: Sequence[str]) -> list[str]:
     """The columns that a --text-column names, or none unless all of them are there."""
+    if not wanted:
+        return []
     found = [match_column(name, columns) for name in text_names(wanted, columns)]
     return [] if None in found else [name for name in found if name is not None]
 

@@ -62,47 +62,37 @@ class Fingerprinter:
         own_words: The text's columns, unless the same sentences recur in different records, as stock answers do.
     """
 
-    row_numbers: tuple[str, ...] = ()
-    ids: tuple[str, ...] = ()
-    dates: tuple[str, ...] = ()
-    own_words: tuple[str, ...] = ()
+    row_numbers: Sequence[str]
+    ids: Sequence[str]
+    dates: Sequence[str]
+    own_words: Sequence[str]
 
     @classmethod
     def for_table(cls, head: Sequence[Mapping[str, Any]], text_columns: Sequence[str]) -> Self:
-        """Find what identifies a table's records, from its first rows."""
+        """Return the fingerprinter that the table's first rows call for."""
         rows = [dict(_filled_cells(row)) for row in head]
-        row_numbers = _row_number_columns(rows)
-        distinct: dict[int, Cells] = {}
-        for row in rows:
-            for name in row_numbers:
-                row.pop(name, None)
-            distinct[_digest(row)] = row
-
+        row_numbers = []
+        if rows and "column_2" not in rows[0]:  # With no header, the first column may well be an id.
+            for name in filter(_ROW_NUMBER.fullmatch, rows[0]):
+                if all(row.get(name, "").isdigit() for row in rows):
+                    row_numbers.append(name)
+        distinct = {_digest(row, row_numbers): row for row in rows}
         columns: dict[str, list[str]] = {}
         for row in distinct.values():
-            for name, value in row.items():
-                columns.setdefault(name, []).append(value)
-        ids, dates = [], []
-        for name, values in columns.items():
-            if name in text_columns:
-                continue
-            if _holds_ids(name, values):
-                ids.append(name)
-            if _holds_dates(name, values):
-                dates.append(name)
-
-        texts = [_text(row, text_columns) for row in distinct.values()]
-        own_words = text_columns if _nearly_all_differ(list(filter(_is_sentence, texts))) else ()
-        return cls(row_numbers, tuple(ids), tuple(dates), tuple(own_words))
+            for name in row.keys() - {*row_numbers, *text_columns}:
+                columns.setdefault(name, []).append(row[name])
+        ids = [name for name in sorted(columns) if _holds_ids(name, columns[name])]
+        dates = [name for name in sorted(columns) if _holds_dates(name, columns[name])]
+        sentences = [_sentence(row, text_columns) for row in distinct.values()]
+        own_words = text_columns if _nearly_all_differ(list(filter(None, sentences))) else ()
+        return cls(row_numbers, ids, dates, own_words)
 
     def __call__(self, row: Mapping[str, Any]) -> Fingerprint:
         cells = dict(_filled_cells(row))
-        for name in self.row_numbers:
-            cells.pop(name, None)
         has_id = not cells.keys().isdisjoint(self.ids)
         is_dated = not cells.keys().isdisjoint(self.dates)
-        is_unique = has_id or (is_dated and _is_sentence(_text(cells, self.own_words)))
-        return Fingerprint(_digest(cells), is_unique, is_dated)
+        is_unique = has_id or (is_dated and _sentence(cells, self.own_words) is not None)
+        return Fingerprint(_digest(cells, self.row_numbers), is_unique, is_dated)
 
 
 def _filled_cells(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -116,24 +106,15 @@ def _filled_cells(row: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
                 yield f"{prefix}{name}", text
 
 
-def _digest(cells: Cells) -> int:
-    """The columns' order makes no difference, and neither does a column that is empty."""
-    content = "\0".join(sorted(map("\0".join, cells.items()))).encode(errors="replace")
+def _digest(cells: Cells, ignored: Sequence[str]) -> int:
+    """Return a hash of the cells, whatever their order."""
+    pairs = sorted([f"{name}\0{value}" for name, value in cells.items() if name not in ignored])
+    content = "\0".join(pairs).encode(errors="replace")
     return int.from_bytes(hashlib.blake2b(content, digest_size=8).digest(), signed=True)
 
 
-def _row_number_columns(rows: Sequence[Cells]) -> tuple[str, ...]:
-    if not rows or "column_2" in rows[0]:  # With no header, the first column may well be an id.
-        return ()
-    found = []
-    for name in filter(_ROW_NUMBER.fullmatch, rows[0]):
-        if all(row.get(name, "").isdigit() for row in rows):
-            found.append(name)
-    return tuple(found)
-
-
 def _holds_ids(name: str, values: Sequence[str]) -> bool:
-    """A product's id or the time of the export is shared by many records, and so identifies none."""
+    """Return whether each record has a code or a time of its own, unlike a product's id or the export's time."""
     if not _nearly_all_differ(values):
         return False
     if _ID_NAME.search(name):
@@ -159,10 +140,8 @@ def _nearly_all_differ(values: Sequence[str], share: float = _NEARLY_ALL) -> boo
     return len(set(values)) >= share * len(values)
 
 
-def _text(cells: Cells, columns: Sequence[str]) -> str:
-    return " ".join([cells.get(name, "") for name in columns])
-
-
-def _is_sentence(text: str) -> bool:
-    """Scripts without spaces are measured by their bytes."""
-    return len(text.encode(errors="replace")) >= _SENTENCE_BYTES or len(text.split()) >= _SENTENCE_WORDS
+def _sentence(cells: Cells, columns: Sequence[str]) -> str | None:
+    """Return the record's text if it is as long as a sentence. Scripts without spaces are measured by their bytes."""
+    text = " ".join([cells.get(name, "") for name in columns])
+    is_long = len(text.encode(errors="replace")) >= _SENTENCE_BYTES or len(text.split()) >= _SENTENCE_WORDS
+    return text if is_long else None

@@ -1,6 +1,5 @@
 """Every format as the same thing: a stream of rows, each a mapping from column name to value."""
 
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -11,20 +10,18 @@ import pyarrow.parquet as pq
 
 from pcct_ray.corpus.cells import count_filled
 from pcct_ray.corpus.columns import match_text_columns
-from pcct_ray.corpus.decoding import encoding_of, read_lines
+from pcct_ray.corpus.decoding import check_compression, encoding_of, read_bytes, read_lines, reading
 from pcct_ray.corpus.delimited import split_rows
 from pcct_ray.corpus.headers import find_header, is_heading
 from pcct_ray.corpus.listing import Listing, list_files
 from pcct_ray.corpus.nested import json_rows
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.corpus.sources import PROBE_ROWS, Row, Source, Unreadable
-from pcct_ray.corpus.unpacking import check_compression, read_bytes, reading
+from pcct_ray.corpus.sources import Row, Source, Unreadable
 from pcct_ray.corpus.workbooks import list_sheets, sheet_cells
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.storage import Location
 
 _HEADER_PROBE = 50
-_FENCE = re.compile(r"```\w*")
 
 
 def find_sources(
@@ -34,7 +31,7 @@ def find_sources(
     text_column: str | None = None,
     keep: Sequence[str] = (),
 ) -> Listing:
-    """List the tables that `inputs` name: each sheet of a workbook, and each other file with its encoding settled."""
+    """Return the tables that `inputs` name: each sheet of a workbook, and each other file with its encoding settled."""
     listing = list_files(inputs, output)
     files, listing.sources = listing.sources, []
     for file in files:
@@ -50,14 +47,12 @@ def find_sources(
 
 
 def read_rows(source: Source) -> Iterator[Row]:
-    rows: Iterator[Row]
+    """Yield each record's row, or what stands in for it if it cannot be parsed."""
     with reading(source):
         if source.format == "delimited":
             is_cut = source.stretch is not None and source.stretch.end is not None
             separator, cells = split_rows(read_lines(source), source.options, is_cut=is_cut)
-            rows = _table_rows(
-                (row for row in cells if len(row) != 1 or not _FENCE.fullmatch(row[0])), source, separator
-            )
+            rows = _table_rows(cells, source, separator)
         elif source.format == "workbook":
             rows = _table_rows(sheet_cells(source), source, "")
         elif source.format == "json":
@@ -76,18 +71,20 @@ def parquet_file(source: Source) -> pq.ParquetFile:
 
 
 def _is_table(source: Source) -> bool:
-    """Whether a .txt file has columns, as Excel's "Unicode Text" does, rather than one record a line."""
+    """Return whether a .txt file has columns, as Excel's "Unicode Text" does, rather than one record a line."""
     separator, rows = split_rows(islice(read_lines(source), _HEADER_PROBE))
     if source.options.header_row or separator == " ":
         return True
-    head = list(filter(count_filled, rows))
-    if source.text_column:
-        titles_and_header = head[:5] if separator == "\t" or source.text_column != "text" else head[:1]
-        if any(match_text_columns(source.text_column, row) for row in titles_and_header):
-            return True
     if source.options.no_header:
         return separator == "\t" or bool(source.text_column)
-    return separator == "\t" and any(is_heading(row, head[below:]) for below, row in enumerate(head[:5], 1))
+    head = list(filter(count_filled, rows))
+    has_titles = separator == "\t" or source.text_column != "text"
+    for position, row in enumerate(head[: 5 if has_titles else 1]):
+        if match_text_columns(source.text_column, row):
+            return True
+        if separator == "\t" and count_filled(row) > 1 and is_heading(row, head[position + 1 :]):
+            return True
+    return False
 
 
 def _parquet_rows(source: Source) -> Iterator[Row]:
@@ -106,9 +103,13 @@ def _parquet_rows(source: Source) -> Iterator[Row]:
 
 def _table_rows(rows: Iterator[list[str]], source: Source, separator: str) -> Iterator[Row]:
     """Skip the titles, the header and empty rows, and name the cells of the rest."""
-    head = _top_rows(rows, source)
-    if not head:
+    number = source.options.header_row
+    first = next(islice(rows, min(number - 1, sys.maxsize), None) if number else filter(count_filled, rows), [])
+    if not count_filled(first):
+        if number and not source.sheet:
+            raise PcctError(f"Row {number} of {source.name} is empty. Correct --header-row, which counts from 1.")
         return
+    head = [first, *islice(rows, _HEADER_PROBE)]
     names, first_record = find_header(head, source, separator)
     header_rows = {"".join(row).strip().lower() for row in head[:first_record] if count_filled(row)}
     longest_header = max(map(len, header_rows), default=0)
@@ -125,23 +126,3 @@ def _table_rows(rows: Iterator[list[str]], source: Source, separator: str) -> It
             yield Unreadable("more cells than the header has; quote the text")
         else:
             yield dict(zip_longest(names, row[: len(names)], fillvalue=""))
-
-
-def _top_rows(rows: Iterator[list[str]], source: Source) -> list[list[str]]:
-    """Take enough rows to find the header in, from the first filled one or the one that --header-row names."""
-    number = source.options.header_row
-    first = next(islice(rows, min(number - 1, sys.maxsize), None) if number else filter(count_filled, rows), [])
-    if not count_filled(first):
-        if number and not source.sheet:
-            raise PcctError(f"Row {number} of {source.name} is empty. Correct --header-row, which counts from 1.")
-        return []
-    head = [first]
-    filled = 1
-    for row in rows:
-        is_filled = bool("".join(row).strip())
-        if is_filled or row == [""] or any(head[-1]):  # A run of empty rows becomes one.
-            head.append(row)
-        filled += is_filled
-        if filled == _HEADER_PROBE or len(head) > PROBE_ROWS:
-            break
-    return head

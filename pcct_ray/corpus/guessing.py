@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pcct_ray.corpus.cells import count_words, is_blank, is_value
 from pcct_ray.corpus.columns import column_names, find_column, walk
-from pcct_ray.corpus.roles import Role, is_plain_text_name, names_another_writer, names_product, names_reviews, role_of
+from pcct_ray.corpus.roles import Role, is_plain_text_name, names_product, names_reviews, role_of
 from pcct_ray.errors import PcctError, quoted
 
 _WORDS_OF_PROSE = 5
@@ -18,38 +18,16 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Column:
-    """What the first rows show of one column."""
+    """What the first rows show of one column. `words` is the mean length of its `texts`."""
 
     name: str
+    role: Role
     texts: tuple[str, ...]
+    words: float
     total_words: float
-    nested: bool
-    empty: bool
-
-    @property
-    def role(self) -> Role:
-        return role_of(self.name)
-
-    @property
-    def words(self) -> float:
-        """The mean length of the cells that hold text."""
-        return self.total_words / len(self.texts) if self.texts else 0.0
-
-    @property
-    def repeats(self) -> bool:
-        return 2 * len(set(self.texts)) <= len(self.texts)
-
-    @property
-    def is_plainly_named(self) -> bool:
-        return is_plain_text_name(self.name.rpartition(".")[2] if self.nested else self.name)
-
-    @property
-    def is_writers(self) -> bool:
-        return not names_another_writer(self.name)
-
-    @property
-    def is_prose(self) -> bool:
-        return self.words >= _WORDS_OF_PROSE
+    repeats: bool
+    is_nested: bool
+    is_empty: bool
 
     @property
     def is_named_text(self) -> bool:
@@ -61,24 +39,27 @@ class Column:
         """Whether it holds more than a name does, and is not named as something else."""
         return self.is_named_text or (self.words >= _WORDS_OF_A_NAME and self.role not in (Role.PERSON, Role.DETAIL))
 
+    @property
+    def is_writers_prose(self) -> bool:
+        return self.words >= _WORDS_OF_PROSE and self.role not in (Role.PERSON, Role.THIRD_PARTY)
+
 
 def profile_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
-    texts: dict[str, list[str]] = {}
-    filled: set[str] = set()
-    top_level: set[str] = set()
+    """Return each column of the rows, and each field of the objects within them."""
+    filled: dict[str, list[Any]] = {}
     for row in rows:
-        top_level.update(row)
         for name, value in walk(row):
-            found = texts.setdefault(name, [])
-            if value is None or (isinstance(value, str) and is_blank(value)):
-                continue
-            filled.add(name)
-            if isinstance(value, str):
-                found.append(value)
+            values = filled.setdefault(name, [])
+            if value is not None and not (isinstance(value, str) and is_blank(value)):
+                values.append(value)
+    top_level = set().union(*rows)
     columns = []
-    for name, found in texts.items():
-        words = sum(count_words(text) for text in found if not is_value(text))
-        columns.append(Column(name, tuple(found), words, name not in top_level, name not in filled))
+    for name, values in filled.items():
+        texts = tuple(value for value in values if isinstance(value, str))
+        total = sum(count_words(text) for text in texts if not is_value(text))
+        mean = total / max(len(texts), 1)
+        repeats = 2 * len(set(texts)) <= len(texts)
+        columns.append(Column(name, role_of(name), texts, mean, total, repeats, name not in top_level, not values))
     return columns
 
 
@@ -92,113 +73,91 @@ def guess_text_column(
         source: The table's name, for messages.
         besides: Columns that are known not to be the text.
     """
-    names = column_names(rows)
-    excluded = {find_column(name, names) for name in besides}
-    columns = [column for column in profile_columns(rows) if column.name not in excluded]
+    columns = [column for column in profile_columns(rows) if find_column(column.name, besides) is None]
     candidates = _candidates(columns)
     if not candidates:
-        raise PcctError(f"No column of {source} holds text. Its columns are {quoted(names)}; see --text-column.")
+        names = quoted(column_names(rows))
+        raise PcctError(f"No column of {source} holds text. Its columns are {names}; see --text-column.")
     rivals = _rivals(candidates)
-    empty = _empty_text_columns(columns, rivals)
-    if empty:
-        raise PcctError(
-            f"In {source}, {quoted(empty[:1])} is empty in the first {len(rows):,} rows, and {_listed(rivals)} could "
-            "be the text instead. Choose one with --text-column."
-        )
-    if len(rivals) > 1:
+    best = rivals[0]
+    for column in columns:
+        outranks = not best.is_named_text and (not best.is_writers_prose or "review" in column.name.lower())
+        if column.is_empty and column.role is Role.TEXT and outranks:
+            raise PcctError(
+                f"In {source}, {_listed([column])} is empty in the first {len(rows):,} rows, and {_listed(rivals)} "
+                "could be the text instead. Choose one with --text-column."
+            )
+    if any(rival.texts != best.texts for rival in rivals):
         raise PcctError(
             f"In {source}, each of {_listed(rivals)} could be the text. "
             "Choose one with --text-column, or name several, joined by commas."
         )
-    return rivals[0].name, _warning(rivals[0], columns, source)
-
-
-def _warning(best: Column, columns: list[Column], source: str) -> str | None:
-    """What to say if the choice looks like names, or leaves out more of the writer's words."""
-    taken = f"In {source}, {quoted([best.name])} is taken for the text"
-    if best.role is Role.PERSON or (best.role is not Role.TEXT and best.words < _WORDS_OF_A_NAME):
-        return (
-            f"{taken}, but it holds only a word or two, or names. "
-            "Check that the file has the text, and name it with --text-column."
-        )
-    if not best.is_writers:
-        return (
-            f"{taken}, though it seems to hold replies or descriptions. If that is meant, name it with --text-column."
-        )
-    beside = [column for column in columns if column.nested == best.nested and column.texts != best.texts]
-    prose = [column for column in beside if column.is_prose and column.may_be_text and not column.repeats]
-    others = [column for column in prose if column.is_writers]
-    if others:
-        return f"{taken}, and not {_listed(others)}. To read several, join their names by commas in --text-column."
-    return None
+    return best.name, _warning(best, columns, source)
 
 
 def _candidates(columns: list[Column]) -> list[Column]:
-    """The columns with words in them, less those that a better column shows to be something else."""
-    by_texts: dict[tuple[str, ...], Column] = {}  # A copy is no rival, so of equal columns only the best named stays.
-    for column in sorted(
-        columns, key=lambda column: (column.nested, not column.is_plainly_named, column.role is not Role.TEXT)
-    ):
-        by_texts.setdefault(column.texts, column)
-    found = [column for column in columns if column.words and by_texts[column.texts] is column]
-    named = [column for column in found if column.is_named_text]
+    """Return the columns with words in them, less those that a better column shows to be something else."""
+    candidates = [column for column in columns if column.words]
+    named = [column for column in candidates if column.is_named_text]
+    has_reviews = any(names_reviews(column.name) for column in candidates)
+    has_product = any(names_product(column.name) and not column.is_nested for column in columns)
     set_aside = set()
-    if named or any(names_reviews(column.name) for column in found):
-        set_aside |= {Role.REPLY, Role.PERSON}
-    if any(names_reviews(column.name) for column in named):
-        set_aside |= {Role.DESCRIPTION, Role.DETAIL}
-    if named and any(names_product(column.name) and not column.nested for column in columns):
+    if named or has_reviews or any(column.is_writers_prose and column.may_be_text for column in candidates):
+        set_aside |= {Role.THIRD_PARTY, Role.PERSON}
+    if named or has_reviews:
+        set_aside.add(Role.RESPONSE)
+    if named and (has_reviews or has_product):
         set_aside.add(Role.DESCRIPTION)
-    found = [column for column in found if column.role not in set_aside]
+    candidates = [column for column in candidates if column.role not in set_aside]
     if any(not column.repeats for column in named):
-        found = [column for column in found if column.role is Role.TEXT or not column.repeats]
-    if named or any(column.is_writers and column.is_prose and column.may_be_text for column in found):
-        found = [column for column in found if column.is_writers]
-    if any(column.may_be_text for column in found):
-        found = [column for column in found if column.role is not Role.PERSON]
+        candidates = [column for column in candidates if column.role is Role.TEXT or not column.repeats]
+    if any(column.may_be_text for column in candidates):
+        candidates = [column for column in candidates if column.role is not Role.PERSON]
     # What is nested may be a quotation or a rating's note, so the record's own fields win if its text is among them.
-    own = [column for column in found if not column.nested]
-    nested_words = max((column.total_words for column in found if column.nested), default=0)
-    if any(column.is_named_text or (column.may_be_text and column.total_words >= nested_words) for column in own):
+    own = [column for column in candidates if not column.is_nested]
+    most_words = max((column.total_words for column in candidates), default=0)
+    if any(column.is_named_text or (column.may_be_text and column.total_words == most_words) for column in own):
         return own
-    return found
+    return candidates
 
 
 def _rivals(candidates: list[Column]) -> list[Column]:
-    """The longest column and those that could as well be the text, narrowed by their names."""
+    """Return the likeliest column, and after it those that could as well be the text."""
     longest = max(candidates, key=lambda column: column.words)
     close = [column for column in candidates if column.words * _CLEAR_LEAD >= longest.words]
     close = narrowed(close, lambda column: column.role is Role.TEXT)
-    close = narrowed(close, lambda column: column.is_plainly_named)
-    if len(close) > 1 or close[0].is_plainly_named or names_reviews(close[0].name):
+    close = narrowed(close, lambda column: is_plain_text_name(column.name.rpartition(".")[2]))
+    best = close[0]
+    if is_plain_text_name(best.name) or names_reviews(best.name):
         return close
-    if close[0].role is Role.TEXT:
-        return close + [column for column in candidates if column.is_named_text and names_reviews(column.name)]
-    # The longest has nothing but length to show, so a much shorter column could still be the text.
-    is_second_hand = longest.repeats or not longest.is_writers
-    rivals = []
-    for column in candidates:
-        is_varied = column.may_be_text and not column.repeats
-        outweighs = is_second_hand or column.total_words >= longest.total_words
-        if column is longest or column.is_named_text or (is_varied and outweighs):
-            rivals.append(column)
-    return rivals
+    shorter = [column for column in candidates if column.may_be_text and column not in close]
+    if best.role is Role.TEXT:
+        return close + [column for column in shorter if names_reviews(column.name)]
+    # It has only its length to show, which counts for little if it is a stock text or is seldom filled.
+    is_stock = best.repeats or best.role is Role.THIRD_PARTY
+    for column in shorter:
+        if column.is_named_text or (not column.repeats and (is_stock or column.total_words >= best.total_words)):
+            close.append(column)
+    return close
 
 
-def _empty_text_columns(columns: list[Column], rivals: list[Column]) -> list[str]:
-    """The columns named like text that are empty so far, if names or replies would quietly stand in for them."""
-    if any(column.is_named_text for column in rivals):
-        return []
-    empty = [column.name for column in columns if column.empty and column.role is Role.TEXT]
-    if all(column.role in (Role.REPLY, Role.PERSON) or not column.is_writers for column in rivals):
-        return empty
-    if any(column.is_prose for column in rivals):
-        return [name for name in empty if "review" in name.lower()]
-    return [name for name in empty if is_plain_text_name(name) or "review" in name.lower()]
+def _warning(best: Column, columns: list[Column], source: str) -> str | None:
+    """Return what to say if the choice does not look like the writer's words, or leaves some of them out."""
+    taken = f"In {source}, {_listed([best])} is taken for the text"
+    if best.role in (Role.PERSON, Role.THIRD_PARTY) or (best.role is not Role.TEXT and best.words < _WORDS_OF_A_NAME):
+        return (
+            f"{taken}, but it seems to hold only a word or two, names, replies or descriptions. "
+            "If that is meant, name it with --text-column."
+        )
+    beside = [column for column in columns if column.is_nested == best.is_nested and column.texts != best.texts]
+    unread = [column for column in beside if column.is_writers_prose and column.may_be_text and not column.repeats]
+    if unread:
+        return f"{taken}, and not {_listed(unread)}. To read several, join their names by commas in --text-column."
+    return None
 
 
 def narrowed(items: list[Item], test: Callable[[Item], bool]) -> list[Item]:
-    """The items that pass the test, or all of them if none does."""
+    """Return the items that pass the test, or all of them if none does."""
     return list(filter(test, items)) or items
 
 

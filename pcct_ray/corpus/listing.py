@@ -5,12 +5,13 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import filterfalse
 from pathlib import PurePosixPath
 
 import wcmatch.glob
 
+from pcct_ray.corpus.decoding import open_archive, reading
 from pcct_ray.corpus.sources import Source, format_of
-from pcct_ray.corpus.unpacking import archive_members, reading
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.ownership import owned_entries
 from pcct_ray.runs.record import FILE, read_record
@@ -18,11 +19,8 @@ from pcct_ray.runs.storage import Location
 
 _KINDS = "CSV, TSV, JSON Lines, JSON, Parquet, xlsx or txt"
 _MARKERS = ("_SUCCESS", "_metadata", "_common_metadata", "_started_", "_committed_")
-_EXPORTS = [
-    f"{name}.{ending}"
-    for name in ("segments", "records", "uncertain", "random", "preferences")
-    for ending in ("csv", "xlsx")
-]
+_HIDDEN = re.compile(r"(^|/)(\.|~\$|__MACOSX)(?!\.?/)")
+_EXPORT = re.compile(r"(segments|records|uncertain|random|preferences)\.(csv|xlsx)")
 _DOCUMENTATION = re.compile(r"(read[ _-]?me|licen[cs]e|changelog|copying|citation)(\W.*|_.*)?\.te?xt", re.IGNORECASE)
 
 
@@ -39,15 +37,12 @@ class Listing:
     def skip(self, name: str, reason: str) -> None:
         self.skipped.setdefault(reason, []).append(name)
 
-    def was_named(self, source: Source) -> bool:
-        return source.member is None and source.location.path in self.named
-
     def warnings(self) -> list[str]:
         return [f"Skipped {quoted(names, 10)}: {reason}." for reason, names in self.skipped.items()]
 
 
 def list_files(inputs: Sequence[str], output: Location | None = None) -> Listing:
-    """Find each file once, and name it by its path below the inputs' common folder.
+    """Return each file once, named by its path below the inputs' common folder.
 
     A job's own `output` is not its input. A zip archive gives its members, as a folder gives its files.
     """
@@ -59,25 +54,17 @@ def list_files(inputs: Sequence[str], output: Location | None = None) -> Listing
     if not files:
         raise PcctError(f"There is no {_KINDS} file in {', '.join(inputs)}, other than a job's results. Name the data.")
     common = posixpath.commonpath([posixpath.dirname(path).lstrip("/") for path in files])
-    sources = []
     for path, file in sorted(files.items()):
         kind = format_of(file.name)
         if kind is None:
-            raise PcctError(
-                f"Cannot tell the format of {file.name} from its name. Save it as {_KINDS}, with that ending."
-            )
+            raise PcctError(f"Cannot tell the format of {file.name}. Save it as {_KINDS}, with that ending.")
         source = Source(file, path.lstrip("/").removeprefix(common).lstrip("/"), kind)
-        sources += _members(source, listing) if kind == "zip" else [source]
-    has_data = not all(_DOCUMENTATION.fullmatch(source.file_name) for source in sources)
-    for source in sources:
-        if has_data and _DOCUMENTATION.fullmatch(source.file_name) and not listing.was_named(source):
-            listing.skip(source.name, "a file of such a name is read only if you name it as an input")
-        else:
-            listing.sources.append(source)
+        listing.sources += _members(source, listing) if kind == "zip" else [source]
     return listing
 
 
 def _expand(name: str, output: Location | None, listing: Listing) -> list[Location]:
+    """Return the files that one input stands for."""
     if not str(name).strip():
         raise PcctError("The name of an input is empty. Name a file or a folder; the current folder is named by a dot.")
     location = Location.parse(name)
@@ -100,13 +87,11 @@ def _folder_files(folder: Location, output: Location | None, listing: Listing) -
     if any(file.name == FILE for file in files):
         files = _without_results(files, folder, listing)
     by_name = {posixpath.relpath(file.path, folder.path): file for file in files}
-    names = _with_known_endings(list(by_name), listing)
+    names = _data_files(list(by_name), listing)
     if files and not names:
         raise PcctError(f"The folder {folder} holds no {_KINDS} file. Name a folder that does, or a file.")
-    loose = [name for name in names if format_of(name) != "zip"]
-    if all(_DOCUMENTATION.fullmatch(posixpath.basename(name)) for name in loose):
-        return [by_name[name] for name in names]
     # An archive beside loose files is often the download that they came from, and would double every record.
+    loose = [name for name in names if format_of(name) != "zip"] or names
     for archive in sorted(set(names) - set(loose)):
         listing.skip(archive, "an archive beside other files is read only if you name it as an input")
     return [by_name[name] for name in loose]
@@ -114,21 +99,22 @@ def _folder_files(folder: Location, output: Location | None, listing: Listing) -
 
 def _without_results(files: list[Location], top: Location, listing: Listing) -> list[Location]:
     """Leave out what a job wrote or exported into a folder at or below `top`. The user's own files there stay."""
-    folders = {folder for file in files for folder in PurePosixPath(file.path).parents}
-    for folder in sorted(folder for folder in folders if folder.is_relative_to(top.path)):
-        if record := read_record(top.at(str(folder))):
+    for folder in sorted({folder for file in files for folder in PurePosixPath(file.path).parents}):
+        if folder.is_relative_to(top.path) and (record := read_record(top.at(str(folder)))):
             listing.skip(folder.name, "the results of an earlier job are no input")
-            names = [FILE, *owned_entries(record), "work", *_EXPORTS]
-            results = tuple(f"{folder / name}/" for name in names)
+            exports = [file.name for file in files if _EXPORT.fullmatch(file.name)]
+            results = tuple(f"{folder / name}/" for name in [FILE, *owned_entries(record), "work", *exports])
             files = [file for file in files if not f"{PurePosixPath(file.path)}/".startswith(results)]
     return files
 
 
 def _members(archive: Source, listing: Listing) -> list[Source]:
     with reading(archive):
-        names = _with_known_endings(archive_members(archive), listing, f"{archive.name}/")
+        names = sorted(name for name in open_archive(archive).namelist() if not name.endswith("/"))
+    if len(set(names)) < len(names):
+        raise PcctError(f"{archive.name} holds two files of the same name. Unpack it, and rename one.")
     members = []
-    for name in names:
+    for name in _data_files(names, listing, f"{archive.name}/"):
         kind = format_of(name) or ""
         member = replace(archive, name=f"{archive.name}/{name}", format=kind, member=name, container=archive)
         if kind == "zip":
@@ -140,21 +126,22 @@ def _members(archive: Source, listing: Listing) -> list[Source]:
     return members
 
 
-def _with_known_endings(paths: list[str], listing: Listing, prefix: str = "") -> list[str]:
-    """The paths that can be read. Hidden files and the markers that tools leave are not worth a warning."""
-    known = []
-    for path in paths:
-        if any(part.startswith((".", "~$", "__MACOSX")) and part not in (".", "..") for part in path.split("/")):
-            continue
-        if format_of(path):
-            known.append(path)
-        elif not posixpath.basename(path).startswith(_MARKERS):
+def _data_files(paths: list[str], listing: Listing, prefix: str = "") -> list[str]:
+    """Return the paths in a folder or an archive that are read. Hidden files and markers are not worth a warning."""
+    data = []
+    for path in filterfalse(_HIDDEN.search, paths):
+        name = posixpath.basename(path)
+        if _DOCUMENTATION.fullmatch(name):
+            listing.skip(prefix + path, "a file of such a name is read only if you name it as an input")
+        elif format_of(name):
+            data.append(path)
+        elif not name.startswith(_MARKERS):
             listing.skip(prefix + path, f"only {_KINDS} files are read")
-    return known
+    return data
 
 
 def matching_files(pattern: Location) -> list[Location]:
-    """The files that a glob matches. `**` stands for any number of folders, in a URI as in a path."""
+    """Return the files that a glob matches. `**` stands for any number of folders, in a URI as in a path."""
     if not pattern.scheme:
         paths = glob.glob(pattern.path, recursive=True)  # noqa: PTH207  Path.glob takes no absolute pattern
         return [file for file in map(pattern.at, paths) if file.info.is_file]
@@ -164,5 +151,5 @@ def matching_files(pattern: Location) -> list[Location]:
 
 
 def _fixed_folder(pattern: Location) -> Location:
-    """The folder above a glob's first wildcard."""
+    """Return the folder above a glob's first wildcard."""
     return pattern.at(re.split(r"[*?\[]", pattern.path)[0]).parent

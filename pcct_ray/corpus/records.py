@@ -33,8 +33,6 @@ Head = list[dict[str, Any]]
 """The first rows of a table."""
 
 MAX_CHARACTERS = 1_000_000
-_MOST_DOUBTS = 5
-_MOST_CHOICES_TOLD = 20
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])
 
 
@@ -67,10 +65,10 @@ class Table:
     fingerprinter: Fingerprinter
 
     def records(self, kept: pa.Schema | None = None, *, fingerprints: bool = False) -> Iterator[Record]:
-        """Read every row, with the columns that `kept` names, in its types."""
-        fields = [
-            (field.name, match_column(field.name, self.columns), field.type == pa.string()) for field in kept or ()
-        ]
+        """Yield every row as a record, with the columns that `kept` names, in its types."""
+        fields = []
+        for wanted in kept or ():
+            fields.append((wanted.name, match_column(wanted.name, self.columns), wanted.type == pa.string()))
         partitions = self.source.partitions
         for position, row in enumerate(read_rows(self.source)):
             fault = None
@@ -107,7 +105,7 @@ class Corpus:
             noun = "columns" if len(table.text_columns) > 1 else "column"
             what = "each line" if table.source.format == "text" else f"the {noun} {quoted(table.text_columns)}"
             sources.setdefault(what, []).append(table.source.name)
-        for what, names in list(sources.items())[:_MOST_CHOICES_TOLD]:
+        for what, names in sources.items():
             progress.tell(f"The text is {what} of {quoted(names, 3)}.")
         for warning in self.warnings:
             progress.warn(warning)
@@ -122,7 +120,7 @@ def open_corpus(
     besides: Sequence[str] = (),
     options: ReadOptions | None = None,
 ) -> Corpus:
-    """Look at the top of every source, so that a wrong path or column stops the job before it starts.
+    """Return the corpus, having read the top of every source so that a wrong column stops a job before it starts.
 
     Args:
         inputs: Files, folders, globs or URIs.
@@ -152,14 +150,14 @@ def open_corpus(
         advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
         raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
     kept = {name: _kept_type(name, tables) for name in keep}
-    warnings = [*listing.warnings(), *list(doubts.values())[:_MOST_DOUBTS]]
+    warnings = [*listing.warnings(), *doubts.values()]
     if not options.encoding:
         warnings += _encoding_warnings(tables)
     return Corpus(tables, pa.schema(kept), warnings)
 
 
 def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
-    """A row a record: `source`, `row`, `text`, each kept column as `input_NAME`, and the `reason` if it is rejected."""
+    """Return a table of `source`, `row`, `text`, each kept column as `input_NAME`, and any `reason` for rejection."""
     reasons = [record.rejection for record in records]
     texts = [None if reason else record.text for record, reason in zip(records, reasons, strict=True)]
     columns = {
@@ -174,14 +172,14 @@ def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
 
 
 def _heads(listing: Listing, text_column: str | None, besides: Sequence[str]) -> Iterator[tuple[Source, Head]]:
-    """Each source that holds records, with its first rows. The others are noted in the `listing`."""
+    """Yield each source that holds records, with its first rows. The others are noted in the `listing`."""
     has_tables = any(source.format != "text" for source in listing.sources)
     needs_table = has_tables and text_column is not None and text_column.lower() != "text"
     for _, group in groupby(listing.sources, lambda source: (source.location.path, source.member)):
         [source, *others] = group
         if source.sheet:
             yield from _sheet_heads([source, *others], listing, besides).items()
-        elif needs_table and source.format == "text" and not listing.was_named(source):
+        elif needs_table and source.format == "text" and (source.member or source.location.path not in listing.named):
             reason = f'plain text has no column "{text_column}", and is read only if you name it as an input'
             listing.skip(source.name, reason)
         elif rows := _head(source):
@@ -200,7 +198,7 @@ def _head(source: Source) -> Head:
 
 
 def _sheet_heads(sheets: list[Source], listing: Listing, besides: Sequence[str]) -> dict[Source, Head]:
-    """The first rows of a workbook's sheets, without those that are empty or hold only a cover, notes or totals."""
+    """Return the first rows of a workbook's sheets, without those that hold only a cover, notes or totals."""
     heads: dict[Source, Head] = {}
     errors: dict[Source, PcctError] = {}
     for sheet in sheets:
@@ -234,7 +232,7 @@ def _size(rows: Head) -> int:
 
 
 def _kept_type(wanted: str, tables: list[Table]) -> pa.DataType:
-    """A column keeps its type where every source is Parquet and they agree on it. Otherwise it is text."""
+    """Return a column's type where every source is Parquet and they agree on it. Otherwise it is text."""
     types = set()
     for table in tables:
         name = require_column(wanted, table.columns, table.source.name, "correct --keep, or the flag that names it")

@@ -4,14 +4,16 @@ import re
 from collections.abc import Collection
 from enum import Enum
 from functools import lru_cache
+from itertools import product
 
 from pcct_ray.corpus.cells import vocabulary
 
 
 class Role(Enum):
     TEXT = "what the writer wrote"
-    REPLY = "an answer to it"
-    DESCRIPTION = "a description of the thing that is reviewed"
+    THIRD_PARTY = "what someone else wrote, such as the owner's reply or the product's description"
+    RESPONSE = "a survey's text, or else a reply"
+    DESCRIPTION = "a ticket's text, or else a description of what is reviewed"
     PERSON = "a name or an address"
     DETAIL = "a title, a date or another fact about the text"
     UNKNOWN = "anything"
@@ -32,12 +34,11 @@ _RESPONDER = vocabulary(
     "owner developer dev management manager host merchant seller vendor admin agent support staff company business "
     "parent quoted"
 )
-_DESCRIBED = vocabulary(
+_PRODUCT = vocabulary(
     "product item listing app hotel business restaurant place property video channel book movie course"
 )
-_QUESTION = vocabulary("question prompt")
 _DESCRIPTION = vocabulary(
-    "description desc about specification spec feature synopsis overview plot blurb info amenities "
+    "description desc detail about specification spec feature synopsis overview plot blurb info amenities "
     "beschreibung descripción descrição descrizione 描述 简介"
 )
 _PERSON = vocabulary(
@@ -49,48 +50,45 @@ _DETAIL = vocabulary(
     "status category sentiment source titel titre título 标题 时间 日期 タイトル 제목"
 )
 _ROLES = [(Role.TEXT, _TEXT), (Role.DESCRIPTION, _DESCRIPTION), (Role.PERSON, _PERSON), (Role.DETAIL, _DETAIL)]
-_KNOWN = _TEXT | _REPLY | _RESPONDER | _DESCRIBED | _DESCRIPTION | _PERSON | _DETAIL
+_KNOWN = _TEXT | _REPLY | _RESPONDER | _PRODUCT | _DESCRIPTION | _PERSON | _DETAIL
 _FIRST_KANA = "\u3040"  # Han and Hangul come after it.
 _UNSPACED_WORD = re.compile("|".join(sorted(word for word in _KNOWN if min(word) >= _FIRST_KANA)))
+_LONG_WORD = "|".join(sorted(word for word in _KNOWN if len(word) > 3))
+_COMPOUND = re.compile(rf"({_LONG_WORD})((?:{_LONG_WORD})s?)")  # Two words that ran together, as in `replytext`.
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"[^\W\d_]+")
 _LONGEST_NAME = 200
 _MOST_WORDS = 5
-_SHORTEST_PART = 4
 
 
 def name_words(name: str) -> list[str]:
-    """The words of a name, in lower case, however they are joined. A question or a sentence has none that count."""
+    """Return a name's words in lower case, however they are joined. A question or a sentence has none."""
     if len(name) > _LONGEST_NAME or "?" in name or len(name.split()) > _MOST_WORDS:
         return []
     spaced = _UNSPACED_WORD.sub(r" \g<0> ", _CAMEL_CASE.sub(" ", name))
-    words = []
+    words: list[str] = []
     for word in _WORD.findall(spaced.lower()):
-        parts = [word]
-        for cut in range(len(word) - _SHORTEST_PART, _SHORTEST_PART - 1, -1):
-            if word[:cut] in _KNOWN and has_word([word[cut:]], _KNOWN):  # Two that ran together, as in `replytext`.
-                parts = [word[:cut], word[cut:]]
-        words += parts
+        compound = _COMPOUND.fullmatch(word)
+        words += compound.groups() if compound else [word]
     return words
 
 
 @lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
-    """The role of the last known word, so that `user_review` is text and `review_author` is a person."""
+    """Return the role of the last known word, so that `user_review` is text and `review_author` is a person."""
     words = name_words(name)
+    if has_word(words, _REPLY):
+        is_reply = has_word(words, _RESPONDER | _PRODUCT | {"reply", "replies"})
+        return Role.THIRD_PARTY if is_reply else Role.RESPONSE
     is_note = has_word(words, _NOTES | {"text", "note", "remark"}) and not has_word(words, {"review", "feedback"})
-    if has_word(words, _REPLY) or (is_note and has_word(words, _RESPONDER)):
-        return Role.REPLY
-    if has_word(words, _QUESTION) and words[-1] == "text":
-        return Role.DETAIL
+    if (is_note and has_word(words, _RESPONDER)) or words[-2:] in (["question", "text"], ["prompt", "text"]):
+        return Role.THIRD_PARTY
     if has_word(words[-1:], {"description", "detail"}) and has_word(words[-2:-1], _TEXT):
         return Role.TEXT
-    if has_word(words[-1:], {"detail"}) and names_product(name):
-        return Role.DESCRIPTION
-    for word in reversed(words):
-        for role, known in _ROLES:
-            if has_word([word], known):
-                return role
+    for word, (role, known) in product(reversed(words), _ROLES):
+        if has_word([word], known):
+            is_products = role in (Role.DESCRIPTION, Role.DETAIL) and has_word(words, _PRODUCT)
+            return Role.THIRD_PARTY if is_products else role
     return Role.UNKNOWN
 
 
@@ -104,23 +102,18 @@ def is_known_name(name: str) -> bool:
     return role_of(name) is not Role.UNKNOWN and all(has_word([word], _KNOWN) for word in name_words(name))
 
 
+def is_text_name(name: str) -> bool:
+    """Return whether a cell names the text in known words alone."""
+    return role_of(name) is Role.TEXT and is_known_name(name)
+
+
 def names_reviews(name: str) -> bool:
     """Whether a name can only mean opinions. A `comment` or a `message` may be a note beside the real text."""
     return role_of(name) is Role.TEXT and has_word(name_words(name), _TEXT - _NOTES)
 
 
 def names_product(name: str) -> bool:
-    return has_word(name_words(name), _DESCRIBED)
-
-
-def names_another_writer(name: str) -> bool:
-    """Whether a name says whose words these are, as `reply`, `owner_response` and `product_description` do.
-
-    A bare `response` may be a survey's text, and a bare `description` may be a ticket's.
-    """
-    if role_of(name) is Role.REPLY:
-        return names_product(name) or has_word(name_words(name), _RESPONDER | {"reply", "replies"})
-    return role_of(name) in (Role.DESCRIPTION, Role.DETAIL) and names_product(name)
+    return has_word(name_words(name), _PRODUCT)
 
 
 def has_word(words: list[str], known: Collection[str]) -> bool:

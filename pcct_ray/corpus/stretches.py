@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from pcct_ray.corpus.decoding import reading
 from pcct_ray.corpus.formats import parquet_file, read_rows
-from pcct_ray.corpus.json_values import is_json_lines
+from pcct_ray.corpus.nested import is_json_lines
 from pcct_ray.corpus.sources import PROBE_ROWS, CannotCut, Source, Stretch
-from pcct_ray.corpus.unpacking import reading
 from pcct_ray.runs.retries import retried
 
 STRETCH_BYTES = 8 << 20

@@ -10,9 +10,9 @@ from functools import lru_cache
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter.utility import xl_cell_to_rowcol
 
+from pcct_ray.corpus.decoding import CHUNK, checked_archive, read_bytes
 from pcct_ray.corpus.listing import Listing
 from pcct_ray.corpus.sources import Source
-from pcct_ray.corpus.unpacking import CHUNK, check_declared_size, read_bytes
 from pcct_ray.errors import PcctError
 
 MAX_CELLS = 20_000_000
@@ -21,7 +21,7 @@ _FAR_ODS_CELL = re.compile(rb'number-rows-repeated="\d{6,}"(?:(?!</table:table>)
 
 
 def list_sheets(file: Source, listing: Listing) -> list[Source]:
-    """The visible sheets of a workbook. The hidden ones are noted in the `listing`."""
+    """Return the visible sheets of a workbook. The hidden ones are noted in the `listing`."""
     sheets = []
     for sheet in _open(file).sheets_metadata:
         name = f"{file.name}#{sheet.name}"
@@ -33,6 +33,7 @@ def list_sheets(file: Source, listing: Listing) -> list[Source]:
 
 
 def sheet_cells(source: Source) -> Iterator[list[str]]:
+    """Yield each row's cells as text, with whole numbers as a spreadsheet shows them."""
     assert source.container is not None and source.sheet is not None
     sheet = _open(source.container).get_sheet_by_name(source.sheet)
     for row in sheet.iter_rows() if sheet.height else ():
@@ -42,18 +43,15 @@ def sheet_cells(source: Source) -> Iterator[list[str]]:
 
 @lru_cache(maxsize=1)
 def _open(file: Source) -> CalamineWorkbook:
-    """The open workbook. It is kept, so that its shared strings are not parsed again for every sheet."""
+    """Return the open workbook. It is kept, so that its shared strings are not parsed again for every sheet."""
     content = io.BytesIO(read_bytes(file))
     if zipfile.is_zipfile(content):
-        archive = zipfile.ZipFile(content)
-        check_declared_size(archive, file)
+        archive = checked_archive(content, file)
         for member in archive.infolist():
             if member.filename.startswith("xl/worksheets/"):
                 _check_extent(archive, member, file)
             elif member.filename == "content.xml" and _FAR_ODS_CELL.search(archive.read(member)):
-                raise PcctError(
-                    f"A sheet of {file.name} has a stray cell below 100,000 empty rows, the limit. Delete it."
-                )
+                raise PcctError(f"{file.name} has a stray cell below 100,000 empty rows, the limit. Delete it.")
     content.seek(0)
     return CalamineWorkbook.from_filelike(content)
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pyarrow import fs
 from saved_files import REVIEWS, as_csv, as_xlsx, as_zip, opened, records, save, texts
 
-from pcct_ray.corpus import unpacking, workbooks
+from pcct_ray.corpus import decoding, workbooks
 from pcct_ray.corpus.listing import matching_files
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.errors import PcctError
@@ -41,7 +41,7 @@ def test_an_archive_is_read_as_a_folder_is(tmp_path):
     }
     corpus = opened(save(tmp_path / "in.zip", as_zip(members)))
     assert names(corpus) == ["in.zip/a.csv", "in.zip/b/site=north/b.parquet", "in.zip/c.xlsx#May", "in.zip/d.csv.gz"]
-    assert [warning.split('"')[1] for warning in corpus.warnings] == ["in.zip/logo.png", "in.zip/README.txt"]
+    assert [warning.split('"')[1] for warning in corpus.warnings] == ["in.zip/README.txt", "in.zip/logo.png"]
     in_a_worker = pickle.loads(pickle.dumps(corpus.tables))
     assert [record.text for table in in_a_worker for record in table.records()] == REVIEWS * 4
 
@@ -62,12 +62,12 @@ def test_an_archive_beside_its_contents_doubles_nothing(tmp_path):
         ("in.csv.gz", gzip.compress),
         ("in.json.gz", lambda content: gzip.compress(b"[\n" + content.replace(b"aaaa", b"1,1\n"))),
         ("in.csv.gz", lambda content: gzip.compress(CSV.encode() * 100 + content.replace(b"a", b"\n"))),
-        ("in.txt.zst", lambda content: unpacking.zstd.compress(content.replace(b"a", b"\n"))),
+        ("in.txt.zst", lambda content: decoding.zstd.compress(content.replace(b"a", b"\n"))),
         ("in.parquet.gz", gzip.compress),
     ],
 )
 def test_a_bomb_is_refused(tmp_path, monkeypatch, name, pack):
-    monkeypatch.setattr(unpacking, "ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(decoding, "ALWAYS_ALLOWED", 1000)
     with pytest.raises(PcctError, match="unpacks to over 200 times"):
         opened(save(tmp_path / name, pack(b"a" * 500_000)))
 
@@ -131,7 +131,7 @@ def test_a_damaged_archive_is_read_whole_or_refused_in_words(tmp_path_factory, p
 
 
 def test_zstd_with_a_long_window(tmp_path):
-    packer = unpacking.zstd.ZstdCompressor()
+    packer = decoding.zstd.ZstdCompressor()
     frame = bytearray(packer.compress(CSV.encode()) + packer.flush())
     frame[5] = (31 - 10) << 3  # The frame's window descriptor, as `zstd --long=31` writes it.
     assert texts(save(tmp_path / "in.csv.zst", bytes(frame))) == REVIEWS

@@ -22,8 +22,7 @@ TABLES = {
     "numbered columns": [["", 0], *body(0, None)],
     "numbered columns without an index": [[0, 1], *body(4, None)],
     "title over an index": [["Guests of May"], ["", "review"], *body(0, None)],
-    "years as columns": [["stay", 2023, 2024], *body(None, 4, 5)],
-    "months as columns": [["stay", "2024-01", "2024-02"], *body(None, 4, 5)],
+    "years as columns": [["review", 2023, 2024], *body(None, 4, 5)],
     "numbered questions": [["Q101", "Q102"], *body(4, None)],
     "facts": [["Survey", "Spring"], ["Responses", 6], ["id", "site", "stay"], *body(0, "north", None)],
     "padded facts": [["Type", "Reviews", ""], ["Count", 6, ""], [], ["id", "site", "stay"], *body(0, "n", None)],
@@ -32,6 +31,10 @@ TABLES = {
     "many facts": [*[[f"Filter {n}", "all"] for n in "abcdefghij"], [], ["id", "n", "stay"], *body(0, 3, None)],
     "wide facts": [["From", "May", "to", "June"], [], ["id", "n", "review"], *body(0, 3, None)],
     "title over one column": [["Guests of May"], ["Review"], *body(None)],
+    "title over a column of comments": [["Guests of May"], ["Comment"], *body(None)],
+    "title over a name in lower case": [["Guests of May"], ["comment"], *body(None)],
+    "title that could be a name": [["Customer feedback"], ["Comments"], *body(None)],
+    "title over a question": [["Spring survey"], [QUESTION], *body(None)],
     "facts over one column": [["Guests of May"], ["Source: the desk"], ["Review"], *body(None)],
     "question": [[QUESTION], *body(None)],
     "request": [["Tell us about your stay with us"], *body(None)],
@@ -82,6 +85,13 @@ def test_a_missing_header_costs_no_record(tmp_path, cells):
     assert texts(path, no_header=True) == REVIEWS
     assert texts(path, f"column_{cells.index(None) + 1}", no_header=True) == REVIEWS
     assert texts(path, header_row=1) == REVIEWS[1:]
+
+
+def test_years_above_numbers_could_be_a_record(tmp_path):
+    path = save(tmp_path / "in.csv", as_csv([["stay", 2023, 2024], *body(None, 4, 5)]))
+    with pytest.raises(PcctError, match="--header-row"):
+        opened(path)
+    assert texts(path, header_row=1) == texts(path, "stay") == REVIEWS
 
 
 @pytest.mark.parametrize("header", ["review\n", "Guest remarks\n", ""])

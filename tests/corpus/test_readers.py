@@ -265,16 +265,9 @@ def test_a_sheet_of_notes_is_left_out_with_a_warning(tmp_path):
     assert corpus.warnings == ['Skipped "in.xlsx#About": a sheet needs the text column of the others.']
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("in.csv", '```csv\nid,text\n1,"a,}"\n2,b\n```\n'),
-        ("in.jsonl", '# From the shop\n{"text": "a,}"},\n{"text": "b", }\n'),
-    ],
-)
-def test_fences_comments_and_trailing_commas_are_not_records(name, content, tmp_path):
-    (tmp_path / name).write_text(content)
-    assert [record.text for record in open_corpus([str(tmp_path / name)]).tables[0].records()] == ["a,}", "b"]
+def test_comments_and_trailing_commas_are_not_records(tmp_path):
+    (tmp_path / "in.jsonl").write_text('# From the shop\n{"text": "a,}"},\n{"text": "b", }\n')
+    assert [record.text for record in records(tmp_path / "in.jsonl")] == ["a,}", "b"]
 
 
 def test_a_guess_that_holds_only_names_gets_a_warning(tmp_path):
