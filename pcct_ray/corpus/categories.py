@@ -22,7 +22,7 @@ _UNDER = re.compile(r"-?>(?!\s*[=$£€\d])")
 
 
 def canonical(name: str) -> str:
-    """Names that differ only in case, or in `_` for a space, are the same name."""
+    """Return the form that names share if they differ only in case, or in `_` for a space."""
     return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").lower().split())
 
 
@@ -53,7 +53,7 @@ class Category:
 
 
 def parse_categories(given: str | Iterable[str] | Mapping[str, str | None], fewest: int = 2) -> list[Category]:
-    """From "a,b", from lines of `name` or `name: description`, or from a mapping of name to description."""
+    """Return the categories in "a,b", in lines of `name: description`, or in a mapping of name to description."""
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -63,7 +63,7 @@ def parse_categories(given: str | Iterable[str] | Mapping[str, str | None], fewe
 
 
 def nested_categories(pairs: Iterable[tuple[str, str]], fewest: int = 2) -> list[Category]:
-    """From each name and its description, where `parent > child` puts a category under a parent.
+    """Return a category for each name and description, where `parent > child` puts a category under a parent.
 
     Children that share a name, as in "food > quality" and "wine > quality", get their parent's in front of it.
     """
@@ -91,7 +91,7 @@ def parents_of(categories: Iterable[Category]) -> dict[str, str]:
 
 
 def in_learning_order(categories: Sequence[Category]) -> list[Category]:
-    """Learning sees the categories sorted, so that the order in which they were given changes nothing."""
+    """Return the categories sorted, so that the order in which they were given changes nothing in learning."""
     return sorted(categories, key=lambda category: category.phrase)
 
 

@@ -36,12 +36,12 @@ _LONGEST_COUNTED = 2000
 
 
 def vocabulary(words: str) -> frozenset[str]:
-    """A set of words, written with spaces between them."""
+    """Return a set of words, written with spaces between them."""
     return frozenset(words.split())
 
 
 def as_text(value: Any) -> str | None:
-    """Any value as text, mended if it is garbled, or None if it is missing."""
+    """Return any value as text, mended if it is garbled, or None if it is missing."""
     if isinstance(value, str):
         return mended(value)
     if value is None or value != value:  # NaN is how pandas writes a missing value.
@@ -54,23 +54,23 @@ def as_text(value: Any) -> str | None:
 
 
 def is_blank(text: str) -> bool:
-    """Whether a text is only spaces, or a placeholder that a program writes for a missing one, such as `NA`."""
+    """Return whether a text is only spaces, or a placeholder that a program writes for a missing one, such as `NA`."""
     return _PLACEHOLDER.fullmatch(text.strip()) is not None
 
 
 def joined_text(values: list[Any]) -> str | None:
-    """The text of a record's text cells, without those that are blank. It is None if they are all null."""
+    """Return a record's text cells as one text, without those that are blank, or None if they are all null."""
     texts = [text for text in map(as_text, values) if text is not None]
     return COLUMN_BREAK.join(filterfalse(is_blank, texts)) if texts else None
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell is a number, a date, an address or an identifier, as records have and headers do not."""
+    """Return whether a cell is a number, a date, an address or an identifier, as records have and headers do not."""
     return len(cell) <= _LONGEST_VALUE and _VALUE.fullmatch(cell.strip()) is not None
 
 
 def count_words(text: str) -> float:
-    """The words of a text, without its URLs. Scripts that have no spaces are counted by their characters."""
+    """Return how many words a text has, without its URLs. Scripts without spaces count by characters."""
     text = text[:_LONGEST_COUNTED]
     if "://" in text:
         text = _URL.sub("", text)
@@ -81,7 +81,7 @@ def count_words(text: str) -> float:
 
 
 def is_sentence(cell: str) -> bool:
-    """Whether a cell ends as a statement does. A question may well be the name of a column, and so may "Ref. no."."""
+    """Return whether a cell ends as a statement does. A question may be a column's name, and so may "Ref. no."."""
     return cell.rstrip(" \"')").endswith((".", "!", "。", "\uff01")) and count_words(cell) >= 3
 
 

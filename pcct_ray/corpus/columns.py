@@ -11,14 +11,14 @@ HEADER_JOINT = " - "
 
 
 def find_column(wanted: str, columns: Sequence[str]) -> str | None:
-    """The column of that name, in any letter case."""
+    """Return the column of that name, in any letter case."""
     if wanted in columns:
         return wanted
     return next((column for column in columns if _folded(column) == _folded(wanted)), None)
 
 
 def match_column(wanted: str, columns: Sequence[str]) -> str | None:
-    """The column of that name, or else the only one that has it as the end of its path or as one of its two headers."""
+    """Return the column of that name, or else the only one whose path ends in it or that has it as one header."""
     found = find_column(wanted, columns)
     if found is not None:
         return found
@@ -36,7 +36,7 @@ def require_column(wanted: str, columns: Sequence[str], source: str, remedy: str
 
 
 def text_names(wanted: str, columns: Sequence[str]) -> list[str]:
-    """The names in a --text-column. Commas separate them, except within the name of one of the `columns`."""
+    """Return the names in a --text-column. Commas separate them, except within the name of one of the `columns`."""
     parts = wanted.split(",")
     names = []
     while parts:
@@ -48,7 +48,7 @@ def text_names(wanted: str, columns: Sequence[str]) -> list[str]:
 
 
 def match_text_columns(wanted: str | None, columns: Sequence[str]) -> list[str]:
-    """The columns that a --text-column names, or none unless all of them are there."""
+    """Return the columns that a --text-column names, or none unless all of them are there."""
     if not wanted:
         return []
     found = [match_column(name, columns) for name in text_names(wanted, columns)]
@@ -61,7 +61,7 @@ def require_text_columns(wanted: str, columns: Sequence[str], source: str) -> li
 
 
 def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The columns of the rows, in order. A nested object gives its own name and the dotted path of each field."""
+    """Return the rows' columns in order. A nested object gives its own name and the dotted path of each field."""
     names: dict[str, None] = {}
     for row in rows:
         names.update((name, None) for name, _ in walk(row))
@@ -69,7 +69,7 @@ def column_names(rows: Iterable[Mapping[str, Any]]) -> list[str]:
 
 
 def walk(row: Mapping[str, Any], prefix: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """Each field of a row and of the objects within it, with its dotted path."""
+    """Yield each field of a row and of the objects within it, with its dotted path."""
     for name, value in row.items():
         yield f"{prefix}{name}", value
         if isinstance(value, dict) and depth < MAX_DEPTH:
@@ -77,7 +77,7 @@ def walk(row: Mapping[str, Any], prefix: str = "", depth: int = 0) -> Iterator[t
 
 
 def cell(row: Mapping[str, Any], column: str) -> Any:
-    """The value under a name or a dotted path, or None. A field with exactly that name wins."""
+    """Return the value under a name or a dotted path, or None. A field with exactly that name wins."""
     if column in row:
         return row[column]
     for name, value in row.items():

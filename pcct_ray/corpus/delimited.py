@@ -24,7 +24,7 @@ _ESCAPED = re.compile(r'\\"[^",\t;|\n]')  # This quote is neither doubled nor at
 def split_rows(
     lines: Iterable[str], options: ReadOptions | None = None, *, is_cut: bool = False
 ) -> tuple[str, Iterator[list[str]]]:
-    """Find the separator, and return it with the rows. `is_cut` says that the file goes on after these lines."""
+    """Return the separator and the rows. `is_cut` says that the file goes on after these lines."""
     options = options or ReadOptions()
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
     above = min((options.header_row or 1) - 1, _MOST_SKIPPED)
@@ -41,7 +41,7 @@ def split_rows(
 
 
 def _likeliest_separator(head: list[str]) -> str:
-    """The separator that gives the most rows of one width, and of two that tie, the wider rows."""
+    """Return the separator that gives the most rows of one width, and of two that tie, the wider rows."""
     if _SEPARATED_BY_SPACES.match("".join(head[:2])):
         return " "
     regularity = {}
@@ -58,7 +58,7 @@ def _likeliest_separator(head: list[str]) -> str:
 
 
 def _is_spaced(lines: list[str], separator: str) -> bool:
-    """In a file typed as "id, text", the space is part of the separator. Anywhere else it is part of the text."""
+    """Return whether the file was typed as "id, text", so that the space is part of the separator."""
     return any(0 < line.count(separator) == line.count(f"{separator} ") for line in lines[:1])
 
 
@@ -116,7 +116,7 @@ def _literal_cells(line: str, separator: str, width: int) -> list[str]:
 
 
 def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether the lines of one quoted cell are each a row of the table, caught between two stray quotes."""
+    """Return whether the lines of one quoted cell are each a row of the table, caught between two stray quotes."""
     if width < 2 or any(separator not in line for line in lines):
         return False
     # A space after a separator makes it punctuation, and the text can have any number of those.

@@ -38,8 +38,11 @@ def find_sources(
         source = replace(file, options=options or ReadOptions(), text_column=text_column, keep=tuple(keep))
         with reading(source):
             check_compression(source)
-            if source.format not in ("parquet", "workbook"):
-                source = replace(source, options=replace(source.options, encoding=encoding_of(source)))
+            if source.format not in ("parquet", "workbook") and not source.options.encoding:
+                guess = encoding_of(source)
+                source = replace(source, options=replace(source.options, encoding=guess))
+                if not guess.startswith("utf"):
+                    listing.warn(file.name, f"The encoding of {{}} is taken to be {guess}. Correct it with --encoding.")
             if source.format == "text" and _is_table(source):
                 source = replace(source, format="delimited")
             listing.sources += list_sheets(source, listing) if source.format == "workbook" else [source]

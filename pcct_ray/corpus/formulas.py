@@ -19,6 +19,6 @@ def defused(text: str) -> str:
 
 
 def restored(text: str) -> str:
-    """Undo `defused`."""
+    """Return the text as it was before it was `defused`."""
     text = text[1:] if text.startswith("'") and _FORMULA.match(text) else text
     return _GUARD.sub("", text)

@@ -1,6 +1,7 @@
 """Texts that a program holds in memory: a DataFrame, a Series, an Arrow table, a Ray Dataset or a list."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,14 +15,15 @@ import pyarrow.parquet as pq
 
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.columns import require_column
-from pcct_ray.corpus.sources import CODECS, FORMATS
+from pcct_ray.corpus.sources import format_of
 from pcct_ray.errors import PcctError
 
 _FILE = "in-memory.parquet"
+_STORE = re.compile(r"(?!http)\w+://\S*")
 
 
 def is_dataset(data: Any) -> bool:
-    """Recognise a Ray Dataset, without importing Ray."""
+    """Return whether the data is a Ray Dataset, without importing Ray."""
     return hasattr(data, "map_batches") and hasattr(data, "iter_batches")
 
 
@@ -33,9 +35,12 @@ def paths_in(inputs: Any) -> list[str] | None:
         return None
     if not all(isinstance(item, str | os.PathLike) for item in inputs):
         return None
+    names = list(map(os.fspath, inputs))
     # One mistyped name among real files must give an error, and not turn them all into texts.
-    a_real_file = isinstance(inputs[0], os.PathLike) or (_has_data_ending(inputs[0]) and _exists(inputs[0]))
-    return list(map(os.fspath, inputs)) if a_real_file or all(map(_looks_like_path, inputs)) else None
+    starts_with_file = isinstance(inputs[0], os.PathLike) or (format_of(names[0]) and _exists(names[0]))
+    if starts_with_file or all(_STORE.fullmatch(name) or format_of(name) or _exists(name) for name in names):
+        return names
+    return None
 
 
 def with_columns(data: Any) -> pd.DataFrame | None:
@@ -107,7 +112,7 @@ def _tables(data: Any) -> Iterator[pa.Table]:
 
 
 def _column(values: "pd.Series[Any]") -> pa.Array:
-    """A column keeps its type if Parquet can hold it. Otherwise, as where it mixes numbers and words, it is text."""
+    """Return a column in its own type if Parquet can hold that, or else as text, as where it mixes types."""
     try:
         column = pa.array(values, from_pandas=True)
         if pa.types.is_dictionary(column.type):
@@ -124,16 +129,6 @@ def _plain(value: Any) -> Any:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _looks_like_path(item: str | os.PathLike[str]) -> bool:
-    name = os.fspath(item)
-    is_store = "://" in name and not name.startswith("http") and " " not in name
-    return is_store or _has_data_ending(name) or (bool(name) and _exists(name))
-
-
-def _has_data_ending(name: str) -> bool:
-    return name.lower().endswith((*FORMATS, *CODECS))
 
 
 def _exists(name: str) -> bool:

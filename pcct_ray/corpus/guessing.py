@@ -80,13 +80,14 @@ def guess_text_column(
         raise PcctError(f"No column of {source} holds text. Its columns are {names}; see --text-column.")
     rivals = _rivals(candidates)
     best = rivals[0]
-    for column in columns:
-        outranks = not best.is_named_text and (not best.is_writers_prose or "review" in column.name.lower())
-        if column.is_empty and column.role is Role.TEXT and outranks:
-            raise PcctError(
-                f"In {source}, {_listed([column])} is empty in the first {len(rows):,} rows, and {_listed(rivals)} "
-                "could be the text instead. Choose one with --text-column."
-            )
+    empty = [column for column in columns if column.is_empty and column.role is Role.TEXT]
+    if best.is_writers_prose and best.role is not Role.RESPONSE:  # Such as a title beside an empty `selftext`.
+        empty = [column for column in empty if "review" in column.name.lower()]
+    if empty and not best.is_named_text:
+        raise PcctError(
+            f"In {source}, {_listed(empty[:1])} is empty in the first {len(rows):,} rows, and {_listed(rivals)} could "
+            "be the text instead. Choose one with --text-column."
+        )
     if any(rival.texts != best.texts for rival in rivals):
         raise PcctError(
             f"In {source}, each of {_listed(rivals)} could be the text. "
@@ -99,20 +100,19 @@ def _candidates(columns: list[Column]) -> list[Column]:
     """Return the columns with words in them, less those that a better column shows to be something else."""
     candidates = [column for column in columns if column.words]
     named = [column for column in candidates if column.is_named_text]
-    has_reviews = any(names_reviews(column.name) for column in candidates)
     has_product = any(names_product(column.name) and not column.is_nested for column in columns)
     set_aside = set()
-    if named or has_reviews or any(column.is_writers_prose and column.may_be_text for column in candidates):
-        set_aside |= {Role.THIRD_PARTY, Role.PERSON}
-    if named or has_reviews:
-        set_aside.add(Role.RESPONSE)
-    if named and (has_reviews or has_product):
-        set_aside.add(Role.DESCRIPTION)
+    if any(column.may_be_text and column.role is not Role.THIRD_PARTY for column in candidates):
+        set_aside.add(Role.PERSON)
+    if any(column.may_be_text and column.is_writers_prose for column in candidates):
+        set_aside.add(Role.THIRD_PARTY)
+    if named or any(names_reviews(column.name) for column in candidates):
+        set_aside |= {Role.PERSON, Role.THIRD_PARTY, Role.RESPONSE}
+    if any(names_reviews(column.name) or (has_product and not column.repeats) for column in named):
+        set_aside |= {Role.DESCRIPTION, Role.DETAIL}
     candidates = [column for column in candidates if column.role not in set_aside]
     if any(not column.repeats for column in named):
         candidates = [column for column in candidates if column.role is Role.TEXT or not column.repeats]
-    if any(column.may_be_text for column in candidates):
-        candidates = [column for column in candidates if column.role is not Role.PERSON]
     # What is nested may be a quotation or a rating's note, so the record's own fields win if its text is among them.
     own = [column for column in candidates if not column.is_nested]
     most_words = max((column.total_words for column in candidates), default=0)

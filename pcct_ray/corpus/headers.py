@@ -97,11 +97,12 @@ def _header_position(rows: list[Cells], wanted: str | None) -> int:
         # Without a gap below them, facts about an export are a few pairs such as `Exported,2024-03-01`.
         top_may_be_title = count_filled(top) <= 2 and position - best <= _MOST_FACTS and not top_is_header
         top_is_title = top_may_be_title and any(_TITLE.search(cell) and role_of(cell) is not Role.TEXT for cell in top)
-        if _extent(row) > _extent(top):
+        follows_gap = _follows_gap(rows, position)
+        if _extent(row) > _extent(top) or (top_is_title and follows_gap):
             is_header = is_heading(row, body) or not (top_is_header or _is_record(row, body))
         elif match_text_columns(wanted, top) or (top_is_header and width == 1):
             break
-        elif top_is_title or _follows_gap(rows, position):
+        elif top_is_title or follows_gap:
             is_header = is_heading(row, body) or "?" in "".join(row) or bool(match_text_columns(wanted, row))
         else:
             is_header = top_may_be_title and (_names_columns(row, top, body) or bool(match_text_columns(wanted, row)))

@@ -20,10 +20,11 @@ from pcct_ray.corpus.formats import find_sources, read_rows
 from pcct_ray.corpus.formulas import restored
 from pcct_ray.corpus.guessing import guess_text_column
 from pcct_ray.corpus.options import ReadOptions
-from pcct_ray.corpus.sources import PROBE_ROWS, Source, Unreadable
+from pcct_ray.corpus.sources import PROBE_ROWS, Unreadable
 from pcct_ray.errors import PcctError, quoted
 
 SENTIMENTS = ("negative", "neutral", "positive")
+_SUMMARY_COLUMNS = {"records", "low", "high"}
 
 
 @dataclass(frozen=True)
@@ -52,28 +53,29 @@ class LabelColumns:
 def read_labelled(
     name: str, known: Sequence[str], columns: LabelColumns | None = None, options: ReadOptions | None = None
 ) -> list[Labelled]:
-    """Read a gold or examples file, whose categories must be among those `known`."""
+    """Return the rows of a gold or examples file, whose categories must be among those `known`."""
     columns = columns or LabelColumns()
-    found = []
+    labelled = []
     sources = find_sources([name], None, options, columns.text, [columns.label or ""]).sources
     for source in sources:
-        if source is not sources[0] and _is_summary(source):
-            continue
         rows = []
         for position, row in enumerate(read_rows(source)):
             if isinstance(row, Unreadable):
                 raise PcctError(f"Row {position} of {source.name} cannot be read ({row.why}). Mend or remove it.")
             rows.append(row)
-        found += parse_labelled(rows, known, source.name, columns)
-    if not found:
+        # In an exported workbook, sheets of findings follow the labels.
+        is_summary = source.sheet and source is not sources[0] and _SUMMARY_COLUMNS.issubset(column_names(rows[:1]))
+        if not is_summary:
+            labelled += parse_labelled(rows, known, source.name, columns)
+    if not labelled:
         raise PcctError(f"{name} has no labelled text. It needs the columns text and categories, and at least one row.")
-    return found
+    return labelled
 
 
 def parse_labelled(
     rows: Iterable[Mapping[str, Any]], known: Sequence[str], source: str, columns: LabelColumns | None = None
 ) -> list[Labelled]:
-    """Rows with their categories spelt as in `known`. Rows without text are passed over."""
+    """Return the rows that have a text, with their categories spelt as in `known`."""
     columns = columns or LabelColumns()
     rows = list(rows)
     present = column_names(rows)
@@ -85,7 +87,7 @@ def parse_labelled(
     sentiment_column = _first_of(["sentiments", "sentiment"], present) or "sentiments"
     text_columns = _text_columns(rows[:PROBE_ROWS], present, columns, source, [category_column, sentiment_column])
     spelling = {canonical(name): name for name in known}
-    found = []
+    labelled = []
     for position, row in enumerate(rows):
         text = restored(joined_text([cell(row, column) for column in text_columns]) or "").strip()
         if not text:
@@ -100,20 +102,13 @@ def parse_labelled(
             )
         sentiments = [value.lower() for value in _items(cell(row, sentiment_column))]
         names = [spelling[canonical(name)] for name in names]
-        found.append(Labelled(text, names, sentiments if len(sentiments) == len(names) else []))
-    return found
+        labelled.append(Labelled(text, names, sentiments if len(sentiments) == len(names) else []))
+    return labelled
 
 
 def digest(rows: Sequence[Labelled]) -> str | None:
+    """Return a hash of the rows, or None if there are none."""
     return hashlib.sha256(json.dumps(list(map(astuple, rows))).encode()).hexdigest() if rows else None
-
-
-def _is_summary(source: Source) -> bool:
-    """Whether this is one of the sheets of findings that follow the labels in an exported workbook."""
-    if source.sheet not in ("categories", "groups", "trends", "drivers"):
-        return False
-    first = next(read_rows(source), None)
-    return first is None or (isinstance(first, dict) and {"records", "low", "high"} <= first.keys())
 
 
 def _text_columns(
@@ -123,8 +118,7 @@ def _text_columns(
         return require_text_columns(columns.text, present, source)
     if own := find_column("text", present):
         return [own]
-    as_in_the_input = match_text_columns(columns.text, present) if columns.text else []
-    return as_in_the_input or [guess_text_column(head, source, besides)[0]]
+    return match_text_columns(columns.text, present) or [guess_text_column(head, source, besides)[0]]
 
 
 def _first_of(names: list[str], columns: list[str]) -> str | None:

@@ -55,7 +55,7 @@ def is_plainly_english(texts: Sequence[str]) -> bool:
 
 
 def language_warning(counts: Mapping[str, int], remedy: str) -> str | None:
-    """`counts` has the number of texts that are `english`, and of those that are `foreign`."""
+    """Return a warning that ends in the `remedy`, if `counts` has many `foreign` texts beside the `english`."""
     if main_language({ENGLISH: counts.get("english", 0), SEVERAL: counts.get("foreign", 0)}) == ENGLISH:
         return None
     return f"Much of the text does not seem to be English, and the models read only English. {remedy}"

@@ -31,14 +31,17 @@ class Listing:
     sources: list[Source] = field(default_factory=list)
     named: set[str] = field(default_factory=set)
     """The paths of the files that the user named or matched, as against those found in a folder."""
-    skipped: dict[str, list[str]] = field(default_factory=dict)
-    """Names, under the reason why they were skipped."""
+    problems: dict[str, list[str]] = field(default_factory=dict)
+    """The names that each warning is about. In the warning, `{}` stands for them."""
+
+    def warn(self, name: str, warning: str) -> None:
+        self.problems.setdefault(warning, []).append(name)
 
     def skip(self, name: str, reason: str) -> None:
-        self.skipped.setdefault(reason, []).append(name)
+        self.warn(name, f"Skipped {{}}: {reason}.")
 
     def warnings(self) -> list[str]:
-        return [f"Skipped {quoted(names, 10)}: {reason}." for reason, names in self.skipped.items()]
+        return [warning.replace("{}", quoted(names, 10), 1) for warning, names in self.problems.items()]
 
 
 def list_files(inputs: Sequence[str], output: Location | None = None) -> Listing:

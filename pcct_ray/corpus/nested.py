@@ -176,10 +176,11 @@ def _paths_to_text(levels: dict[Path, list[Object]], source: str) -> list[Path]:
         if columns := [column for column in profile_columns(items) if column.may_be_text]:
             texts[path] = max(columns, key=lambda column: (column.is_named_text, column.total_words))
     paths = narrowed(list(texts), lambda path: not _holds_replies(path))
-    paths = narrowed(paths, lambda path: _is_named_text(path) and "review" in path[-1].lower())
+    named_lists = [path for path in paths if path and role_of(path[-1]) is Role.TEXT]
+    paths = [path for path in named_lists if "review" in path[-1].lower()] or paths
     if () in paths:
         paths = [path for path in paths if _is_wrapped(texts[path], texts[()], len(levels[()]))]
-    paths = _outermost(narrowed(paths, lambda path: texts[path].is_named_text or _is_named_text(path)))
+    paths = _outermost(narrowed(paths, lambda path: texts[path].is_named_text or path in named_lists))
     if len(paths) > 1:
         names = [".".join([*path, texts[path].name]) for path in paths]
         raise PcctError(f"In {source}, each of {quoted(names)} could be the text. Choose one with --text-column.")
@@ -210,10 +211,6 @@ def _outermost(paths: list[Path]) -> list[Path]:
     return [path for path in paths if len(path) == min(map(len, paths))]
 
 
-def _is_named_text(path: Path) -> bool:
-    return bool(path) and role_of(path[-1]) is Role.TEXT
-
-
 def _holds_replies(path: Path) -> bool:
     return bool(path) and "repl" in path[-1].lower()
 
@@ -223,17 +220,17 @@ def _rows_under(outer: Object, path: Path, asked_for: list[str], prefix: str) ->
     for item in _as_list(cell(outer, path[0])):
         is_inner = len(path) > 1 and isinstance(item, dict)
         for row in _rows_under(item, path[1:], asked_for, prefix) if is_inner else [_row(item)]:
-            if isinstance(row, dict):
-                row = row | dict(_missing_fields(row, outer, asked_for, prefix))
-            yield row
+            yield _with_fields(row, outer, asked_for, prefix) if isinstance(row, dict) else row
 
 
-def _missing_fields(row: Object, outer: Object, asked_for: list[str], prefix: str) -> Iterator[tuple[str, Any]]:
+def _with_fields(row: Object, outer: Object, asked_for: list[str], prefix: str) -> Object:
+    added = {}
     for name in asked_for:
         if name not in row and cell(row, name) is None:
             value = cell(row, name[len(prefix) :]) if name.lower().startswith(prefix) else cell(outer, name)
             if value is not None:
-                yield name, value
+                added[name] = value
+    return row | added
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -130,9 +130,8 @@ def open_corpus(
         besides: Columns that are never guessed to be the text.
         options: The encoding and the header's place, where the user gave them.
     """
-    options = options or ReadOptions()
     listing = find_sources(inputs, output, options, text_column, keep)
-    tables: list[Table] = []
+    tables = []
     doubts: dict[str, str] = {}
     for source, rows in _heads(listing, text_column, besides):
         columns = list(dict.fromkeys([*column_names(rows), *source.partitions]))
@@ -147,13 +146,10 @@ def open_corpus(
                 doubts.setdefault(column, doubt)
         tables.append(Table(source, columns, text_columns, Fingerprinter.for_table(rows, text_columns)))
     if not tables:
-        advice = "Check --header-row." if options.header_row else "A table needs a header and at least one row."
+        advice = "Check --header-row." if options and options.header_row else "A table needs a header and a row."
         raise PcctError(f"There are no records in {', '.join(inputs)}. {advice}")
     kept = {name: _kept_type(name, tables) for name in keep}
-    warnings = [*listing.warnings(), *doubts.values()]
-    if not options.encoding:
-        warnings += _encoding_warnings(tables)
-    return Corpus(tables, pa.schema(kept), warnings)
+    return Corpus(tables, pa.schema(kept), [*listing.warnings(), *doubts.values()])
 
 
 def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
@@ -242,13 +238,3 @@ def _kept_type(wanted: str, tables: list[Table]) -> pa.DataType:
                 fields += outer.flatten()
         types.add(next((field.type for field in fields if field.name == name), pa.string()))
     return types.pop() if len(types) == 1 else pa.string()
-
-
-def _encoding_warnings(tables: list[Table]) -> Iterator[str]:
-    """Say which files are not Unicode, as their encoding is a guess from the frequencies of their letters."""
-    files: dict[str, list[str]] = {}
-    for table in tables:
-        files.setdefault(table.source.options.encoding or "utf-8", []).append(table.source.name)
-    for encoding, names in files.items():
-        if not encoding.startswith("utf"):
-            yield f"The encoding of {quoted(names, 3)} is taken to be {encoding}. Correct it with --encoding."

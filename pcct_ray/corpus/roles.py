@@ -93,12 +93,12 @@ def role_of(name: str) -> Role:
 
 
 def is_plain_text_name(name: str) -> bool:
-    """Whether a name is just one word for text, such as `Review`, as against `clean_review`."""
+    """Return whether a name is just one word for text, such as `Review`, as against `clean_review`."""
     return has_word([name.strip().lower()], _TEXT)
 
 
 def is_known_name(name: str) -> bool:
-    """Whether a cell names a column in known words alone, as `Review Text` does and "no comment" does not."""
+    """Return whether a cell names a column in known words alone, as `Review Text` does and "no comment" does not."""
     return role_of(name) is not Role.UNKNOWN and all(has_word([word], _KNOWN) for word in name_words(name))
 
 
@@ -108,7 +108,7 @@ def is_text_name(name: str) -> bool:
 
 
 def names_reviews(name: str) -> bool:
-    """Whether a name can only mean opinions. A `comment` or a `message` may be a note beside the real text."""
+    """Return whether a name can only mean opinions. A `comment` or `message` may be a note beside the real text."""
     return role_of(name) is Role.TEXT and has_word(name_words(name), _TEXT - _NOTES)
 
 
@@ -117,5 +117,5 @@ def names_product(name: str) -> bool:
 
 
 def has_word(words: list[str], known: Collection[str]) -> bool:
-    """Whether one of the words is known, in the singular or the plural."""
+    """Return whether one of the words is known, in the singular or the plural."""
     return any(word in known or word.removesuffix("s") in known for word in words)

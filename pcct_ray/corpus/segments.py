@@ -14,12 +14,11 @@ def segment_spans(text: str, *, split: bool, language: str) -> list[Span]:
 
 
 def segment_table(records: pa.Table, *, split: bool, language: str = ENGLISH) -> tuple[pa.Table, dict[str, int]]:
-    """From a table of records, one row a segment. A rejected record stays one row, with its `reason`."""
-    rows = [
-        (owner, number, start, end, (text or "")[start:end].replace(COLUMN_BREAK, "\n"))
-        for owner, text in enumerate(records["text"].to_pylist())
-        for number, (start, end) in enumerate(segment_spans(text or "", split=split, language=language))
-    ]
+    """Return a row for each segment of the records. A rejected record stays one row, with its `reason`."""
+    rows = []
+    for owner, text in enumerate(records["text"].fill_null("").to_pylist()):
+        for number, (start, end) in enumerate(segment_spans(text, split=split, language=language)):
+            rows.append((owner, number, start, end, text[start:end].replace(COLUMN_BREAK, "\n")))
     owners, *columns = zip(*rows, strict=True)
     table = records.drop_columns("text").take(list(owners))
     for position, (field, column) in enumerate(zip(_FIELDS, columns, strict=True), 2):

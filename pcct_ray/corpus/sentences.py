@@ -13,7 +13,7 @@ from pcct_ray.corpus.text import COLUMN_BREAK, readable
 
 Span = tuple[int, int]
 
-_BREAK = re.compile(r"\r\n?|\n|\u2028|\u2029|</?(?i:br|p|li|ul|ol|div|h[1-6]|tr|blockquote)(?:\s[^<>]{0,500})?/?>")
+_BREAK = re.compile(r"(\r\n?|\n|\u2028|\u2029|</?(?i:br|p|li|ul|ol|div|h[1-6]|tr|blockquote)(?:\s[^<>]{0,500})?/?>)")
 _FULL_LINE = 50
 _SHORT_LINE = 20
 _UNFINISHED = vocabulary(
@@ -43,7 +43,7 @@ _MASK = "~"
 
 
 def sentence_spans(text: str, language: str = ENGLISH) -> list[Span]:
-    """Offsets of the sentences, in order. Text that is not blank has at least one."""
+    """Return the offsets of the sentences, in order. Text that is not blank has at least one."""
     if language == SEVERAL:
         language = language_of(text) or ENGLISH
     spans: list[Span] = []
@@ -51,7 +51,7 @@ def sentence_spans(text: str, language: str = ENGLISH) -> list[Span]:
         # Only the starts are found, so no character can fall between two sentences.
         cuts = [start + cut for cut in _sentence_starts(text[start:end], language)]
         for left, right in pairwise([start, *cuts, end]):
-            left, right = trimmed(text, left, right)
+            left, right = _trimmed(text, left, right)
             if left == right:
                 continue
             if spans and not _has_words(text[left:right]) and COLUMN_BREAK not in text[spans[-1][1] : left]:
@@ -60,39 +60,35 @@ def sentence_spans(text: str, language: str = ENGLISH) -> list[Span]:
                 spans.append((left, right))
     if len(spans) > 1 and text[spans[0][0]] in "<&" and not readable(text[slice(*spans[0])]):
         spans[:2] = [(spans[0][0], spans[1][1])]  # An opening tag belongs to the sentence after it.
-    return spans or [trimmed(text, 0, len(text))]
+    return spans or [_trimmed(text, 0, len(text))]
 
 
-def trimmed(text: str, start: int, end: int) -> Span:
+def _trimmed(text: str, start: int, end: int) -> Span:
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())
 
 
 def _has_words(piece: str) -> bool:
-    if piece[0].isalpha():
-        return True
-    piece = _FACES.sub("", readable(piece))
-    return any(map(str.isalpha, piece))
+    return piece[0].isalpha() or any(map(str.isalpha, _FACES.sub("", readable(piece))))
 
 
 def _blocks(text: str) -> Iterator[Span]:
-    """The lines, paragraphs and list items of a text, without the breaks and tags between them."""
-    block_start = line_start = 0
-    for match, following in pairwise([*_BREAK.finditer(text), None]):
-        assert match is not None
-        line = text[line_start : match.start()]
-        next_line = text[match.end() : following.start() if following else len(text)]
-        line_start = match.end()
-        if match[0].startswith(("<", COLUMN_BREAK)) or not _is_wrapped(line, next_line):
-            if block_start < match.start():
-                yield block_start, match.start()
-            block_start = match.end()
-    yield block_start, len(text)
+    """Yield the lines, paragraphs and list items of a text, without the breaks and tags between them."""
+    parts = _BREAK.split(text)  # Lines, with the breaks between them.
+    start = position = 0
+    for line, joint, next_line in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
+        end = position + len(line)
+        position = end + len(joint)
+        if joint.startswith(("<", COLUMN_BREAK)) or not _is_wrapped(line, next_line):
+            if start < end:
+                yield start, end
+            start = position
+    yield start, len(text)
 
 
 def _is_wrapped(line: str, next_line: str) -> bool:
-    """Whether a line break is inside a sentence, as against between the short lines of a list in lower case."""
+    """Return whether a line break is inside a sentence, as against between the short lines of a list in lower case."""
     if not "a" <= next_line[:1] <= "z" or not line.strip() or _LINE_MARK.match(next_line):
         return False
     words = line.split()
@@ -103,7 +99,7 @@ def _is_wrapped(line: str, next_line: str) -> bool:
 
 
 def _sentence_starts(block: str, language: str) -> list[int]:
-    """Where each sentence of a block starts, but for the first."""
+    """Return where each sentence of a block starts, but for the first."""
     if not _INFORMAL.search(block) and not _FALSE_STOPS.search(block) and not _LINE_MARK.match(block):
         return _formal_starts(block, language)
     faces = [match.span() for match in _FACES.finditer(block)]
@@ -128,7 +124,7 @@ def _formal_starts(block: str, language: str) -> list[int]:
 
 
 def _ends_sentence(block: str, start: int, end: int) -> bool:
-    """Whether a face stands between two sentences, unlike the heart in "we ❤️ Paris"."""
+    """Return whether a face stands between two sentences, unlike the heart in "we ❤️ Paris"."""
     before = block[max(start - _FULL_LINE, 0) : start].split()
     following = _NEXT_CHARACTER.match(block, end)
     if not before or following is None:
@@ -139,7 +135,7 @@ def _ends_sentence(block: str, start: int, end: int) -> bool:
 
 
 def _list_numbers(block: str) -> list[Span]:
-    """The mark at the start of a list's item, and those of a list within a line, which count up from 1."""
+    """Return the mark at the start of a list's item, and those of a list within a line, which count up from 1."""
     run: list[Span] = []
     for match in _INLINE_NUMBER.finditer(block):
         before = block[max(match.start() - 3, 0) : match.start()].strip()
@@ -147,28 +143,20 @@ def _list_numbers(block: str) -> list[Span]:
         if int(match[1]) == len(run) + 1 and (run or can_open):
             run.append(match.span())
     mark = _LINE_MARK.match(block)
-    first = [trimmed(block, *mark.span())] if mark else []
+    first = [_trimmed(block, *mark.span())] if mark else []
     return first + run if len(run) > 1 else first
 
 
 def _masked(block: str, spans: list[Span]) -> str:
-    """The block, at the same length, without the marks that sentencex would take for quotes, brackets or full stops."""
-    marks = [*_FALSE_MARKS.finditer(block), *_FALSE_STOPS.finditer(block)]
-    spans = [*spans, *(match.span() for match in marks), *_inch_marks(block)]
-    if not spans:
-        return block
+    """Return the block, at the same length, without what sentencex would take for quotes, brackets or full stops."""
+    spans = spans + [match.span() for match in [*_FALSE_MARKS.finditer(block), *_FALSE_STOPS.finditer(block)]]
+    is_quoted = False
+    for quote in _QUOTE.finditer(block):
+        if not is_quoted and block[quote.start() - 1 : quote.start()].isdecimal():
+            spans.append(quote.span())  # It stands for inches.
+        else:
+            is_quoted = not is_quoted
     characters = list(block)
     for start, end in spans:
         characters[start:end] = _MASK * (end - start)
     return "".join(characters)
-
-
-def _inch_marks(block: str) -> Iterator[Span]:
-    """The double quotes that follow a number and close no quotation."""
-    is_open = False
-    for match in _QUOTE.finditer(block):
-        follows_number = block[match.start() - 1 : match.start()].isdecimal()
-        if follows_number and not is_open:
-            yield match.span()
-        else:
-            is_open = not is_open

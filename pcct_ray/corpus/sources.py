@@ -96,13 +96,13 @@ class Source:
 
 
 def format_of(file_name: str) -> str | None:
-    """The format that a file's ending stands for, whether or not the file is compressed."""
+    """Return the format that a file's ending stands for, whether or not the file is compressed."""
     name = PurePosixPath(file_name.lower())
     return FORMATS.get((name.with_suffix("") if name.suffix in CODECS else name).suffix)
 
 
 def fingerprint(sources: Sequence[Source]) -> str:
-    """A digest of the files' names and bytes. For a file over 1 GiB, its size and time stand for its bytes."""
+    """Return a digest of the files' names and bytes. For a file over 1 GiB, its size and time stand for its bytes."""
     digest = hashlib.sha256()
     archives: set[str] = set()
     for source in sources:

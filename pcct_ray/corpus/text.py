@@ -1,6 +1,7 @@
 """Text as the models should read it."""
 
 import html
+import math
 import re
 import unicodedata
 
@@ -36,7 +37,7 @@ def words(text: str) -> list[str]:
 
 
 def mended(text: str) -> str:
-    """Undo the garbling of a text that was once read in the wrong encoding, as in `cafÃ©`."""
+    """Return a text as it was before it was once read in the wrong encoding, as `café` for `cafÃ©`."""
     if text.isascii() or not _MAY_BE_GARBLED.search(text):
         return text
     # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.
@@ -44,20 +45,20 @@ def mended(text: str) -> str:
 
 
 def readable(text: str) -> str:
-    """Mended, without HTML markup, and with composed accents and single spaces."""
+    """Return the text mended, without HTML markup, and with composed accents and single spaces."""
     unescaped = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return " ".join(_TAG.sub(" ", unicodedata.normalize("NFC", mended(unescaped))).split())
 
 
 def clauses(text: str) -> list[str]:
-    """A rough split of readable text at punctuation and conjunctions, into parts of at least two words."""
-    found: list[str] = []
+    """Return readable text split roughly at punctuation and conjunctions, in parts of at least two words."""
+    parts: list[str] = []
     for part in _CLAUSE_BREAK.split(text):
-        if found and min(_word_count(part), _word_count(found[-1])) < 2:
-            found[-1] += f" {part}"
+        if parts and min(_word_count(part), _word_count(parts[-1])) < 2:
+            parts[-1] += f" {part}"
         else:
-            found.append(part)
-    return found
+            parts.append(part)
+    return parts
 
 
 def _word_count(text: str) -> float:
@@ -65,13 +66,14 @@ def _word_count(text: str) -> float:
 
 
 def pieces(text: str, characters: int) -> list[str]:
-    """The readable text in pieces of about equal length, cut between words, none longer than `characters`."""
-    text, found = readable(text), []
+    """Return the readable text in pieces of about equal length, cut between words, none longer than `characters`."""
+    text = readable(text)
+    parts = []
     start = 0
     while (left := len(text) - start) > characters:
-        share = left // -(-left // characters)
-        cut = text.rfind(" ", start + share // 2, start + share + 1)
-        cut = cut if cut > start else start + share
-        found.append(text[start:cut].strip())
+        share = left // math.ceil(left / characters)
+        space = text.rfind(" ", start + share // 2, start + share + 1)
+        cut = space if space > start else start + share
+        parts.append(text[start:cut].strip())
         start = cut
-    return [piece for piece in [*found, text[start:].strip()] if piece]
+    return list(filter(None, [*parts, text[start:].strip()]))
