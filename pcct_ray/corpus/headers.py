@@ -39,19 +39,19 @@ def find_header(head: list[Cells], source: Source, separator: str) -> tuple[list
     is_given = source.options.header_row is not None
     start = 0 if is_given else _header_position(rows, source.text_column)
     upper, lower, third = rows[start : start + 3]
-    names, height = upper[: len(head[start])], 1
     if _QUALTRICS_MARK.match(lower[0]):
-        height = 2
-    elif _QUALTRICS_MARK.match(third[0]):
-        names, height = _joined_names(upper, lower), 3
-    elif _is_second_header(lower, rows[start + 2 :], needs_mark=is_given):
-        names, height = _joined_names(upper, lower), 2
-    elif not is_given and not match_text_columns(source.text_column, upper) and _is_record(upper, rows[start + 1 :]):
+        return _unique_names(upper), start + 2
+    if _QUALTRICS_MARK.match(third[0]):
+        return _joined_names(upper, lower), start + 3
+    if _is_second_header(lower, rows[start + 2 :], needs_mark=is_given):
+        return _joined_names(upper, lower), start + 2
+    names = upper[: len(head[start])]
+    if not is_given and not match_text_columns(source.text_column, upper) and _is_record(upper, rows[start + 1 :]):
         raise PcctError(
             f"{source.name} seems to have no header, as its first row is {quoted([', '.join(names)])}. "
             "Give --no-header if that is a record, or else the header's number with --header-row."
         )
-    return _unique_names(names), start + height
+    return _unique_names(names), start + 1
 
 
 def is_heading(row: Cells, body: list[Cells]) -> bool:
@@ -93,22 +93,32 @@ def _header_position(rows: list[Cells], wanted: str | None) -> int:
             break
         if any(map(is_value, row)) or (not row[0] and count_filled(top) > 1 and _is_second_header(row, body)):
             continue
-        top_is_header = any(is_plain_text_name(cell) or _QUESTION.search(cell) for cell in top)
-        # Without a gap below them, facts about an export are a few pairs such as `Exported,2024-03-01`.
-        top_may_be_title = count_filled(top) <= 2 and position - best <= _MOST_FACTS and not top_is_header
-        top_is_title = top_may_be_title and any(_TITLE.search(cell) and role_of(cell) is not Role.TEXT for cell in top)
-        follows_gap = _follows_gap(rows, position)
-        if _extent(row) > _extent(top) or (top_is_title and follows_gap):
-            is_header = is_heading(row, body) or not (top_is_header or _is_record(row, body))
-        elif match_text_columns(wanted, top) or (top_is_header and width == 1):
+        is_wider = _extent(row) > _extent(top)
+        if match_text_columns(wanted, top) and not is_wider:
             break
-        elif top_is_title or follows_gap:
-            is_header = is_heading(row, body) or "?" in "".join(row) or bool(match_text_columns(wanted, row))
-        else:
-            is_header = top_may_be_title and (_names_columns(row, top, body) or bool(match_text_columns(wanted, row)))
-        if is_header:
+        has_gap = _follows_gap(rows, position)
+        # Without a gap below them, facts about an export are a few pairs such as `Exported,2024-03-01`.
+        may_be_facts = is_wider or has_gap or (count_filled(top) <= 2 and position - best <= _MOST_FACTS)
+        if may_be_facts and (match_text_columns(wanted, row) or _is_header_below(top, row, body, has_gap)):
             best = position
     return best
+
+
+def _is_header_below(top: Cells, row: Cells, body: list[Cells], has_gap: bool) -> bool:
+    """Return whether `row` is the header below a title, rather than a record below the header `top`."""
+    top_is_title = count_filled(top) <= 2 and any(map(_is_title, top)) and not any(map(is_text_name, top))
+    top_is_header = not top_is_title and any(is_plain_text_name(cell) or _QUESTION.search(cell) for cell in top)
+    if _extent(row) > _extent(top) or (top_is_title and has_gap):
+        return is_heading(row, body) or not (top_is_header or _is_record(row, body))
+    if top_is_header:
+        return has_gap and bool(_cells_over_values(row, body))
+    if top_is_title or has_gap:
+        return is_heading(row, body) or "?" in "".join(row)
+    return _names_columns(row, top, body)
+
+
+def _is_title(cell: str) -> bool:
+    return bool(_TITLE.search(cell)) and "?" not in cell and role_of(cell) not in (Role.TEXT, Role.RESPONSE)
 
 
 def _follows_gap(rows: list[Cells], position: int) -> bool:
@@ -126,7 +136,7 @@ def _names_columns(row: Cells, top: Cells, body: list[Cells]) -> bool:
     for position, cell in enumerate(row):
         below = _column(body, position)
         if is_text_name(cell) and sum(map(count_words, below)) > 1.5 * len(below):
-            if count_filled(top) > 1:
+            if _extent(row) > 1:
                 return cell.lower() not in _ANSWERS or bool(_cells_over_values(row, body))
             return not (cell in _ANSWERS and top_is_name)
     return False
@@ -162,7 +172,7 @@ def _is_second_header(row: Cells, body: list[Cells], needs_mark: bool = False) -
 
 
 def _joined_names(upper: Cells, lower: Cells) -> Cells:
-    """Name each column by both of its headers. A gap in the upper one continues the question on its left."""
+    """Return each column's name from both headers. A gap in the upper one continues the question on its left."""
     names = []
     question = ""
     for above, below in zip(upper, lower, strict=True):
@@ -171,7 +181,7 @@ def _joined_names(upper: Cells, lower: Cells) -> Cells:
             names.append(above)
         else:
             names.append(HEADER_JOINT.join(filter(None, [question, below])))
-    return names
+    return _unique_names(names[: max(_extent(upper), _extent(lower))])
 
 
 def _unique_names(header: Cells) -> list[str]:

@@ -29,7 +29,7 @@ _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _COLON = re.compile(r":|\t(?!.*:)")
 _COLON_OR_DASH = re.compile(r":|(?:\t|\s(?:--?|\u2013|=)\s|\u2014)(?!.*:)")
 _WRAPPED = re.compile(r"^(\*\*|__|[`\"'])(.+)\1$")
-# Titles that make a row the header wherever they stand, and those that could also be real entries.
+# The `_HEADERS` make a row a header, and the `_COLUMNS` do so in a table. The other `_WORDS` may be real entries.
 _NAME_HEADERS = vocabulary("category categories topic topics aspect aspects themes labels entity entities")
 _NAME_COLUMNS = vocabulary("theme label tag intent")
 _NAME_WORDS = _NAME_HEADERS | _NAME_COLUMNS | vocabulary("name brand product company item class issue")
@@ -154,7 +154,9 @@ def _name_and_remark_columns(header: list[str], rows: list[list[str]]) -> list[l
             names = [cells]
         else:
             others.append(cells)
-    return names + (remarks or others) if names else others + remarks
+    if not names:
+        return others + remarks
+    return names + (remarks or others)
 
 
 def _has_word(title: str, known: Collection[str]) -> bool:

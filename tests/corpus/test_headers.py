@@ -34,6 +34,7 @@ TABLES = {
     "title over a column of comments": [["Guests of May"], ["Comment"], *body(None)],
     "title over a name in lower case": [["Guests of May"], ["comment"], *body(None)],
     "title that could be a name": [["Customer feedback"], ["Comments"], *body(None)],
+    "title that addresses the reader": [["Your survey results"], ["Comment"], *body(None)],
     "title over a question": [["Spring survey"], [QUESTION], *body(None)],
     "facts over one column": [["Guests of May"], ["Source: the desk"], ["Review"], *body(None)],
     "question": [[QUESTION], *body(None)],
@@ -122,6 +123,7 @@ def test_the_commas_of_one_unquoted_column_are_punctuation(tmp_path, header):
         [["Survey comments"], ["comment"], *body(None)],
         [["n", "stay"], ["", "comment"], *body(4, None)],
         [["n", "stay"], ["NA", "Comment"], *body(4, None)],
+        [["name", "site", "review"], ["Ann", "north", "Fine"], [], ["Bo", "south", "Why?"], *body("Cy", "east", None)],
         [["kind", "stay"], ["comment", "Fine"], *body("praise", None)],
     ],
 )
