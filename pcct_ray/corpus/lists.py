@@ -143,7 +143,9 @@ def _is_header(row: list[str], headers: Collection[str]) -> bool:
 
 def _name_and_remark_columns(header: list[str], rows: list[list[str]]) -> list[list[str]]:
     """Return the cells of the names' column and then of the remarks', without those that only number the rows."""
-    names, remarks, others = [], [], []
+    names: list[list[str]] = []
+    remarks: list[list[str]] = []
+    others = []
     for position, (title, *cells) in enumerate(zip_longest(header, *rows, fillvalue="")):
         counts = position == 0 and all(re.fullmatch(r"\d*[.)]?", cell) for cell in cells)
         if _NUMBER_TITLE.fullmatch(title) or (counts and not _has_word(title, {"name"})):
