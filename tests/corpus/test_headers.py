@@ -22,8 +22,7 @@ TABLES = {
     "numbered columns": [["", 0], *body(0, None)],
     "numbered columns without an index": [[0, 1], *body(4, None)],
     "title over an index": [["Guests of May"], ["", "review"], *body(0, None)],
-    "years as columns": [["stay", 2023, 2024], *body(None, 4, 5)],
-    "months as columns": [["stay", "2024-01", "2024-02"], *body(None, 4, 5)],
+    "years as columns": [["review", 2023, 2024], *body(None, 4, 5)],
     "numbered questions": [["Q101", "Q102"], *body(4, None)],
     "facts": [["Survey", "Spring"], ["Responses", 6], ["id", "site", "stay"], *body(0, "north", None)],
     "padded facts": [["Type", "Reviews", ""], ["Count", 6, ""], [], ["id", "site", "stay"], *body(0, "n", None)],
@@ -32,6 +31,11 @@ TABLES = {
     "many facts": [*[[f"Filter {n}", "all"] for n in "abcdefghij"], [], ["id", "n", "stay"], *body(0, 3, None)],
     "wide facts": [["From", "May", "to", "June"], [], ["id", "n", "review"], *body(0, 3, None)],
     "title over one column": [["Guests of May"], ["Review"], *body(None)],
+    "title over a column of comments": [["Guests of May"], ["Comment"], *body(None)],
+    "title over a name in lower case": [["Guests of May"], ["comment"], *body(None)],
+    "title that could be a name": [["Customer feedback"], ["Comments"], *body(None)],
+    "title that addresses the reader": [["Your survey results"], ["Comment"], *body(None)],
+    "title over a question": [["Spring survey"], [QUESTION], *body(None)],
     "facts over one column": [["Guests of May"], ["Source: the desk"], ["Review"], *body(None)],
     "question": [[QUESTION], *body(None)],
     "request": [["Tell us about your stay with us"], *body(None)],
@@ -84,6 +88,13 @@ def test_a_missing_header_costs_no_record(tmp_path, cells):
     assert texts(path, header_row=1) == REVIEWS[1:]
 
 
+def test_years_above_numbers_could_be_a_record(tmp_path):
+    path = save(tmp_path / "in.csv", as_csv([["stay", 2023, 2024], *body(None, 4, 5)]))
+    with pytest.raises(PcctError, match="--header-row"):
+        opened(path)
+    assert texts(path, header_row=1) == texts(path, "stay") == REVIEWS
+
+
 @pytest.mark.parametrize("header", ["review\n", "Guest remarks\n", ""])
 def test_the_commas_of_one_unquoted_column_are_punctuation(tmp_path, header):
     lines = ["small, dark room", "kind staff, good tea, no lift", "loud bar, thin walls", "fine"]
@@ -112,6 +123,7 @@ def test_the_commas_of_one_unquoted_column_are_punctuation(tmp_path, header):
         [["Survey comments"], ["comment"], *body(None)],
         [["n", "stay"], ["", "comment"], *body(4, None)],
         [["n", "stay"], ["NA", "Comment"], *body(4, None)],
+        [["name", "site", "review"], ["Ann", "north", "Fine"], [], ["Bo", "south", "Why?"], *body("Cy", "east", None)],
         [["kind", "stay"], ["comment", "Fine"], *body("praise", None)],
     ],
 )
