@@ -18,6 +18,7 @@ _PHRASE = regex.compile(r"(?:[\p{P}\d =+]*+(\L<terms>)(?![a-z])){1,6}[\p{P}\d =+
 _WORD = regex.compile(r"[\p{L}\p{So}]")
 _STARS = regex.compile(r"^[★⭐🌟*][★⭐🌟* ]*(?=(\.5)?[☆✩ ]*$)")
 _NUMBER = regex.compile(r"(?:(?<![\w)] ?)-)?(?:\d+[.,]|(?<!\w)\.)?\d+")  # The hyphen of Excellent-5 is no minus.
+_SPACED_HYPHEN = regex.compile(r"\w [-\u2212]\d")
 _OUT_OF = regex.compile(r"\d\W*[/\p{L}]\D*\d")
 _SPELT = {"one": "1", "two": "2", "three": "3", "four": "4", "five": "5"}
 _CODES = {-99, -98, -97, -88, -77, -66, -9, -8, -7, -2, -1, 66, 77, 88, 97, 98, 99}
@@ -85,6 +86,11 @@ def _ranks(levels: dict[str, float]) -> dict[str, float]:
 def _read_numbers(counts: Counter[str]) -> dict[str, float]:
     """Return each text's number. Fractions are converted to the commonest denominator."""
     fractions = {text: fraction for text in counts if (fraction := _fraction(text))}
+    # The hyphen of "Poor -1" is a minus where the column also has a plain 1.
+    hyphenated = list(filter(_SPACED_HYPHEN.search, fractions))
+    plain = {fractions[text] for text in fractions if text not in hyphenated}
+    if plain.issuperset(map(fractions.get, hyphenated)):
+        fractions.update({text: (-fractions[text][0], 0) for text in hyphenated})
     tops = Counts()
     for text, (_, top) in fractions.items():
         if top:

@@ -108,8 +108,10 @@ def _from_table(rows: list[list[str]], headers: Collection[str]) -> list[Entry]:
     rows = [list(map(str.strip, row)) for row in rows if count_filled(row)]
     header: list[str] = []
     for position, row in enumerate(rows[:-1][:_MOST_TITLE_ROWS]):
-        if all(_is_title(title, row) for title in rows[:position]) and _is_header(row, {*headers, *_NAME_COLUMNS}):
-            header, rows = row, rows[position + 1 :]
+        below = rows[position + 1 :]
+        is_header = _is_header(row, {*headers, *_NAME_COLUMNS}) or _stands_out(row, below)
+        if is_header and all(_is_title(title, row) for title in rows[:position]):
+            header, rows = row, below
             break
     if all(count_filled(row) == 1 for row in rows):
         return _from_lines(["".join(row) for row in rows])
@@ -124,6 +126,12 @@ def _from_table(rows: list[list[str]], headers: Collection[str]) -> list[Entry]:
 def _is_title(row: list[str], header: list[str]) -> bool:
     """Return whether a row above a header is a title. Above a header of one cell, a single word is rather a name."""
     return count_filled(row) < count_filled(header) or (count_filled(row) == 1 and " " in "".join(row))
+
+
+def _stands_out(row: list[str], below: list[list[str]]) -> bool:
+    """Return whether the row begins with a word such as "Product", and is the only one with a capital."""
+    has_capital = ["".join(cells)[0].isupper() for cells in [row, *below]]
+    return _has_word(row[0], _NAME_WORDS) and has_capital[0] and not any(has_capital[1:])
 
 
 def _is_header(row: list[str], headers: Collection[str]) -> bool:

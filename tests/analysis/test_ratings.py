@@ -48,6 +48,7 @@ def ratings(values):
         (["0 - Not at all likely", "10", "7", "(8) Likely", "9=Very likely"], [0, 10, 7, 8, 9]),
         (["Excellent-5", "Poor–1", "Good - 4", "2-Fair", "Très bien-4", "良い-4"], [5, 1, 4, 2, 4, 4]),
         (["Excellent -5", "Poor -1", "3"], [5, 1, 3]),
+        (["Dreary -2", "Dull -1", "Plain 0", "Lively 1", "Thrilling 2"], [-2, -1, 0, 1, 2]),
         (["1 (best)", "2", "5 (worst)"], [5, 4, 1]),
         (["1 - Very satisfied", "2 - Satisfied", "3 - Neutral"], [3, 2, 1]),
         (["Very poor (-2)", "Poor: −1", "0", "Good +1", "-2 Awful"], [-2, -1, 0, 1, -2]),

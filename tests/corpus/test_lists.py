@@ -120,3 +120,15 @@ def test_a_labelled_file_may_have_its_own_columns(tmp_path):
 def test_a_category_may_lie_under_a_parent(lines, parents, tmp_path):
     (tmp_path / "names.txt").write_text(lines)
     assert parents_of(read_categories(str(tmp_path / "names.txt"))) == parents
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Product,What it covers\nfood,dishes\nstaff,waiters\n", ["food", "staff"]),
+        ("Product,Its quality\nStaff,Waiters\n", ["Product", "Staff"]),
+    ],
+)
+def test_a_word_that_may_be_a_category_is_a_header_if_it_alone_has_a_capital(tmp_path, content, expected):
+    (tmp_path / "names.csv").write_text(content)
+    assert [category.name for category in read_categories(str(tmp_path / "names.csv"))] == expected
