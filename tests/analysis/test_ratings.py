@@ -115,7 +115,7 @@ def test_a_five_point_scale_keeps_the_points_that_nobody_chose():
 @pytest.mark.parametrize(
     "by_source",
     [
-        {"in.csv": ["Poor -1", "OK 0", "Good +1"]},
+        {"in.csv": ["1 - Poor", "2 - Excellent", "3 - Poor"]},
         {"2023.csv": ["1 - Good", "5 - Bad"], "2024.csv": ["1 - Bad", "5 - Good"]},
     ],
 )

@@ -21,7 +21,7 @@ from pcct_ray.corpus.text import words
 _SHORT = 70
 _NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
 _MOST_TERMS, _LEAST_LIFT = 16, 0.45
-_MOST_COPIES = 4
+_MOST_COPIES = 8
 _ALL_ALIKE = 0.25
 _READINGS = 2
 _COMPOSED = 2000

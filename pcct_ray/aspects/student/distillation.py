@@ -64,8 +64,8 @@ class Distillation(Objective):
         logits, applies, known = self._logits(rows), self.applies[rows], self.known[rows]
         log_p = logits[..., BEST].log_softmax(1)
         relevance = applies.max(1, keepdim=True).values
-        # Which category is best means less for a sentence that is about none of them.
-        loss = -((0.3 + relevance) * self.best[rows] * log_p).sum()
+        # Which category is best means nothing for a sentence that is about none of them.
+        loss = -(relevance * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, known.float(), reduction="sum")
         # Where the categories are unknown, those that have a sentiment share one sentence's weight.
         sharing = self.sentiment[rows].sum((1, 2)).clamp_min(1)[:, None]

@@ -1,7 +1,9 @@
 """The head: a cheap model on the embeddings, which extends the answers so far to the whole pool."""
 
+from dataclasses import replace
+
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from pcct_ray.aspects.settings import THRESHOLD
@@ -10,7 +12,6 @@ from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 
 _PENALTY = 1.0
 _FEWEST_ANSWERS = 3
-_LEAST_BEST = 0.0025
 _CLEAR = 0.75
 
 
@@ -20,26 +21,23 @@ def predict(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> Soft
         return _by_names_alone(texts)
     logits = _logits(texts, rows, answers.applies)
     applies = expit(logits)
-    # Where no category applies, only the teacher's ranking of them shows which one is the best.
-    ranking = _extended(texts, rows, np.log(answers.best.clip(_LEAST_BEST)))
-    best = softmax(ranking + logits / 2, axis=1)
     overall = _sentiment(texts, rows, answers.overall)
     # An embedding cannot tell which of two categories a text's sentiment is about.
     has_one = (applies >= THRESHOLD).sum(1) <= 1
     sentiment = (overall * has_one[:, None])[:, None].repeat(applies.shape[1], axis=1)
-    return SoftLabels(texts.text, applies, best, sentiment, overall)
+    return SoftLabels(texts.text, applies, softmax(logits, axis=1), sentiment, overall)
+
+
+def sharpened(labels: SoftLabels) -> SoftLabels:
+    """Return the head's labels with their log-odds doubled. It hedges, and a student of it would hedge again."""
+    logits = 2 * logit(labels.applies.clip(1e-6, 1 - 1e-6)) + 1
+    return replace(labels, applies=expit(logits), best=softmax(logits, axis=1))
 
 
 def _by_names_alone(texts: EmbeddedTexts) -> SoftLabels:
     logits = 10 * (texts.similarity - 0.3)
     unknown = np.zeros((*logits.shape, 3))
     return SoftLabels(texts.text, expit(logits), softmax(logits, axis=1), unknown, unknown[:, 0])
-
-
-def _extended(texts: EmbeddedTexts, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Return, for every text, a ridge regression's estimate of the values that those in `rows` have."""
-    embedding = texts.centred_embedding
-    return np.asarray(Ridge(_PENALTY).fit(embedding[rows], values).predict(embedding))
 
 
 def _sentiment(texts: EmbeddedTexts, rows: np.ndarray, overall: np.ndarray) -> np.ndarray:
@@ -51,7 +49,9 @@ def _sentiment(texts: EmbeddedTexts, rows: np.ndarray, overall: np.ndarray) -> n
     if not is_given.any():
         return np.zeros((len(texts), 3))
     given = overall[is_given]
-    weights = _extended(texts, rows[is_given], given).clip(1e-6) ** 2 / given.mean(0).clip(0.05)
+    embedding = texts.centred_embedding
+    estimate = Ridge(_PENALTY).fit(embedding[rows[is_given]], given).predict(embedding)
+    weights = estimate.clip(1e-6) ** 2 / given.mean(0).clip(0.05)
     sentiment = weights / weights.sum(1, keepdims=True)
     return np.asarray(sentiment * (sentiment.max(1, keepdims=True) >= _CLEAR))
 

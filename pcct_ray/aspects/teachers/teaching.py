@@ -123,7 +123,7 @@ def teach(
     complaints = complaint_names(answers, pool.sounds_bad)
     answers = without_praised_complaints(answers, complaints)
     extended = without_praised_complaints(predicted[np.setdiff1d(learnable_rows, answered_rows)], complaints)
-    return Teaching(answers[is_learned], answers[~is_learned], extended, complaints)
+    return Teaching(answers[is_learned], answers[~is_learned], head.sharpened(extended), complaints)
 
 
 def _round_sizes(questions: int, texts: int) -> list[int]:
