@@ -58,7 +58,7 @@ def test_the_budget_follows_the_hardware_unless_it_is_given():
     budgets = [derive_budgets(Settings(), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)]
     assert budgets[0] < budgets[1] < budgets[2]
     assert [derive_budgets(Settings(teacher="large"), hardware)["teacher_budget"] for hardware in (laptop, gpu)] == [
-        600,
+        400,
         8000,
     ]
     assert derive_budgets(Settings(teacher_budget=77), gpu) == {"teacher_budget": 77}
