@@ -39,7 +39,7 @@ _UNASKED = -6.0
 """The log-odds of a hypothesis that the NLI model was not asked about."""
 _WORTH_ASKING = -2.0
 _WORTH_AN_OPINION = -1.2
-_NEUTRAL = -4.0
+_NEUTRAL = -4.5
 """The log-odds under which neither "bad" nor "good" is taken to be said."""
 _READY_COMPLAINT = 4.0
 """The NLI model entails that a writer complains this much more readily than that something is bad."""
