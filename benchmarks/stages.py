@@ -60,7 +60,7 @@ def train_student(teaching: Teaching, request: FitRequest, folder: Path) -> None
     )
     schedule = settings.schedule(training_steps(len(rows), pool_size(settings), settings.batch_size))
     torch.manual_seed(settings.seed)
-    objective = Distillation(manifest, rows, settings.encoder)
+    objective = Distillation(manifest, rows, settings.encoder, cut=teaching.cut)
     list(Training(objective, schedule).steps())
     folder.mkdir(parents=True)
     objective.export(folder)

@@ -15,4 +15,6 @@ if __name__ == "__main__":
         *("--categories", "food,service,ambience,price"),
         *("--output", tempfile.mkdtemp(prefix="pcct-example-")),
     ]
+    if arguments[0] == "label" and not Path("label").exists():  # The command may be named, as it is after `pcct`.
+        del arguments[0]
     sys.exit(main(["label", *arguments]))

@@ -24,6 +24,7 @@ _PLACEHOLDER = re.compile(
     [\[<(]? (?: na | n/a | n\.a\.? | nan | null | none | nil | undefined ) [\]>)]?   # R, pandas, SQL and JavaScript.
     | [\[<(] \ ? (?: deleted | removed | blank | empty ) (?: \ by\ \w+ )? \ ? [\]>)]
     | \# (?: n/a | name\? | (?: value | ref | null | num | div/0 | error )! )          # A spreadsheet's errors.
+    | ```[a-z]*                                                                      # Markdown's fence around a table.
     | \\N | -99+ | \. | [-\u2013\u2014]*
     """,
     re.VERBOSE | re.IGNORECASE,

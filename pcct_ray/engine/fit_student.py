@@ -66,7 +66,7 @@ def fit_student(
     rows = training_rows(teaching.answers, teaching.extended, examples, categories, complaints, settings.seed)
     steps = settings.steps or training_steps(len(rows), size, settings.batch_size)
     with progress.stage("train", f"Training the student ({steps:,} steps)"):
-        build = partial(Distillation, manifest, rows, settings.encoder, teaching.held_out)
+        build = partial(Distillation, manifest, rows, settings.encoder, teaching.held_out, teaching.cut)
         model, steps = train(build, settings.schedule(steps), settings.workers, work, "student")
     if unlearned := unlearned_warning(Manifest.load(model).agreement):
         progress.warn(unlearned)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import objectives
 import pyarrow as pa
 import pytest
 import torch
@@ -16,7 +17,7 @@ from pcct_ray.aspects.labeller import Labeller, WindowScorer
 from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.aspects.scores import closest_call
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation
@@ -226,3 +227,15 @@ def test_a_preference_carries_the_category_of_its_sentence(folder, tiny_nli):
         "staff",
         "food",
     ]
+
+
+def test_a_students_cut_comes_to_lie_at_the_default_threshold(tiny_lm, tmp_path):
+    odds = {}
+    for cut in (THRESHOLD, 0.25):
+        objective = objectives.distillation(tiny_lm)
+        objective.cut = cut
+        (tmp_path / str(cut)).mkdir()
+        objective.export(tmp_path / str(cut))
+        [row] = pcct_ray.load(tmp_path / str(cut)).predict(["good food"])
+        odds[cut] = logit(list(row["scores"].values()))
+    assert odds[0.25] - odds[THRESHOLD] == pytest.approx(np.log(2), abs=1e-3)

@@ -170,6 +170,13 @@ def test_the_head_extends_the_sentiments_that_are_given_and_invents_none():
     assert not head.predict(texts, np.arange(10, 40), given[10:]).overall.any()
 
 
+@pytest.mark.parametrize(
+    ("applies", "expected"), [([1, 0, 0, 0], THRESHOLD), ([0.5, 0.5, 0, 0], 1 / 3), ([0.01, 0.01, 0, 0], 0.2)]
+)
+def test_the_cut_is_half_of_the_f1_that_the_head_expects(applies, expected):
+    assert head.best_cut(np.array([applies])) == pytest.approx(expected)
+
+
 def test_a_rare_category_is_asked_about_far_beyond_its_share():
     kinds = (np.arange(1000) % 50 == 49).astype(int)
     teaching, _ = teach_kinds(kinds, [[1, 0, 0], [0, 1, 0]], [{0: 2}, {1: 0}], 100)

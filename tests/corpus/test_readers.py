@@ -130,7 +130,7 @@ def test_quotes_are_doubled_or_escaped_by_a_backslash(tmp_path_factory, pieces, 
 PLACEHOLDERS = ["NA", "N/A", " n/a ", "#N/A", "NULL", "None", "nan", "<NA>", "\\N", "#NAME?", "-", "-99", "[deleted]"]
 
 
-@pytest.mark.parametrize("placeholder", [*PLACEHOLDERS, "[removed]", "[ Removed by Reddit ]"])
+@pytest.mark.parametrize("placeholder", [*PLACEHOLDERS, "[removed]", "```", "[ Removed by Reddit ]"])
 def test_a_placeholder_is_blank_and_keeps_its_other_cells(placeholder, tmp_path):
     texts = [placeholder, "No", "NA beer was flat", "None of it worked", "Deleted", "!!!"]
     (tmp_path / "in.csv").write_text(delimited([["stars", "text"], *([4, text] for text in texts)]))

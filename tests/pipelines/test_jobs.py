@@ -167,7 +167,7 @@ def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, tex
     settings = config(tmp_path, {"encoder": tiny_lm, "keywords": "plain", **training})
     method = [source, "--categories", ",".join(NAMES), "--preset", "paper", "--config", settings, "--closed"]
     uploading = ["--working-dir", "."]
-    refused = submit(uploading, *method, "--output", "out")
+    refused = submit(uploading, "label", *method, "--output", "out")
     assert refused.returncode != 0
     assert "Give an absolute path" in refused.stdout
 

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from scipy.special import logit
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from pcct_ray.aspects.agreement import agreement
 from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.corpus.emoji_words import spelt_out
@@ -35,13 +37,27 @@ def training_steps(rows: int, pool_size: int, batch_size: int) -> int:
 
 
 class Distillation(Objective):
-    """The exported model records its agreement with the `held_out` labels."""
+    """Trains a student on soft labels.
+
+    Args:
+        manifest: Describes the student.
+        soft_labels: The rows that it learns.
+        encoder: The hub name or folder of the model that it starts from.
+        held_out: The exported model records its agreement with these labels.
+        cut: The exported model's scores are raised, so that this probability lies at the default threshold.
+    """
 
     def __init__(
-        self, manifest: Manifest, soft_labels: SoftLabels, encoder: str, held_out: SoftLabels | None = None
+        self,
+        manifest: Manifest,
+        soft_labels: SoftLabels,
+        encoder: str,
+        held_out: SoftLabels | None = None,
+        cut: float = THRESHOLD,
     ) -> None:
         super().__init__()
         self.held_out = held_out
+        self.cut = cut
         self.network = network = StudentNetwork(encoder, manifest).to(best_device())
         self.sequences = self._sequences(soft_labels)
         self.applies, self.best, self.sentiment, self.overall = (
@@ -89,6 +105,7 @@ class Distillation(Objective):
             applies, sentiment = read.applies.cpu().numpy(), read.sentiment.cpu().numpy()
             found = agreement(network.manifest.columns, self.held_out, applies, sentiment)
             network.manifest = replace(network.manifest, agreement=found)
+        network.raise_scores(float(logit(THRESHOLD) - logit(self.cut)))
         network.save(folder)
 
     def _sequences(self, labels: SoftLabels) -> list[Ids]:

@@ -68,6 +68,11 @@ class StudentNetwork(Network):
             -(embeddings.mean(0) @ centroids.T)[:, None] - torch.tensor([0.25, 0.0], device=self.device)
         )
 
+    @torch.no_grad()
+    def raise_scores(self, log_odds: float) -> None:
+        """Add this to the log-odds that any category applies."""
+        self.head["offsets"][:, APPLIES] += log_odds / _SCALE
+
     def _logits(self, batch: Batch) -> Tensor:
         hidden = self.encoder(**batch).last_hidden_state
         with float32(self.device):

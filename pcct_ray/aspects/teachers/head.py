@@ -13,6 +13,7 @@ from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 _PENALTY = 1.0
 _FEWEST_ANSWERS = 3
 _CLEAR = 0.75
+_LOWEST_CUT = 0.2
 
 
 def predict(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> SoftLabels:
@@ -32,6 +33,17 @@ def sharpened(labels: SoftLabels) -> SoftLabels:
     """Return the head's labels with their log-odds doubled. It hedges, and a student of it would hedge again."""
     logits = 2 * logit(labels.applies.clip(1e-6, 1 - 1e-6)) + 1
     return replace(labels, applies=expit(logits), best=softmax(logits, axis=1))
+
+
+def best_cut(applies: np.ndarray) -> float:
+    """Return the probability from which a category should apply, given the head's probabilities for the pool.
+
+    The best threshold for F1 is half of the best F1 (Lipton et al. 2014), so hard categories need a lower one.
+    """
+    ranked = np.sort(applies, axis=None)[::-1]
+    chosen = np.arange(1, len(ranked) + 1)
+    expected_f1 = 2 * ranked.cumsum() / (chosen + ranked.sum())
+    return float(np.clip(expected_f1.max() / 2, _LOWEST_CUT, THRESHOLD))
 
 
 def _by_names_alone(texts: EmbeddedTexts) -> SoftLabels:

@@ -41,6 +41,8 @@ class Teaching:
     """The head's labels for the rest of the pool."""
     complaints: np.ndarray
     """Marks the categories whose names are complaints, and so can never be praised."""
+    cut: float
+    """The probability from which a category should apply."""
 
 
 def pool_size(settings: Settings) -> int:
@@ -123,7 +125,8 @@ def teach(
     complaints = complaint_names(answers, pool.sounds_bad)
     answers = without_praised_complaints(answers, complaints)
     extended = without_praised_complaints(predicted[np.setdiff1d(learnable_rows, answered_rows)], complaints)
-    return Teaching(answers[is_learned], answers[~is_learned], head.sharpened(extended), complaints)
+    cut = head.best_cut(predicted.applies)
+    return Teaching(answers[is_learned], answers[~is_learned], head.sharpened(extended), complaints, cut)
 
 
 def _round_sizes(questions: int, texts: int) -> list[int]:
