@@ -65,8 +65,9 @@ def _word_levels(texts: Iterable[str]) -> dict[str, float]:
     """Return the product of the weights of each text's words, if all are known. It is NaN for no answer."""
     levels = {}
     for text in texts:
-        words = regex.sub(r"\p{So}", "", folded(text)).strip()  # A face beside words only repeats them.
-        if phrase := _PHRASE.fullmatch(words or folded(text)):
+        plain = folded(text)
+        words = regex.sub(r"\p{So}", "", plain).strip()  # A face beside words only repeats them.
+        if phrase := _PHRASE.fullmatch(words or plain):
             weights = [_WEIGHTS[term] for term in phrase.captures(1)]
             if sum(weight < 0 for weight in weights) < 2:  # The two negatives of "No, not at all" make no positive.
                 levels[text] = math.prod(weights)
@@ -87,7 +88,7 @@ def _read_numbers(counts: Counter[str]) -> dict[str, float]:
     """Return each text's number. Fractions are converted to the commonest denominator."""
     fractions = {text: fraction for text in counts if (fraction := _fraction(text))}
     # The hyphen of "Poor -1" is a minus where the column also has a plain 1.
-    hyphenated = list(filter(_SPACED_HYPHEN.search, fractions))
+    hyphenated = set(filter(_SPACED_HYPHEN.search, fractions))
     plain = {fractions[text] for text in fractions if text not in hyphenated}
     if plain.issuperset(map(fractions.get, hyphenated)):
         fractions.update({text: (-fractions[text][0], 0) for text in hyphenated})

@@ -6,11 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from pcct_ray.analysis.columns import Columns, Groups, read_columns
+from pcct_ray.analysis.columns import Columns, read_columns
 from pcct_ray.analysis.correction import corrected
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.drivers import Drivers, fit_drivers
 from pcct_ray.analysis.gold import CheckedRecords
+from pcct_ray.analysis.groups import Groups
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.rates import ALPHA, Estimate, wilson
 from pcct_ray.analysis.tallies import Checked, Labels, RateTable, Tally, rate_table

@@ -82,7 +82,10 @@ def masked(text: str) -> str:
     if _SEVEN_DIGITS.search(text):
         text = _CARD_LAYOUT.sub(_masked_card, text)
         for _ in range(_MOST_IN_A_ROW):  # Of numbers with only spaces between them, a pass may find just the last.
+            before_pass = text
             text = _masked_phones(text)
+            if text == before_pass:
+                break
     return text
 
 

@@ -57,6 +57,8 @@ def new_rows(corpus: Corpus, earlier: FinishedRun, *, has_ids: bool) -> NewRows:
         earlier: The job that they are added to.
         has_ids: Whether a kept column is known to identify the records.
     """
+    if not corpus.tables:
+        return NewRows(corpus, {})
     changed = {table.source.name for table in corpus.tables} & stored_sources(earlier)
     stored = _stored_rows(earlier, changed) if changed else {}
     tables, known = [], {}

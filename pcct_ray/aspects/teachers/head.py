@@ -30,7 +30,7 @@ def predict(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> Soft
 
 
 def sharpened(labels: SoftLabels) -> SoftLabels:
-    """Return the head's labels with their log-odds doubled. It hedges, and a student of it would hedge again."""
+    """Return the head's labels with their log-odds doubled and raised by one. It hedges, and so would its student."""
     logits = 2 * logit(labels.applies.clip(1e-6, 1 - 1e-6)) + 1
     return replace(labels, applies=expit(logits), best=softmax(logits, axis=1))
 
