@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks import harness
 from benchmarks.aspects import Task
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
-from pcct_ray.corpus.segments import segment_spans
-from pcct_ray.corpus.text import pieces
+from pcct_ray.corpus.text.cleaning import chunk_text
+from pcct_ray.corpus.text.segments import segment_spans
 
 CLOSED = ("restaurant", "citysearch", "laptop")
 _ROWS = 200
@@ -46,7 +46,7 @@ def load(data: Path, name: str) -> DevSet:
 def sentences(text: str) -> list[str]:
     """Return the text in the pieces that a fit would read."""
     spans = segment_spans(text, split=True, language="en")
-    return [piece for start, end in spans for piece in pieces(text[start:end], LONGEST_TEXT)]
+    return [piece for start, end in spans for piece in chunk_text(text[start:end], LONGEST_TEXT)]
 
 
 def _records(data: Path, name: str) -> list[dict[str, Any]]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.records import REJECTED
 from pcct_ray.runs.parts import part_name
 from pcct_ray.runs.record import new_record

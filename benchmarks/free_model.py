@@ -17,7 +17,7 @@ from pcct_ray.aspects.network import Probabilities
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.engine import job
 from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.pretrained import load_tokens

@@ -20,7 +20,7 @@ from transformers import AutoModelForMaskedLM, AutoTokenizer, BertConfig, BertFo
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device, load_tokens
 

@@ -21,7 +21,7 @@ from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.network import PromptNetwork
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.engine.datasets import dataset_of
 from pcct_ray.engine.fit_paper import fit_paper
 from pcct_ray.engine.sampling import sample_of

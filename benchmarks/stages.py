@@ -25,7 +25,7 @@ from pcct_ray.aspects.teachers.interface import Stage
 from pcct_ray.aspects.teachers.local import LocalTeacher, prior_logits
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import Teaching, affordable, pool_size, teach, teacher_for
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.engine.budgets import derive_budgets
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.engine.sampling import sample_of

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from pcct_ray.aspects.columns import with_labels
 from pcct_ray.aspects.settings import THRESHOLD
-from pcct_ray.corpus import frames
-from pcct_ray.corpus.columns import require_column
+from pcct_ray.corpus.cells import require_column
+from pcct_ray.corpus.readers import frames
 from pcct_ray.model import Model
 from pcct_ray.notebook import Results, to_frame
 from pcct_ray.pipelines import discover as discovery_jobs
@@ -152,7 +152,7 @@ def label(
     labels = rows.label_texts(config, texts, Progress())
     if isinstance(dataset, pa.Table):
         return with_labels(dataset, labels)
-    frame = dataset.to_frame(dataset.name or "text") if isinstance(dataset, pd.Series) else frames.with_columns(dataset)
+    frame = dataset.to_frame(dataset.name or "text") if isinstance(dataset, pd.Series) else frames.as_dataframe(dataset)
     frame = pd.DataFrame({"text": texts}) if frame is None else frame
     frame = frame.rename(columns={name: f"input_{name}" for name in labels.column_names})
     added = to_frame([labels])

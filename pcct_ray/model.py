@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from pcct_ray.aspects.settings import THRESHOLD, Decision
-from pcct_ray.corpus.frames import texts_of
+from pcct_ray.corpus.readers.frames import texts_of
 from pcct_ray.models.folders import find_model
 from pcct_ray.validation import validated
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.records import REJECTED, open_corpus, record_table
 
 NAMES = ["food", "<b>staff</b>", "parking"]

@@ -5,7 +5,7 @@ import pyarrow as pa
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import affordable, teach, teacher_for
-from pcct_ray.corpus.categories import in_learning_order
+from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.runs.progress import Progress
 
 

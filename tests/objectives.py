@@ -8,7 +8,7 @@ from pcct_ray.aspects.pcct.network import ConstrainedClustering
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.distillation import Distillation
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.preference.cross_encoder import FineTuning, examples
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.multisentpref.gat import GraphClassification

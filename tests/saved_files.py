@@ -6,7 +6,7 @@ import zipfile
 
 import openpyxl
 
-from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.files.sources import ReadOptions
 from pcct_ray.corpus.records import open_corpus
 
 REVIEWS = [

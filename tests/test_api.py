@@ -20,7 +20,7 @@ import pcct_ray
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.records import open_corpus
-from pcct_ray.corpus.segments import segment_table
+from pcct_ray.corpus.text.segments import segment_table
 from pcct_ray.engine.cutting import RecordParts, cut_corpus
 from pcct_ray.engine.preference import parse
 from pcct_ray.engine.reading import read_corpus
@@ -64,7 +64,7 @@ def test_one_large_file_gives_as_many_parts_as_many_small_ones(reviews, tmp_path
 
 
 @pytest.mark.parametrize("lines_in_a_cell", [2, 30_000])
-def test_a_file_that_is_read_in_stretches_gives_each_record_once(lines_in_a_cell, reviews, tmp_path):
+def test_a_file_that_is_read_in_ranges_gives_each_record_once(lines_in_a_cell, reviews, tmp_path):
     """The longer cell hides its closing quote from the cut that falls inside it, so the file is read again whole."""
     texts = [f"{reviews[row % 200][:20]} {row}" for row in range(30_000)]
     texts[15_000] = "one more line of it\n" * lines_in_a_cell
@@ -72,7 +72,7 @@ def test_a_file_that_is_read_in_stretches_gives_each_record_once(lines_in_a_cell
     (tmp_path / "b.txt").write_text("A small file comes last.\n")
     corpus, work = open_corpus([str(tmp_path)]), Location.parse(tmp_path / "work")
     work.make_folder()
-    cuts = cut_corpus(corpus, 100_000, work, 0, stretch_bytes=200_000)
+    cuts = cut_corpus(corpus, 100_000, work, 0, range_bytes=200_000)
     first_rows = {cut.name: cut.first_row for cut in cuts}
     assert list(first_rows) == Parts.found_in(work).names
     found = RecordParts(work, list(first_rows), first_rows).whole()

@@ -14,7 +14,7 @@ from pcct_ray.aspects.labeller import Labeller
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment, cached_embedder
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.instruction import InstructionModel, Question
 from pcct_ray.models.precision import mixed_precision

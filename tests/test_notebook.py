@@ -15,7 +15,7 @@ import ray.data
 from conftest import RELEASED_RUNS, ROOT, STUDENT
 
 import pcct_ray
-from pcct_ray.corpus.frames import as_file, paths_in
+from pcct_ray.corpus.readers.frames import as_file, paths_in
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.runs.storage import Location
 

@@ -12,7 +12,7 @@ import regex
 from babel.dates import get_month_names
 
 from pcct_ray.analysis.values import Parsed, Scan, as_strings, check_readable, count_cells, folded, name_column, tally
-from pcct_ray.corpus.cells import vocabulary
+from pcct_ray.corpus.text.cleaning import vocabulary
 from pcct_ray.errors import PcctError, quoted
 
 LANGUAGES = vocabulary("""en af ar bg bn ca cs da de de_AT el es es_PE et fi fil fr fr_CA hi hr hu id is it lt lv ms nb

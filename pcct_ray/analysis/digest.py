@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.quotes import TELLING, BestQuotes
 from pcct_ray.analysis.records import Mentions, category_names, mentions_in
-from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.corpus.masking import Mask, masked
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
+from pcct_ray.corpus.text.masking import Mask, masked
 from pcct_ray.errors import quoted
 from pcct_ray.runs.finished import FinishedRun
 

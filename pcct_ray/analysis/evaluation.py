@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 
 from pcct_ray.analysis.gold import text_key
 from pcct_ray.analysis.records import LabelledRecord, labelled_records
-from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
+from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.finished import FinishedRun
 

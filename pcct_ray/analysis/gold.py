@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pcct_ray.analysis.records import RecordBatch
-from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError, quoted
 
 _FEELINGS = (*SENTIMENTS, "mixed")
@@ -67,7 +67,7 @@ class CheckedRecords:
 
 def text_key(text: str) -> str:
     """Return what is left of a text without markup and spaces, which splitting and spreadsheets both change."""
-    return "".join(readable(text).split())
+    return "".join(clean_text(text).split())
 
 
 def _complaints(row: Labelled) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
-from pcct_ray.corpus.columns import find_column
+from pcct_ray.corpus.cells import find_column
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.record import RunRecord
 

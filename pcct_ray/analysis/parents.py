@@ -10,7 +10,7 @@ from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import RecordBatch
 from pcct_ray.analysis.summary import Summary, summarise
-from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.labels.labelled import Labelled
 
 
 @dataclass(frozen=True)

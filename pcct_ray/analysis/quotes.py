@@ -2,8 +2,8 @@
 
 import math
 
-from pcct_ray.corpus.masking import Mask
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
+from pcct_ray.corpus.text.masking import Mask
 
 _LONGEST = 300
 # Masking reads this far past the end of a quote, so that it sees the whole of a number or an address that the end cuts.
@@ -39,7 +39,7 @@ class BestQuotes:
 
 def quotable(text: str, mask: Mask, most: int = _LONGEST) -> str:
     """Return a writer's text as it may be shown: readable, masked and at most so long."""
-    text = readable(text)
+    text = clean_text(text)
     if len(text) > most + _MARGIN:
         text = f"{text[: most + _MARGIN]}…"
     return shortened(mask(text), most)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts, tables_in_order
 

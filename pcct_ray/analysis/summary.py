@@ -15,8 +15,8 @@ from pcct_ray.analysis.groups import Groups
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.rates import ALPHA, Estimate, wilson
 from pcct_ray.analysis.tallies import Checked, Labels, RateTable, Tally, rate_table
-from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.corpus.masking import Mask, masked_cell, masker
+from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.text.masking import Mask, masked_cell, masker
 from pcct_ray.errors import PcctError
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.quotes import quotable, shortened
 from pcct_ray.analysis.records import RecordBatch, Row
-from pcct_ray.corpus.masking import Mask
+from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.runs.parts import read_part
 
 THEMES = "themes.parquet"

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.corpus.records import as_text
+from pcct_ray.corpus.cells import as_text
 from pcct_ray.errors import PcctError, quoted
 
 Scan = Callable[[], Iterable[pa.Table]]

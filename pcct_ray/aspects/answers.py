@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.parts import part_name, write_part
 from pcct_ray.runs.storage import Location
 

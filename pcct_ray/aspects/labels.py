@@ -8,7 +8,7 @@ import pyarrow as pa
 from pcct_ray.aspects.columns import EXTRAS, with_labels
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, impose_what_is_known, without_scores
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
 

@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.corpus.categories import Category, in_learning_order, parents_of
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.labels.categories import Category, in_learning_order, parents_of
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
 from pcct_ray.runs.storage import Location
@@ -75,7 +75,7 @@ class Manifest:
 
 def text_key(text: str) -> str:
     """Recognises a text without storing it."""
-    return hashlib.blake2b(readable(text).casefold().encode(), digest_size=12).hexdigest()
+    return hashlib.blake2b(clean_text(text).casefold().encode(), digest_size=12).hexdigest()
 
 
 def saved_model(name: str) -> Location:

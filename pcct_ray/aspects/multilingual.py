@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from pcct_ray.aspects.settings import MULTILINGUAL_NLI, Settings
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.language import ENGLISH, is_latin, language_of
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.languages import ENGLISH, is_latin, language_of
 
 STUDENT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 EMBEDDERS = (STUDENT, "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")

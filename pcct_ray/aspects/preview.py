@@ -9,8 +9,8 @@ import numpy as np
 from pcct_ray.analysis.quotes import TELLING
 from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.corpus.categories import Category, in_learning_order
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.categories import Category, in_learning_order
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
 _EXAMPLES = 3
 _CONFUSED, _FEWEST_SHARED, _MOST_CONFUSIONS = 0.5, 3, 5

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.answers import ANSWERS
 from pcct_ray.aspects.settings import SMALL, Settings
-from pcct_ray.corpus.categories import Category, parents_of
-from pcct_ray.corpus.labelled import Labelled, digest
+from pcct_ray.corpus.labels.categories import Category, parents_of
+from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import anchored, local_models, pretrained_fingerprints
 from pcct_ray.models.hub import Role, check_models
@@ -84,7 +84,7 @@ class FitRequest:
         return {
             "categories": {category.name: category.description for category in self.categories},
             "parents": parents_of(self.categories),
-            "examples": digest(self.examples),
+            "examples": hash_labelled(self.examples),
             "model_folders": pretrained_fingerprints(self.models),
             **self.settings.identity(),
         }

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
 SCORE, SENTIMENT, OVERALL = 0, slice(1, 4), slice(4, 7)
 """Along the last axis: the category's score, and the probabilities of SENTIMENTS for the category and for the whole

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pcct_ray.aspects.arrays import ArrayTable
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.labelled import SENTIMENTS, Labelled
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
 
 
 @dataclass(frozen=True)

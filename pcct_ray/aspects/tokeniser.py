@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct.prompts import prompt_windows
-from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.sequences import WINDOWS, Ids
 from pcct_ray.models.tokens import PlainTokens, saved_tokens
 from pcct_ray.runs.storage import Location
@@ -15,7 +15,7 @@ from pcct_ray.runs.storage import Location
 def text_windows(tokens: PlainTokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
     if manifest.network == "prompt":
         return prompt_windows(tokens, texts, manifest.template, manifest.window)
-    return tokens.windows(list(map(spelt_out, texts)) if manifest.reads_emoji else texts, manifest.window)
+    return tokens.windows(list(map(spell_out_emoji, texts)) if manifest.reads_emoji else texts, manifest.window)
 
 
 class Tokeniser:

@@ -8,8 +8,8 @@ from typing import Any
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.cli import summary
 from pcct_ray.cli.console import ConsoleProgress
-from pcct_ray.corpus.labelled import LabelColumns
-from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.files.sources import ReadOptions
+from pcct_ray.corpus.labels.labelled import LabelColumns
 from pcct_ray.pipelines import config, discover, label, prefer, preview, results, tune
 from pcct_ray.runs.finished import FinishedRun
 

@@ -1,4 +1,4 @@
-"""`pcct inspect`: what a job would read."""
+"""`pcct inspect`: show what a job would read."""
 
 import json
 import math
@@ -16,14 +16,13 @@ from pcct_ray.analysis.columns import Columns, read_columns
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.values import Missing
 from pcct_ray.cli.terminal import printable
-from pcct_ray.corpus.categories import parents_of
-from pcct_ray.corpus.columns import find_column
-from pcct_ray.corpus.language import ENGLISH, count_languages, is_plainly_english, main_language
-from pcct_ray.corpus.lists import read_categories
+from pcct_ray.corpus.cells import find_column
+from pcct_ray.corpus.labels.categories import Category, parents_of
+from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.corpus.records import Corpus, Record, Table, record_table
-from pcct_ray.corpus.segments import segment_table
-from pcct_ray.corpus.sentences import sentence_spans
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
+from pcct_ray.corpus.text.languages import ENGLISH, count_languages, main_language
+from pcct_ray.corpus.text.segments import segment_spans, segment_table
 from pcct_ray.errors import quoted
 from pcct_ray.pipelines.config import InspectConfig
 from pcct_ray.pipelines.job import open_input
@@ -32,127 +31,162 @@ from pcct_ray.preference import name_uses
 from pcct_ray.preference.entities import read_entities
 from pcct_ray.preference.mentions import Gazetteer
 
-_MOST_SOURCES = 20
-_MOST_COLUMNS = 60
-_MOST_RECORDS = 20_000
-_MOST_SPELLINGS = 6
-_BATCH_RECORDS = 10_000
+_MAX_TABLES = 20
+_MAX_NAMES = 60
+_MAX_RECORDS = 20_000
+_MAX_SPELLINGS = 6
+_RECORDS_PER_BATCH = 10_000
 
 
 def run(flags: dict[str, Any]) -> None:
+    """Describe the input and any categories or entities file, or with --dump, print every record."""
     config = InspectConfig.from_flags(flags)
     categories = read_categories(config.categories_file) if config.categories_file else []
     entities = read_entities(config.entities, alone=True) if config.entities else {}
     options = FindingsOptions(
         date_column=config.date_column, rating_column=config.rating_column, date_order=config.date_order
     )
-    own_columns = [name for name in options.columns if find_column(name, config.keep) is None]
-    corpus = open_input(config, [*config.keep, *own_columns])
+    not_yet_kept = [name for name in options.columns if find_column(name, config.keep) is None]
+    corpus = open_input(config, [*config.keep, *not_yet_kept])
     options.check(corpus.kept.names)
-    tables = corpus.tables
     for warning in corpus.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+        _warn(warning)
     columns = read_columns(partial(_usable_records, corpus), options, corpus.kept.names)
     if flags["dump"]:
         _dump(corpus, columns, split=not config.no_split)
         return
-    shown = tables[:_MOST_SOURCES]
+
+    shown_tables = corpus.tables[:_MAX_TABLES]
     texts = []
-    for table in shown:
-        texts += _describe(table, _MOST_RECORDS // len(shown), split=not config.no_split)
-    if len(tables) > len(shown):
-        print(f"and {len(tables) - len(shown):,} more")
+    for table in shown_tables:
+        texts += _describe_table(table, _MAX_RECORDS // len(shown_tables), split=not config.no_split)
+    if len(corpus.tables) > _MAX_TABLES:
+        print(f"and {len(corpus.tables) - _MAX_TABLES:,} more")
     _describe_columns(columns)
     if categories:
-        print(f"categories: {printable(', '.join(category.name for category in categories))}")
-    parents = parents_of(categories)
-    for parent in dict.fromkeys(parents.values()):
-        print(printable(f"  under {parent}: {', '.join(name for name in parents if parents[name] == parent)}"))
+        _describe_categories(categories)
     if entities:
-        _describe_entities(entities, list(map(readable, texts)))
+        _describe_entities(entities, list(map(clean_text, texts)))
 
 
 def _batches(corpus: Corpus) -> Iterator[list[Record]]:
     records = chain.from_iterable(table.records(corpus.kept) for table in corpus.tables)
-    while batch := list(islice(records, _BATCH_RECORDS)):
+    while batch := list(islice(records, _RECORDS_PER_BATCH)):
         yield batch
 
 
 def _usable_records(corpus: Corpus) -> Iterator[pa.Table]:
     for batch in _batches(corpus):
-        if usable := [record for record in batch if not record.rejection]:
+        usable = [record for record in batch if not record.rejection]
+        if usable:
             yield record_table(usable, corpus.kept)
 
 
 def _dump(corpus: Corpus, columns: Columns, *, split: bool) -> None:
     """Print every record as a job would read it. A rejected one has no segments, date or rating."""
-    language = main_language(count_languages(list(first_texts(corpus)))) if split else ENGLISH
+    language = ENGLISH
+    if split:
+        language = main_language(count_languages(list(first_texts(corpus))))
     for batch in _batches(corpus):
-        table = record_table(batch, corpus.kept)
-        values = columns.values(table)
-        segments = defaultdict(list)
-        for segment in segment_table(table, split=split, language=language)[0].to_pylist():
+        records = record_table(batch, corpus.kept)
+        values = columns.values(records)
+        segments, _ = segment_table(records, split=split, language=language)
+        texts_by_record = defaultdict(list)
+        for segment in segments.to_pylist():
             if not segment["reason"]:
-                segments[segment["source"], segment["row"]].append(segment["text"])
+                texts_by_record[segment["source"], segment["row"]].append(segment["text"])
         for record, day, rating in zip(batch, values.days.tolist(), values.ratings.tolist(), strict=True):
             line: dict[str, Any] = {"source": record.source, "row": record.row, "text": record.text}
-            line["segments"] = segments[record.source, record.row]
+            line["segments"] = texts_by_record[record.source, record.row]
+            if record.rejection:
+                day = None
+            if record.rejection or math.isnan(rating):
+                rating = None
             if columns.dates:
-                line["date"] = None if record.rejection else day
+                line["date"] = day
             if columns.ratings:
-                line["rating"] = None if record.rejection or math.isnan(rating) else rating
+                line["rating"] = rating
             print(json.dumps(line, default=date.isoformat))
+
+
+def _describe_table(table: Table, max_records: int, *, split: bool) -> list[str]:
+    """Print what is in the table, and return the texts that were read for that."""
+    records = list(islice(table.records(), max_records + 1))
+    extent = "the first" if len(records) > max_records else "in all"
+    records = records[:max_records]
+    texts = []
+    for record in records:
+        if record.text and not record.rejection:
+            texts.append(record.text)
+    language = main_language(count_languages(texts))
+    segments = []
+    for text in texts:
+        for start, end in segment_spans(text, split=split, language=language):
+            segments.append(text[start:end])
+    _show(table.source.name)
+    _show(f"  columns      {quoted(table.columns, _MAX_NAMES)}")
+    _show(f"  text column  {quoted(table.text_columns)}")
+    if language != ENGLISH:
+        print(f"  language     {language}, for which a fit takes multilingual models")
+    rejected_count = len(records) - len(texts)
+    print(f"  {extent:<12} {len(records):,} records, {len(segments):,} segments, {rejected_count:,} rejected")
+    for segment in segments[:3]:
+        _show(f"  > {segment[:100]}")
+    return texts
 
 
 def _describe_columns(columns: Columns) -> None:
     if dates := columns.dates:
-        print(f"dates: {dates.span[0]} to {dates.span[1]}{_left_out(dates.missing)}")
+        _show(f"dates: {dates.span[0]} to {dates.span[1]}; {_missing_summary(dates.missing)}")
     if ratings := columns.ratings:
-        seen = ratings.scales[0].counts
-        print(f"ratings: {min(seen):g} to {max(seen):g}{_left_out(ratings.missing)}")
+        values = ratings.scales[0].counts
+        _show(f"ratings: {min(values):g} to {max(values):g}; {_missing_summary(ratings.missing)}")
 
 
-def _left_out(missing: Missing) -> str:
-    example = f", such as {printable(quoted([missing.example]))}" if missing.unreadable else ""
-    return f"; {missing.blank:,} blank and {missing.unreadable:,} unreadable{example}"
+def _missing_summary(missing: Missing) -> str:
+    summary = f"{missing.blank:,} blank and {missing.unreadable:,} unreadable"
+    if missing.unreadable:
+        summary += f", such as {quoted([missing.example])}"
+    return summary
 
 
-def _describe(table: Table, most: int, *, split: bool) -> list[str]:
-    """Print what is in the table, and return the texts that were read for that."""
-    records = list(islice(table.records(), most + 1))
-    more, records = len(records) > most, records[:most]
-    texts = [record.text for record in records if record.text and not record.rejection]
-    language = ENGLISH if is_plainly_english(texts) else main_language(count_languages(texts))
-    segments = [text[slice(*span)] for text in texts for span in sentence_spans(text, language)] if split else texts
-    print(printable(table.source.name))
-    print(f"  columns      {printable(quoted(table.columns, _MOST_COLUMNS))}")
-    print(f"  text column  {printable(quoted(table.text_columns))}")
-    if language != ENGLISH:
-        print(f"  language     {language}, for which a fit takes multilingual models")
-    counts = f"{len(records):,} records, {len(segments):,} segments, {len(records) - len(texts):,} rejected"
-    print(f"  {'the first' if more else 'in all':<12} {counts}")
-    for segment in segments[:3]:
-        print(f"  > {printable(segment[:100])}")
-    return texts
+def _describe_categories(categories: list[Category]) -> None:
+    names = [category.name for category in categories]
+    _show(f"categories: {', '.join(names)}")
+    children = defaultdict(list)
+    for name, parent in parents_of(categories).items():
+        children[parent].append(name)
+    for parent in children:
+        _show(f"  under {parent}: {', '.join(children[parent])}")
 
 
 def _describe_entities(entities: dict[str, list[str]], texts: list[str]) -> None:
     gazetteer = Gazetteer(entities)
-    uses = name_uses.uses_by_entity(gazetteer, entities, texts)
+    never_named = []
     print("entities, the most often named first:")
-    for entity, found in uses.items():
-        if found.matched or found.passed_over:
-            print(printable(f"  {entity}: {found.matched.total():,}"))
-        if found.matched:
-            print(printable(f"    matched      {_counted(found.matched)}"))
-            print(printable(f"    > {found.example}"))
-        if found.passed_over:
-            print(printable(f"    passed over  {_counted(found.passed_over)}"))
-    if unseen := [entity for entity, found in uses.items() if not (found.matched or found.passed_over)]:
-        print(printable(f"  never named: {quoted(unseen, _MOST_COLUMNS)}"))
+    for entity, uses in name_uses.uses_by_entity(gazetteer, entities, texts).items():
+        if not uses.matched and not uses.passed_over:
+            never_named.append(entity)
+            continue
+        _show(f"  {entity}: {uses.matched.total():,}")
+        if uses.matched:
+            _show(f"    matched      {_commonest(uses.matched)}")
+            _show(f"    > {uses.example}")
+        if uses.passed_over:
+            _show(f"    passed over  {_commonest(uses.passed_over)}")
+    if never_named:
+        _show(f"  never named: {quoted(never_named, _MAX_NAMES)}")
     for warning in name_uses.warnings(gazetteer, name_uses.count_doubtful(gazetteer, texts)):
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+        _warn(warning)
 
 
-def _counted(spellings: Counter[str]) -> str:
-    return ", ".join(f"{spelling} ({count:,})" for spelling, count in spellings.most_common(_MOST_SPELLINGS))
+def _commonest(spellings: Counter[str]) -> str:
+    return ", ".join(f"{spelling} ({count:,})" for spelling, count in spellings.most_common(_MAX_SPELLINGS))
+
+
+def _show(line: str) -> None:
+    print(printable(line))
+
+
+def _warn(warning: str) -> None:
+    print(f"warning: {printable(warning)}", file=sys.stderr)

@@ -1,1 +1,1 @@
-"""Files to records to segments."""
+"""Reading the input: files give rows, rows give records, and records give segments."""

@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection
 from enum import Enum
 from functools import lru_cache
-from itertools import product
 
-from pcct_ray.corpus.cells import vocabulary
+from pcct_ray.corpus.text.cleaning import vocabulary
 
 
 class Role(Enum):
@@ -49,28 +48,17 @@ _DETAIL = vocabulary(
     "title headline subject summary id url link date time type language lang count length rating score star tag "
     "status category sentiment source titel titre título 标题 时间 日期 タイトル 제목"
 )
-_ROLES = [(Role.TEXT, _TEXT), (Role.DESCRIPTION, _DESCRIPTION), (Role.PERSON, _PERSON), (Role.DETAIL, _DETAIL)]
+_WORDS_BY_ROLE = {Role.TEXT: _TEXT, Role.DESCRIPTION: _DESCRIPTION, Role.PERSON: _PERSON, Role.DETAIL: _DETAIL}
 _KNOWN = _TEXT | _REPLY | _RESPONDER | _PRODUCT | _DESCRIPTION | _PERSON | _DETAIL
 _FIRST_KANA = "\u3040"  # Han and Hangul come after it.
-_UNSPACED_WORD = re.compile("|".join(sorted(word for word in _KNOWN if min(word) >= _FIRST_KANA)))
-_LONG_WORD = "|".join(sorted(word for word in _KNOWN if len(word) > 3))
+_UNSPACED_WORDS = [word for word in sorted(_KNOWN) if min(word) >= _FIRST_KANA]
+_UNSPACED_WORD = re.compile("|".join(_UNSPACED_WORDS))
+_LONG_WORD = "|".join(word for word in sorted(_KNOWN) if len(word) > 3)
 _COMPOUND = re.compile(rf"({_LONG_WORD})((?:{_LONG_WORD})s?)")  # Two words that ran together, as in `replytext`.
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _WORD = re.compile(r"[^\W\d_]+")
-_LONGEST_NAME = 200
-_MOST_WORDS = 5
-
-
-def name_words(name: str) -> list[str]:
-    """Return a name's words in lower case, however they are joined. A question or a sentence has none."""
-    if len(name) > _LONGEST_NAME or "?" in name or len(name.split()) > _MOST_WORDS:
-        return []
-    spaced = _UNSPACED_WORD.sub(r" \g<0> ", _CAMEL_CASE.sub(" ", name))
-    words: list[str] = []
-    for word in _WORD.findall(spaced.lower()):
-        compound = _COMPOUND.fullmatch(word)
-        words += compound.groups() if compound else [word]
-    return words
+_MAX_NAME_LENGTH = 200
+_MAX_NAME_WORDS = 5
 
 
 @lru_cache(maxsize=4096)
@@ -85,10 +73,11 @@ def role_of(name: str) -> Role:
         return Role.THIRD_PARTY
     if has_word(words[-1:], {"description", "detail"}) and has_word(words[-2:-1], _TEXT):
         return Role.TEXT
-    for word, (role, known) in product(reversed(words), _ROLES):
-        if has_word([word], known):
-            is_products = role in (Role.DESCRIPTION, Role.DETAIL) and has_word(words, _PRODUCT)
-            return Role.THIRD_PARTY if is_products else role
+    for word in reversed(words):
+        for role, role_words in _WORDS_BY_ROLE.items():
+            if has_word([word], role_words):
+                describes_product = role in (Role.DESCRIPTION, Role.DETAIL) and has_word(words, _PRODUCT)
+                return Role.THIRD_PARTY if describes_product else role
     return Role.UNKNOWN
 
 
@@ -114,6 +103,21 @@ def names_reviews(name: str) -> bool:
 
 def names_product(name: str) -> bool:
     return has_word(name_words(name), _PRODUCT)
+
+
+def name_words(name: str) -> list[str]:
+    """Return a name's words in lower case, however they are joined. A question or a sentence has none."""
+    if len(name) > _MAX_NAME_LENGTH or "?" in name or len(name.split()) > _MAX_NAME_WORDS:
+        return []
+    spaced = _CAMEL_CASE.sub(" ", name)
+    spaced = _UNSPACED_WORD.sub(r" \g<0> ", spaced)
+    words: list[str] = []
+    for word in _WORD.findall(spaced.lower()):
+        if compound := _COMPOUND.fullmatch(word):
+            words.extend(compound.groups())
+        else:
+            words.append(word)
+    return words
 
 
 def has_word(words: list[str], known: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Cutting a corpus into parts of records, with a task for each group of small files or stretch of a large one."""
+"""Cutting a corpus into parts of records, with a task for each group of small files or range of a large one."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,9 +8,9 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pcct_ray.corpus.files.sources import CannotCut
+from pcct_ray.corpus.readers.byte_ranges import RANGE_BYTES, align_to_rows, cut_into_ranges
 from pcct_ray.corpus.records import Corpus, Record, Table, record_table
-from pcct_ray.corpus.sources import CannotCut
-from pcct_ray.corpus.stretches import STRETCH_BYTES, aligned, stretches
 from pcct_ray.engine.tasks import run_tasks
 from pcct_ray.runs.parts import Parts, part_name, write_part
 from pcct_ray.runs.retries import retried
@@ -24,7 +24,7 @@ _BYTES_A_TASK, _FILES_A_TASK = 4 << 20, 200
 class RecordParts(Parts):
     """Parts of records, with the `reason` of each one that is rejected.
 
-    A stretch numbers its rows from zero, since it cannot know how many come before it. Reading a part corrects that.
+    A range numbers its rows from zero, since it cannot know how many come before it. Reading a part corrects that.
     """
 
     first_rows: dict[str, int]
@@ -55,11 +55,11 @@ class _Group:
 
 
 def cut_corpus(
-    corpus: Corpus, characters: int, folder: Location, first_group: int, stretch_bytes: int = STRETCH_BYTES
+    corpus: Corpus, characters: int, folder: Location, first_group: int, range_bytes: int = RANGE_BYTES
 ) -> list[Cut]:
     """Write parts of about so many `characters`, whose numbers start at `first_group`, and return them in order."""
     cut = partial(_cut, corpus.kept, characters, folder)
-    runs = list(_numbered(_runs(corpus.tables, stretch_bytes), first_group))
+    runs = list(_numbered(_runs(corpus.tables, range_bytes), first_group))
     groups = [group for run in runs for group in run]
     found = dict(zip((group.number for group in groups), run_tasks(cut, groups), strict=True))
 
@@ -79,13 +79,13 @@ def cut_corpus(
     return parts
 
 
-def _runs(tables: list[Table], stretch_bytes: int) -> Iterator[list[list[Table]]]:
-    """Yield, for each large file, its stretches, and in between, each group of small files that share a task."""
+def _runs(tables: list[Table], range_bytes: int) -> Iterator[list[list[Table]]]:
+    """Yield, for each large file, its ranges, and in between, each group of small files that share a task."""
     sharing = Counter(table.source.location.path for table in tables)  # Sheets and members share their file's size.
     small: list[Table] = []
     size = 0
     for table in tables:
-        pieces = stretches(table.source, stretch_bytes)
+        pieces = cut_into_ranges(table.source, range_bytes)
         if len(pieces) == 1:
             small.append(table)
             size += table.source.location.info.size // sharing[table.source.location.path]
@@ -105,7 +105,7 @@ def _numbered(runs: Iterator[list[list[Table]]], first: int) -> Iterator[list[_G
 
 
 def _whole(table: Table) -> Table:
-    return replace(table, source=replace(table.source, stretch=None))
+    return replace(table, source=replace(table.source, byte_range=None))
 
 
 def _remove_parts(folder: Location, group: int) -> None:
@@ -117,9 +117,9 @@ def _remove_parts(folder: Location, group: int) -> None:
 
 @retried
 def _cut(kept: pa.Schema, characters: int, folder: Location, group: _Group) -> list[Cut] | None:
-    """Return None for a stretch that turns out not to end between two rows."""
+    """Return None for a range that turns out not to end between two rows."""
     parts: list[Cut] = []
-    tables = (replace(table, source=aligned(table.source)) for table in group.tables)
+    tables = (replace(table, source=align_to_rows(table.source)) for table in group.tables)
     try:
         read = (record for table in tables for record in table.records(kept, fingerprints=True))
         for chunk in _chunks(read, characters):

@@ -19,7 +19,7 @@ from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import Category, in_learning_order
+from pcct_ray.corpus.labels.categories import Category, in_learning_order
 from pcct_ray.engine.budgets import part_characters
 from pcct_ray.engine.datasets import as_dataset, dataset_of, spool, tables
 from pcct_ray.engine.pools import GpuStages, map_parts, map_table
@@ -122,7 +122,7 @@ def _vocabularies(
             counts[row["category"]][row["word"]] += row["count"]
     absent = [index for index, count in enumerate(counts) if not count]
     if absent:
-        stand_ins = pa.table({"text": [categories[index].stand_in for index in absent]})
+        stand_ins = pa.table({"text": [categories[index].definition for index in absent]})
         found = map_table(stand_ins, work / "stand-ins", partial(PromptScorer, [], settings), len(stand_ins))
         for index, words in zip(absent, found["words"].to_pylist(), strict=True):
             counts[index] = Counter({word: len(words) - rank for rank, word in enumerate(words)})

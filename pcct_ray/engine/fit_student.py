@@ -19,8 +19,8 @@ from pcct_ray.aspects.student.distillation import Distillation, training_steps
 from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import affordable, pool_size, teach, teacher_for
-from pcct_ray.corpus.categories import in_learning_order
-from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.labels.categories import in_learning_order
+from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.pseudo_labelling import draw_pool, stage_runner
 from pcct_ray.engine.train_loop import train

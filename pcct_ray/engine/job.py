@@ -13,11 +13,12 @@ from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.tokeniser import Tokeniser
-from pcct_ray.corpus.language import ENGLISH, language_warning
-from pcct_ray.corpus.masking import Mask
-from pcct_ray.corpus.records import Corpus, as_text
-from pcct_ray.corpus.segments import segment_table
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.cells import as_text
+from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.text.cleaning import clean_text
+from pcct_ray.corpus.text.languages import ENGLISH, language_warning
+from pcct_ray.corpus.text.masking import Mask
+from pcct_ray.corpus.text.segments import segment_table
 from pcct_ray.engine.budgets import derive_budgets, part_characters
 from pcct_ray.engine.datasets import as_dataset, dataset_of, tables
 from pcct_ray.engine.pools import GpuStages, map_dataset, map_parts
@@ -127,7 +128,7 @@ def masked(dataset: ray.data.Dataset, column: str, mask: Mask) -> ray.data.Datas
 
 
 def _masked_column(column: str, mask: Mask, table: pa.Table) -> pa.Table:
-    texts = [mask(readable(as_text(text) or "")) for text in table[column].to_pylist()]
+    texts = [mask(clean_text(as_text(text) or "")) for text in table[column].to_pylist()]
     return pa.table({column: pa.array(texts, pa.string())})
 
 

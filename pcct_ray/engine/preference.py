@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from pcct_ray.aspects.settings import THRESHOLD
-from pcct_ray.corpus.language import language_warning
 from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.text.languages import language_warning
 from pcct_ray.engine.job import read
 from pcct_ray.engine.pools import map_parts
 from pcct_ray.engine.preflight import check_cache, check_shared

@@ -11,9 +11,9 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage
 from pcct_ray.aspects.teachers.pool import PROBE, embed_pool
 from pcct_ray.aspects.teachers.teaching import affordable, complaint_names, teacher_for, without_praised_complaints
-from pcct_ray.corpus.categories import in_learning_order
-from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.labels.categories import in_learning_order
+from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.engine.pools import map_in_memory, map_table
 from pcct_ray.engine.preflight import check_cache
 from pcct_ray.engine.resources import HEAVY_GIB
@@ -29,7 +29,7 @@ def draw_pool(
     """Return an even sample of at most `size` distinct texts, without those that the user has labelled."""
     size = min(size, settings.sample or size)
     drawn = draw_sample(learning_texts(dataset, column, LONGEST_TEXT), size, settings.seed)["text"].to_pylist()
-    taken = {readable(example.text) for example in examples}
+    taken = {clean_text(example.text) for example in examples}
     return [text for text in drawn if text not in taken] or drawn
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import pyarrow as pa
 
 from pcct_ray.corpus.fingerprints import FINGERPRINT
-from pcct_ray.corpus.language import ENGLISH, count_languages
 from pcct_ray.corpus.records import REJECTED, Corpus
+from pcct_ray.corpus.text.languages import ENGLISH, count_languages
 from pcct_ray.engine.cutting import Cut, RecordParts, cut_corpus
 from pcct_ray.engine.tasks import run_tasks
 from pcct_ray.runs.parts import Parts, write_part

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import ray.data
 
-from pcct_ray.corpus.records import as_text
-from pcct_ray.corpus.text import pieces
+from pcct_ray.corpus.cells import as_text
+from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.engine.datasets import tables
 from pcct_ray.errors import PcctError
 
@@ -16,7 +16,7 @@ def learning_texts(dataset: ray.data.Dataset, column: str, characters: int) -> r
     """A Dataset of `text` alone, with long segments in pieces that the models can read whole."""
 
     def cut(table: pa.Table) -> pa.Table:
-        texts = [piece for text in table[column].to_pylist() for piece in pieces(as_text(text) or "", characters)]
+        texts = [piece for text in table[column].to_pylist() for piece in chunk_text(as_text(text) or "", characters)]
         return pa.table({"text": pa.array(texts, pa.string())})
 
     return dataset.map_batches(cut, batch_format="pyarrow", batch_size=None)

@@ -16,7 +16,7 @@ from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.scopes import LABEL_COLUMNS, by_scope, sample_scopes
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.masking import Mask, masker
+from pcct_ray.corpus.text.masking import Mask, masker
 from pcct_ray.engine.pools import map_table
 from pcct_ray.engine.resources import LIGHT_GIB
 from pcct_ray.engine.steps import Stage

@@ -19,9 +19,9 @@ from pcct_ray.aspects.teachers.choosers import embeddings_choice
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
 from pcct_ray.aspects.teachers.local import LocalTeacher
 from pcct_ray.aspects.teachers.pool import embed_pool
-from pcct_ray.corpus.categories import in_learning_order
-from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.labels.categories import in_learning_order
+from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.engine.fit_paper import fit_paper
 from pcct_ray.engine.fit_student import fit_student
 from pcct_ray.engine.job import label_texts
@@ -55,7 +55,7 @@ def search_aspects(
         pool = embed_pool(sample, [], ordered, settings, run)
         teacher = LocalTeacher(ordered, pool.wholes, lambda: embeddings_choice, settings, run, progress)
         reference = teacher.ask(pool.texts)
-        texts = [readable(example.text)[: 2 * LONGEST_TEXT] for example in gold] + sample
+        texts = [clean_text(example.text)[: 2 * LONGEST_TEXT] for example in gold] + sample
         build = partial(TemplateReader, settings.prompt_model, space["template"], max(space["top_k"]))
         words = np.array(run("words", pa.table({"text": texts}), build, _TEXTS_PER_PART)["words"].to_pylist(), object)
     truth = from_examples(gold, ordered).applies > 0

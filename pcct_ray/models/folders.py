@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.corpus.sources import Source, fingerprint
+from pcct_ray.corpus.files.sources import Source, hash_sources
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.integrity import is_whole
 from pcct_ray.runs.storage import Location
@@ -77,4 +77,4 @@ def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
 
 
 def _fingerprint(files: Iterable[Location]) -> str:
-    return fingerprint([Source(file, file.name, "") for file in files])
+    return hash_sources([Source(file, file.name, "") for file in files])

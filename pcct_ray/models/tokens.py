@@ -7,7 +7,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.models.sequences import Ids
 
 
@@ -36,7 +36,7 @@ class PlainTokens:
         room = max(min(size, self.limit) - len(self.opening) - len(ending), 4)
         return [
             [self.opening + ids[at : at + room] + ending for at in window_starts(len(ids), room)]
-            for ids in self.plain([readable(text) for text in texts])
+            for ids in self.plain([clean_text(text) for text in texts])
         ]
 
     def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:

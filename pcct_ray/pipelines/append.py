@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.manifest import Manifest, saved_model
-from pcct_ray.corpus.columns import find_column
+from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint

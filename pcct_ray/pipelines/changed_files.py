@@ -16,8 +16,9 @@ import pyarrow.compute as pc
 from pcct_ray.analysis.copies import Fingerprints, combined, find_copies, occurrence
 from pcct_ray.analysis.duplicates import compared_columns, digests_of, fingerprints_of
 from pcct_ray.analysis.records import record_batches
+from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.fingerprints import FINGERPRINT, FINGERPRINT_TYPE
-from pcct_ray.corpus.records import Corpus, Table, as_text, record_table
+from pcct_ray.corpus.records import Corpus, Table, record_table
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.finished import FinishedRun
 

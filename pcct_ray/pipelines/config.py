@@ -10,9 +10,8 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.aspects.settings import THRESHOLD, Settings
-from pcct_ray.corpus.decoding import read_small_text
-from pcct_ray.corpus.labelled import LabelColumns
-from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.files.sources import ReadOptions, read_small_text
+from pcct_ray.corpus.labels.labelled import LabelColumns
 from pcct_ray.errors import PcctError
 from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
 from pcct_ray.models.training_config import TrainingConfig
@@ -160,7 +159,7 @@ class CategoriesConfig(NamesConfig, JobConfig):
     @property
     def label_columns(self) -> LabelColumns:
         """The columns of the examples or the gold."""
-        return LabelColumns(self.label_column, self.text_column, text_is_inputs=True)
+        return LabelColumns(self.label_column, self.text_column, text_is_optional=True)
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

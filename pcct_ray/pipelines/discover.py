@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.masking import masker
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.config import DiscoverConfig

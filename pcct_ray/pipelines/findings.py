@@ -19,9 +19,9 @@ from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.records import first_segments
 from pcct_ray.analysis.themes import count_themes
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.corpus.masking import masker
+from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.records import Corpus, record_table
+from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.report.page import PAGE
 from pcct_ray.report.sheets import Sheet, write_sheet

@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pcct_ray.corpus.files.sources import Source, hash_sources
 from pcct_ray.corpus.records import Corpus, Table
-from pcct_ray.corpus.sources import Source, fingerprint
 from pcct_ray.pipelines.changed_files import stored_sources
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.storage import Location
@@ -71,7 +71,7 @@ def new_files(corpus: Corpus, earlier: FinishedRun, *, in_memory: bool = False) 
     files = known["files"] | found
     if known["files"].items() <= found.items():
         # The same command without --append then knows the folder for its own result.
-        whole = fingerprint([table.source for table in renamed.tables])
+        whole = hash_sources([table.source for table in renamed.tables])
     else:
         whole = hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
     inputs = {"root": known["root"] if in_memory else root, "files": files}
@@ -105,7 +105,7 @@ def _recovered_inputs(corpus: Corpus, earlier: FinishedRun) -> dict[str, Any]:
     for root in sorted(folders, reverse=True):
         renamed = _named_from(corpus, root)
         tables = [table for table in renamed.tables if table.source.name in names]
-        if tables and fingerprint([table.source for table in tables]) == earlier.record["input_fingerprint"]:
+        if tables and hash_sources([table.source for table in tables]) == earlier.record["input_fingerprint"]:
             return describe_inputs(replace(renamed, tables=tables)) | {"root": root}
         if len(tables) > most:
             best_root, most = root, len(tables)
@@ -146,4 +146,4 @@ def _folders_above(path: str) -> list[str]:
 
 
 def _digest(file: Source) -> str:
-    return fingerprint([Source(file.location, "", file.format)])
+    return hash_sources([Source(file.location, "", file.format)])

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from pcct_ray.corpus.masking import masker
+from pcct_ray.corpus.files.sources import hash_sources
 from pcct_ray.corpus.records import Corpus, open_corpus
-from pcct_ray.corpus.sources import fingerprint
+from pcct_ray.corpus.text.masking import masker
 from pcct_ray.engine.session import check_cluster, ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.models.teacher_config import KEY_VARIABLE, TeacherConfig
@@ -60,7 +60,7 @@ def open_folder(
     return RunFolder(
         config.output,
         {**reading, **identity},
-        fingerprint(sources),
+        hash_sources(sources),
         overwrite=config.overwrite,
         writes=writes,
         reads=reads,

@@ -7,11 +7,10 @@ from typing import Any
 from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.manifest import Manifest, saved_model
 from pcct_ray.aspects.request import FitRequest
-from pcct_ray.corpus.categories import Category, canonical, parents_of, parse_categories
-from pcct_ray.corpus.columns import find_column
-from pcct_ray.corpus.labelled import Labelled, parse_labelled, read_labelled
-from pcct_ray.corpus.lists import read_categories
-from pcct_ray.corpus.records import as_text
+from pcct_ray.corpus.cells import as_text, find_column
+from pcct_ray.corpus.labels.categories import Category, canonical_name, parents_of, parse_categories
+from pcct_ray.corpus.labels.labelled import Labelled, parse_labelled, read_labelled
+from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.models.hub import check_models
@@ -180,8 +179,8 @@ def _with_same_categories(model: Location, config: LabelConfig) -> Location:
     known = Manifest.load(model).names
     given = given_categories(config) or []
     # To the first release, "parent > child" was one name.
-    paths = {canonical(f"{category.parent} > {category.name}".removeprefix(" > ")) for category in given}
-    if given and set(map(canonical, known)) not in ({category.phrase for category in given}, paths):
+    paths = {canonical_name(f"{category.parent} > {category.name}".removeprefix(" > ")) for category in given}
+    if given and set(map(canonical_name, known)) not in ({category.phrase for category in given}, paths):
         flag = "--append" if config.append else "--model"
         raise PcctError(f"The model knows only {quoted(known)}. Leave out --categories, or {flag} to learn others.")
     return model
@@ -189,7 +188,7 @@ def _with_same_categories(model: Location, config: LabelConfig) -> Location:
 
 def _parents(config: LabelConfig, saved: Manifest) -> dict[str, str]:
     """A categories file may put a saved model's categories under other parents than they were learned with."""
-    given = {canonical(name): parent for name, parent in parents_of(given_categories(config) or []).items()}
+    given = {canonical_name(name): parent for name, parent in parents_of(given_categories(config) or []).items()}
     found = {category.name: given[category.phrase] for category in saved.categories if category.phrase in given}
     return found or parents_of(saved.categories)
 

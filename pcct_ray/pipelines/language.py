@@ -6,9 +6,9 @@ from itertools import islice
 from pcct_ray.aspects import multilingual
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.language import ENGLISH, SEVERAL, count_languages, is_latin, main_language
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.text.languages import ENGLISH, SEVERAL_LANGUAGES, count_languages, is_latin, main_language
 from pcct_ray.runs.progress import Progress
 
 RECORDS_SAMPLED = 10_000
@@ -28,7 +28,7 @@ def settle_language(settings: Settings, texts: Iterable[str], categories: Sequen
     """Return the settings for the language that the user gave, or else for that of these texts and names."""
     language = settings.language or main_language(count_languages(list(texts)))
     if not settings.language and language == ENGLISH and not all(is_latin(found.name) for found in categories):
-        language = SEVERAL
+        language = SEVERAL_LANGUAGES
     return multilingual.in_language(settings, language)
 
 
@@ -36,7 +36,7 @@ def announce_language(settings: Settings, progress: Progress, *, learns: bool) -
     """Say which models were chosen for a corpus that is not in English."""
     if settings.language == ENGLISH:
         return
-    language = "several languages" if settings.language == SEVERAL else f'the language "{settings.language}"'
+    language = "several languages" if settings.language == SEVERAL_LANGUAGES else f'the language "{settings.language}"'
     if learns and not multilingual.reads_other_languages(settings):
         progress.warn(
             f"The text is in {language}, and {settings.encoder} reads only English. "

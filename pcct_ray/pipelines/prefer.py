@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pcct_ray.aspects.manifest import saved_model
-from pcct_ray.corpus.masking import Mask, masker
 from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.text.masking import Mask, masker
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, find_model, local_models, model_fingerprint, pretrained_fingerprints
 from pcct_ray.models.hub import check_models

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pcct_ray.aspects.preview import Preview
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
-from pcct_ray.corpus.language import ENGLISH
-from pcct_ray.corpus.masking import Mask, masker
-from pcct_ray.corpus.segments import segment_spans
-from pcct_ray.corpus.text import pieces
+from pcct_ray.corpus.text.cleaning import chunk_text
+from pcct_ray.corpus.text.languages import ENGLISH
+from pcct_ray.corpus.text.masking import Mask, masker
+from pcct_ray.corpus.text.segments import segment_spans
 from pcct_ray.engine.session import check_cluster, ray_session
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.config import PreviewConfig
@@ -56,4 +56,4 @@ def _texts(records: list[str], language: str, mask: Mask, *, split: bool) -> Ite
     """Yield the texts as a fit would read them."""
     for text in records:
         for start, end in segment_spans(text, split=split, language=language):
-            yield from pieces(mask(text[start:end]), LONGEST_TEXT)
+            yield from chunk_text(mask(text[start:end]), LONGEST_TEXT)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import Row
-from pcct_ray.corpus.labelled import LabelColumns, Labelled, read_labelled
-from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.files.sources import ReadOptions
+from pcct_ray.corpus.labels.labelled import LabelColumns, Labelled, read_labelled
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.findings import next_options, renew_findings, summary_sheets
 from pcct_ray.pipelines.prefer import renew_report

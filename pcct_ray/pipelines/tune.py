@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from pcct_ray.aspects.settings import SMALL
-from pcct_ray.corpus.labelled import digest, read_labelled
+from pcct_ray.corpus.labels.labelled import hash_labelled, read_labelled
 from pcct_ray.errors import redacted
 from pcct_ray.models.training_config import TrainingConfig
 from pcct_ray.pipelines.config import LayerSearchConfig, PromptSearchConfig
@@ -34,7 +34,11 @@ def search_prompts(config: PromptSearchConfig, progress: Progress) -> FinishedRu
     gold = read_labelled(config.gold, names, config.label_columns) if config.gold else []
     gold = gold[:: len(gold) // (_MOST_GOLD + 1) + 1]
     corpus = open_input(config)
-    identity = request.identity() | {"preset": settings.preset, "gold": digest(gold), "finalists": config.finalists}
+    identity = request.identity() | {
+        "preset": settings.preset,
+        "gold": hash_labelled(gold),
+        "finalists": config.finalists,
+    }
     models = request.model_folders()
     folder = open_folder(config, "tune", corpus, identity, writes=[SETTINGS_FILE, TRIALS_FILE], models=models)
     if earlier := folder.earlier_result():

@@ -3,8 +3,8 @@
 import csv
 import re
 
-from pcct_ray.corpus.decoding import read_small_text
-from pcct_ray.corpus.lists import is_workbook, parse_json, read_list
+from pcct_ray.corpus.files.sources import read_small_text
+from pcct_ray.corpus.labels.lists import is_workbook, parse_json, read_list
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.preference.mentions import Gazetteer, merged
 from pcct_ray.preference.spellings import spelling_key

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
+from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.models.answer_cache import CachedModel
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.models.instruction import Question as Prompt
@@ -94,4 +94,4 @@ def in_words(passage: str) -> str:
     names = "|".join(STAND_INS)
     for words, sign in _SIGNS.items():
         passage = re.sub(rf"({names})\s*{sign}+\s*(?=[^\W\d])", rf"\1 {words} ", passage)
-    return spelt_out(passage)
+    return spell_out_emoji(passage)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.corpus.columns import find_column
-from pcct_ray.corpus.options import ReadOptions
+from pcct_ray.corpus.cells import find_column
+from pcct_ray.corpus.files.sources import ReadOptions
 from pcct_ray.corpus.records import REJECTED, Corpus, open_corpus
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.preference.entities import MAX_NAME
 from pcct_ray.preference.manifest import PreferenceManifest
@@ -46,7 +46,7 @@ def open_pairs(
 ) -> Corpus:
     """Pair files, with their own columns kept as text ahead of the user's."""
     needed = ["a", "b", "label"] if labelled else ["a", "b"]
-    corpus = open_corpus(inputs, text_column, keep, output, besides=needed, options=options)
+    corpus = open_corpus(inputs, text_column, keep, output, not_text=needed, options=options)
     for table in corpus.tables:
         if missing := [name for name in needed if find_column(name, table.columns) is None]:
             raise PcctError(
@@ -70,7 +70,7 @@ def read_training_set(corpus: Corpus, manifest: PreferenceManifest) -> TrainingS
         if reason := record.rejection or entity_fault(record.kept["a"], record.kept["b"]):
             rejected.append({"source": record.source, "row": record.row, "reason": reason})
             continue
-        pair = Pair(readable(record.text or ""), record.kept["a"].strip(), record.kept["b"].strip())
+        pair = Pair(clean_text(record.text or ""), record.kept["a"].strip(), record.kept["b"].strip())
         written = record.kept["label"] or ""
         if (label := parse_label(written, pair)) is None:
             raise PcctError(

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.preference.entities import MAX_NAME
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.name_uses import count_doubtful
@@ -25,7 +25,7 @@ def given_pairs(gazetteer: Gazetteer, keep: Sequence[str], records: pa.Table) ->
     columns = (records[name].to_pylist() for name in ("text", "input_a", "input_b", "reason"))
     for owner, (text, a, b, reason) in enumerate(zip(*columns, strict=True)):
         reason = reason or entity_fault(a, b)
-        unnamed += not reason and not gazetteer.find(readable(text), [a.strip(), b.strip()])
+        unnamed += not reason and not gazetteer.find(clean_text(text), [a.strip(), b.strip()])
         rows.append((owner, a, b, reason))
     own = [f"input_{name}" for name in "ab" if name not in keep]
     return _table(records.drop_columns(own), rows), {"unnamed": unnamed}
@@ -50,7 +50,7 @@ class PairFinder:
     def __call__(self, records: pa.Table) -> tuple[pa.Table, dict[str, int]]:
         column = self.thread_column or self.about_column
         contexts = values_of(records, column) if column else [""] * len(records)
-        texts = [readable(text or "") for text in records["text"].to_pylist()]
+        texts = [clean_text(text or "") for text in records["text"].to_pylist()]
         rows: list[tuple[int, str | None, str | None, str | None]] = []
         for owner, (text, context, reason) in enumerate(
             zip(texts, contexts, records["reason"].to_pylist(), strict=True)
@@ -84,7 +84,7 @@ class PairFinder:
 
     def _subject(self, value: str) -> str:
         """A product's title stands for the one entity that it names, and otherwise for itself."""
-        named = {mention.entity for mention in self.gazetteer.find(readable(value), among=self._places)}
+        named = {mention.entity for mention in self.gazetteer.find(clean_text(value), among=self._places)}
         return self.gazetteer.known_as(value) or (named.pop() if len(named) == 1 else value[:MAX_NAME])
 
     def _ordered(self, pair: tuple[str, str]) -> tuple[str, str]:

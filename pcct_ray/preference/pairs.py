@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.preference.spellings import spelling_key
 
 LABELS = ("a", "b", "none")
@@ -30,7 +30,7 @@ class Pair(NamedTuple):
 
 def pairs_in(table: pa.Table) -> list[Pair]:
     columns = (table[name].to_pylist() for name in Pair._fields)
-    return [Pair(readable(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
+    return [Pair(clean_text(text), a.strip(), b.strip()) for text, a, b in zip(*columns, strict=True)]
 
 
 def parse_label(written: str, pair: Pair) -> int | None:

@@ -3,8 +3,8 @@
 from bisect import bisect
 from collections.abc import Mapping, Sequence
 
-from pcct_ray.corpus.sentences import sentence_spans
-from pcct_ray.corpus.text import pieces
+from pcct_ray.corpus.text.cleaning import chunk_text
+from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.preference.mentions import Gazetteer, Mention
 from pcct_ray.preference.pairs import Pair
 
@@ -25,7 +25,7 @@ def passages(text: str, names: Sequence[str], characters: int) -> list[str]:
     """
     if len(text) <= characters:
         return [text]
-    sentences = [piece for start, end in sentence_spans(text) for piece in pieces(text[start:end], characters)]
+    sentences = [piece for start, end in sentence_spans(text) for piece in chunk_text(text[start:end], characters)]
     groups: list[list[int]] = []
     for row, sentence in enumerate(sentences):
         if any(name in sentence for name in names):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import ahocorasick
 import regex
 
-from pcct_ray.corpus.text import UNSPACED
+from pcct_ray.corpus.text.cleaning import UNSPACED
 
 Span = tuple[int, int]
 

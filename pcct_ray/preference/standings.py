@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from pcct_ray.analysis.duplicates import copied_rows
 from pcct_ray.analysis.quotes import BestQuotes
 from pcct_ray.analysis.standings import Side, Standings
-from pcct_ray.corpus.masking import Mask, masked
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
+from pcct_ray.corpus.text.masking import Mask, masked
 from pcct_ray.preference.entities import MAX_ENTITIES
 from pcct_ray.preference.mentions import Gazetteer
 from pcct_ray.preference.pairs import LABELS, Pair
@@ -66,7 +66,7 @@ def _duels(
         if side := sides.get((winner, loser)):
             side.categories.update(filter(None, [row["category"]]))
             if (sure := max(row["p_a"], row["p_b"])) > side.sentences.bar:
-                side.sentences.offer(sure, evidence(Pair(mask(readable(row["text"])), winner, loser), gazetteer))
+                side.sentences.offer(sure, evidence(Pair(mask(clean_text(row["text"])), winner, loser), gazetteer))
     return [(sides[a, b], sides[b, a]) for a, b in shown]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from pcct_ray.corpus.cells import as_text
-from pcct_ray.corpus.text import readable, words
+from pcct_ray.corpus.text.cleaning import clean_text, words
 from pcct_ray.preference.mentions import Gazetteer, Match
 
 Candidates = frozenset[str]
@@ -37,7 +37,7 @@ def values_of(records: pa.Table, column: str) -> list[str]:
 
 def as_words(title: str) -> str:
     """Return a title as words, if it is a link or the slug from one."""
-    return readable(title) if " " in title else re.sub(r"[-_/]+", " ", re.sub(r"^\w+://[^/]*", "", title))
+    return clean_text(title) if " " in title else re.sub(r"[-_/]+", " ", re.sub(r"^\w+://[^/]*", "", title))
 
 
 def tally(gazetteer: Gazetteer, entities: Collection[str], column: str, records: pa.Table) -> Tally:
@@ -45,7 +45,7 @@ def tally(gazetteer: Gazetteer, entities: Collection[str], column: str, records:
     found: Tally = defaultdict(Thread)
     for thread, text in zip(values_of(records, column), records["text"].to_pylist(), strict=True):
         if thread and text:
-            post = readable(text)
+            post = clean_text(text)
             names = _names(gazetteer, post)
             found[thread].named.update(_candidates(gazetteer, entities, names))
             found[thread].hints.update(_hints(post, names, telling))

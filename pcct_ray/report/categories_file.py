@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 
 _HEADING = "# Edit or remove any line, and give this file to pcct label --categories-file. Lines with # are not read."
 

@@ -17,7 +17,7 @@ from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.periods import period_name, period_phrase
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.themes import Theme, Themes
-from pcct_ray.corpus.masking import Mask
+from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import render
 from pcct_ray.report.page_data import page_data

@@ -8,7 +8,7 @@ import jinja2
 
 from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.standings import Standings
-from pcct_ray.corpus.masking import Mask
+from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.runs.finished import FinishedRun
 
 PAGE = "report.html"

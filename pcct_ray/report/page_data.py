@@ -10,7 +10,7 @@ from pcct_ray.analysis.parents import Hierarchy
 from pcct_ray.analysis.periods import period_name
 from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.summary import Summary
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.report.layout import Layout
 from pcct_ray.report.reviews import Review
 

@@ -13,7 +13,7 @@ from pcct_ray.analysis.records import LabelledRecord, RecordBatch, Row
 from pcct_ray.analysis.summary import Summary
 from pcct_ray.analysis.themes import Themes
 from pcct_ray.analysis.values import as_strings
-from pcct_ray.corpus.masking import Mask, masked_cell
+from pcct_ray.corpus.text.masking import Mask, masked_cell
 from pcct_ray.report.layout import Layout
 
 _MOST_REVIEWS, _BYTES_BESIDE_TEXT = 20_000, 80

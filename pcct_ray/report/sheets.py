@@ -10,8 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pcct_ray.corpus.formulas import defused
-from pcct_ray.corpus.records import as_text
+from pcct_ray.corpus.cells import as_text, escape_formulas
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.storage import Location
 
@@ -72,11 +71,11 @@ def _cell(value: Any) -> str | float | None:
 def _csv(lines: Iterator[Line], path: Path, mark: bool) -> int:
     count = 0
     with path.open("w", encoding="utf-8-sig" if mark else "utf-8", newline="") as file:
-        csv.writer(file).writerow([defused(str(name)) for name in next(lines)])
+        csv.writer(file).writerow([escape_formulas(str(name)) for name in next(lines)])
         # Quoted, a text stays one cell in a spreadsheet that splits at both "," and ";".
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         for line in lines:
-            writer.writerow([defused(cell) if isinstance(cell, str) else cell for cell in line])
+            writer.writerow([escape_formulas(cell) if isinstance(cell, str) else cell for cell in line])
             count += 1
     return count
 

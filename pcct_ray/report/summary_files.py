@@ -5,7 +5,7 @@ import io
 
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.records import Row
-from pcct_ray.corpus.formulas import restored
+from pcct_ray.corpus.cells import unescape_formulas
 from pcct_ray.errors import PcctError
 from pcct_ray.report.sheets import Sheet
 from pcct_ray.runs.storage import Location
@@ -50,7 +50,7 @@ def _typed(row: dict[str, str]) -> Row:
     typed: Row = {}
     for name, text in row.items():
         if name in TEXT_COLUMNS:
-            typed[name] = restored(text)
+            typed[name] = unescape_formulas(text)
         elif name == "flagged":
             typed[name] = text.lower() == "true"
         elif text:

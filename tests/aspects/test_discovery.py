@@ -21,8 +21,8 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.naming import unit
 from pcct_ray.aspects.teachers.small_models import cached_embedder
-from pcct_ray.corpus.categories import Category, parse_categories
-from pcct_ray.corpus.lists import read_categories
+from pcct_ray.corpus.labels.categories import Category, parse_categories
+from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.report.categories_file import categories_file
 
 NAMES = ProductNames.found_in(TEXTS)

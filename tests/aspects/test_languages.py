@@ -8,9 +8,9 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers.naming import find_subject_by_meaning, unit
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.sentences import sentence_spans
-from pcct_ray.corpus.text import clauses, words
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import clauses, words
+from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.pipelines.language import announce_language, settle_language
 from pcct_ray.runs.progress import Progress
 

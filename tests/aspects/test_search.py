@@ -5,7 +5,7 @@ import pytest
 
 from pcct_ray.aspects.pcct.search import TrialScorer, reliability, seed_rows
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 
 
 def test_a_category_that_no_text_names_is_seeded_by_its_likeliest_texts():

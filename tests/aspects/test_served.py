@@ -13,8 +13,8 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.aspects.teachers.served import prompts
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.labelled import Labelled
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.models.endpoint.endpoint import Endpoint
 from pcct_ray.runs.progress import Progress
 

@@ -22,7 +22,7 @@ from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.tokeniser import Tokeniser
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.training import Schedule, Training
 from pcct_ray.preference.judging import PairLabeller
 from pcct_ray.preference.manifest import PreferenceManifest

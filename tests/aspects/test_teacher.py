@@ -19,10 +19,9 @@ from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.aspects.teachers.local import NliScores, choice_bias, joined, prior_logits
 from pcct_ray.aspects.teachers.pool import Pool
 from pcct_ray.aspects.teachers.teaching import complaint_names, teach
-from pcct_ray.corpus.categories import parse_categories
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.labelled import Labelled
-from pcct_ray.corpus.text import clauses
+from pcct_ray.corpus.labels.categories import parse_categories
+from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji
 from pcct_ray.models.entailment import Entailment
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.runs.progress import Progress
@@ -326,4 +325,4 @@ def test_keywords_set_a_category_apart_and_are_not_grammar():
     ],
 )
 def test_emoji_get_words(text, expected):
-    assert spelt_out(text) == expected
+    assert spell_out_emoji(text) == expected

@@ -121,6 +121,14 @@ def test_inspect_reads_as_the_flags_and_the_configuration_say(capsys):
     assert capsys.readouterr().out.splitlines()[-3:] == ["  > Za twarde", "  > Łóżko", "categories: bed, staff"]
 
 
+def test_inspect_notices_a_foreign_minority_as_a_job_does(capsys):
+    english = ["The soup was cold and the bread was stale."] * 6
+    german = ["Die Suppe war leider kalt und das Brot war viel zu trocken."] * 4
+    Path("mixed.txt").write_text("\n".join(english + german))
+    assert main(["inspect", "mixed.txt"]) == 0
+    assert "language     multi" in capsys.readouterr().out
+
+
 def test_evaluate_takes_the_golds_own_columns(capsys):
     labelled(Path("out"), [label_row(0, "Good food.", {"food": "positive"})])
     Path("gold.csv").write_text("food,Good food.\n")

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from pyarrow import fs
 from saved_files import REVIEWS, as_csv, as_xlsx, as_zip, opened, records, save, texts
 
-from pcct_ray.corpus import decoding, workbooks
-from pcct_ray.corpus.listing import matching_files
+from pcct_ray.corpus.files import sources
+from pcct_ray.corpus.files.listing import matching_files
+from pcct_ray.corpus.readers import formats
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.record import new_record
@@ -62,12 +63,12 @@ def test_an_archive_beside_its_contents_doubles_nothing(tmp_path):
         ("in.csv.gz", gzip.compress),
         ("in.json.gz", lambda content: gzip.compress(b"[\n" + content.replace(b"aaaa", b"1,1\n"))),
         ("in.csv.gz", lambda content: gzip.compress(CSV.encode() * 100 + content.replace(b"a", b"\n"))),
-        ("in.txt.zst", lambda content: decoding.zstd.compress(content.replace(b"a", b"\n"))),
+        ("in.txt.zst", lambda content: sources.zstd.compress(content.replace(b"a", b"\n"))),
         ("in.parquet.gz", gzip.compress),
     ],
 )
 def test_a_bomb_is_refused(tmp_path, monkeypatch, name, pack):
-    monkeypatch.setattr(decoding, "ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(sources, "MAX_UNCHECKED_BYTES", 1000)
     with pytest.raises(PcctError, match="unpacks to over 200 times"):
         opened(save(tmp_path / name, pack(b"a" * 500_000)))
 
@@ -131,7 +132,7 @@ def test_a_damaged_archive_is_read_whole_or_refused_in_words(tmp_path_factory, p
 
 
 def test_zstd_with_a_long_window(tmp_path):
-    packer = decoding.zstd.ZstdCompressor()
+    packer = sources.zstd.ZstdCompressor()
     frame = bytearray(packer.compress(CSV.encode()) + packer.flush())
     frame[5] = (31 - 10) << 3  # The frame's window descriptor, as `zstd --long=31` writes it.
     assert texts(save(tmp_path / "in.csv.zst", bytes(frame))) == REVIEWS
@@ -180,9 +181,9 @@ def test_hidden_sheets_and_cover_pages_are_skipped(tmp_path):
 
 def test_a_workbook_is_not_opened_again_for_each_sheet(tmp_path):
     path = save(tmp_path / "in.xlsx", as_xlsx({f"Day {day}": ROWS for day in range(12)}))
-    workbooks._open.cache_clear()
+    formats._open_workbook.cache_clear()
     assert texts(path) == REVIEWS * 12
-    assert workbooks._open.cache_info().misses == 1
+    assert formats._open_workbook.cache_info().misses == 1
 
 
 @pytest.mark.parametrize("name", ["", " "])

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from saved_files import REVIEWS, as_csv, opened, records, save, texts
 
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError
 
 WRITTEN = {
@@ -63,11 +63,11 @@ def test_text_that_was_garbled_before_it_was_saved_is_mended(tmp_path, misread_a
     path = save(tmp_path / "in.csv", as_csv([["review", "again"], *zip(garbled, garbled, strict=True)]))
     found = records(path, "review", ["again"])
     assert [record.text for record in found] == [record.kept["again"] for record in found] == written
-    assert list(map(readable, garbled)) == written
+    assert list(map(clean_text, garbled)) == written
 
 
 def test_a_model_reads_accents_and_spaces_alike_however_they_were_typed():
-    assert readable("cafe\u0301\xa0noir") == "café noir"
+    assert clean_text("cafe\u0301\xa0noir") == "café noir"
 
 
 def test_sound_text_is_not_mended(tmp_path):

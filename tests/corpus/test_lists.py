@@ -1,9 +1,9 @@
 import pytest
 from saved_files import REVIEWS, as_csv, as_xlsx, save
 
-from pcct_ray.corpus.categories import parents_of
-from pcct_ray.corpus.labelled import LabelColumns, read_labelled
-from pcct_ray.corpus.lists import read_categories, read_list
+from pcct_ray.corpus.labels.categories import parents_of
+from pcct_ray.corpus.labels.labelled import LabelColumns, read_labelled
+from pcct_ray.corpus.labels.lists import read_categories, read_list
 from pcct_ray.errors import PcctError
 from pcct_ray.preference.entities import read_entities
 

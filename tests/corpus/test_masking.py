@@ -2,8 +2,8 @@
 
 import pytest
 
-from pcct_ray.corpus.masking import masked
-from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text.masking import masked
+from pcct_ray.corpus.text.segments import sentence_spans
 
 EMAILS = [
     "a.b+tag@example.com",

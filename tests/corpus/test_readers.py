@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pcct_ray.corpus.cells import joined_text
-from pcct_ray.corpus.labelled import read_labelled
-from pcct_ray.corpus.lists import read_list
+from pcct_ray.corpus.labels.labelled import read_labelled
+from pcct_ray.corpus.labels.lists import read_list
 from pcct_ray.corpus.records import MAX_CHARACTERS, open_corpus
 from pcct_ray.errors import PcctError
 
@@ -274,3 +274,19 @@ def test_a_guess_that_holds_only_names_gets_a_warning(tmp_path):
     (tmp_path / "in.csv").write_text("id,shop\n1,Old Mill\n2,Ivy\n")
     assert "only a word or two" in open_corpus([str(tmp_path / "in.csv")]).warnings[0]
     assert not open_corpus([str(tmp_path / "in.csv")], "shop").warnings
+
+
+def test_fingerprints_keep_the_values_that_output_folders_store(tmp_path):
+    deep = "the end"
+    for _ in range(15):
+        deep = {"in": deep}
+    rows = [
+        {"id": "r1", "text": "Cold soup.", "day": "2025-01-02 00:00:00", "stars": 2.0, "note": None},
+        {"text": "Kind staff.", "user": {"name": " Ann ", "tags": ["new"], "more": {}}, "deep": deep},
+    ]
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    [table] = open_corpus([str(tmp_path / "in.jsonl")], "text").tables
+    assert [record.fingerprint for record in table.records(fingerprints=True)] == [
+        (6353542074826461373, True, True),
+        (8315684124674975224, True, False),
+    ]

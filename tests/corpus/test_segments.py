@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 
 from pcct_ray.corpus.cells import joined_text
 from pcct_ray.corpus.records import Record, record_table
-from pcct_ray.corpus.segments import segment_table
-from pcct_ray.corpus.sentences import sentence_spans
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
+from pcct_ray.corpus.text.segments import segment_table, sentence_spans
 
 
 @pytest.mark.parametrize(
@@ -53,7 +52,7 @@ def test_lists_faces_and_marks(joint, sentences):
 
 def test_the_items_of_an_html_list_are_sentences():
     text = '<h3>Faults</h3><OL class="x">\n <li>hard bed</li>\n <li><b>no lift</b></li></OL><div>&nbsp;</div>'
-    assert [readable(text[start:end]) for start, end in sentence_spans(text)] == ["Faults", "hard bed", "no lift"]
+    assert [clean_text(text[start:end]) for start, end in sentence_spans(text)] == ["Faults", "hard bed", "no lift"]
 
 
 @given(
@@ -79,7 +78,7 @@ def test_the_end_of_a_column_is_the_end_of_a_segment(cells):
 
 
 def test_every_record_gives_segments_or_a_reason():
-    records = [Record("a", 0, "One. Two.", {"id": "007"}), Record("a", 1, " "), Record("a", 2, None, fault="torn")]
+    records = [Record("a", 0, "One. Two.", {"id": "007"}), Record("a", 1, " "), Record("a", 2, None, error="torn")]
     kept = pa.schema([("id", pa.string())])
     table, _ = segment_table(record_table(records, kept), split=True)
     assert table.select(["row", "segment", "text", "input_id", "reason"]).to_pydict() == {

@@ -15,7 +15,7 @@ from scripted_server import KEY, Response, completion, error, serving
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.aspects.teachers.served import ServedTeacher
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.errors import PcctError
 from pcct_ray.models.endpoint.client import _retry_after
 from pcct_ray.models.endpoint.endpoint import Endpoint

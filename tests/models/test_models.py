@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.prompts import template_ids
-from pcct_ray.corpus.text import pieces, readable
+from pcct_ray.corpus.text.cleaning import chunk_text, clean_text
 from pcct_ray.models.batches import pad_batch, run_by_length
 from pcct_ray.models.heads import word_logits
 from pcct_ray.models.pretrained import load_pretrained, load_tokens
@@ -25,12 +25,12 @@ CPU = torch.device("cpu")
 
 
 def test_markup_does_not_reach_the_model():
-    assert readable("fish &amp; chips<br />R&D at <5 &#34;ok&#34; &copy=1") == 'fish & chips R&D at <5 "ok" &copy=1'
+    assert clean_text("fish &amp; chips<br />R&D at <5 &#34;ok&#34; &copy=1") == 'fish & chips R&D at <5 "ok" &copy=1'
 
 
 @given(st.text("ab ", max_size=300), st.integers(4, 40))
 def test_pieces_are_short_and_lose_nothing(text, size):
-    found = pieces(text, size)
+    found = chunk_text(text, size)
     assert all(0 < len(piece) <= size for piece in found)
     assert "".join(found).replace(" ", "") == text.replace(" ", "")
 

@@ -14,8 +14,8 @@ from simulated import summary_rows
 from pcct_ray.analysis.counted import counted_records
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.masking import masked
 from pcct_ray.corpus.records import open_corpus
+from pcct_ray.corpus.text.masking import masked
 from pcct_ray.engine.themes import sample_counted
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.changed_files import new_rows

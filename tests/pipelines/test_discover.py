@@ -13,7 +13,7 @@ from processes import config
 import pcct_ray
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.runs.storage import Location
 
 pytestmark = pytest.mark.usefixtures("local_ray")

@@ -16,7 +16,7 @@ from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 import pcct_ray
 from pcct_ray.analysis import records
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.corpus.labels.labelled import read_labelled
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.formulas import defused, restored
-from pcct_ray.corpus.labelled import read_labelled
+from pcct_ray.corpus.cells import escape_formulas, unescape_formulas
+from pcct_ray.corpus.labels.labelled import read_labelled
 
 FOOD, STAFF, _ = NAMES
 ROWS = [
@@ -92,5 +92,5 @@ def test_no_cell_is_a_formula_whichever_separator_opens_the_file(tmp_path, separ
 
 @given(st.text("'=+-@\t\r\n;\" a1", max_size=6))
 def test_no_text_stays_a_formula_and_every_text_comes_back(text):
-    assert restored(defused(text)) == text
-    assert not defused(text).lstrip(" ").startswith(("=", "@", "\t", "\r", "+a", "-a"))
+    assert unescape_formulas(escape_formulas(text)) == text
+    assert not escape_formulas(text).lstrip(" ").startswith(("=", "@", "\t", "\r", "+a", "-a"))

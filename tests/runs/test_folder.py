@@ -11,7 +11,7 @@ from conftest import RELEASED_RUNS, STUDENT
 from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.main import main
-from pcct_ray.corpus.categories import parse_categories
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import write_part

@@ -8,8 +8,8 @@ from scipy.special import expit, softmax
 
 from pcct_ray.aspects.english import questions
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.answer_cache import CachedModel
 from pcct_ray.models.instruction import InstructionModel
 
@@ -22,10 +22,10 @@ class Judge:
         """Return each name's mean probability of being chosen as the topic of these texts."""
         offered = sorted(names)
         categories = list(map(Category, offered))
-        answers = self.ask([questions.choice(spelt_out(text), categories, "") for text in texts])
+        answers = self.ask([questions.choice(spell_out_emoji(text), categories, "") for text in texts])
         return softmax(answers, axis=1).mean(0)[list(map(offered.index, names))]
 
     def fit(self, texts: Sequence[str], category: Category) -> float:
         """Return the mean probability that these texts are about the category."""
-        answers = np.array(self.ask([questions.about(spelt_out(text), category) for text in texts]))
+        answers = np.array(self.ask([questions.about(spell_out_emoji(text), category) for text in texts]))
         return float(expit(answers[:, 0] - answers[:, 1]).mean())

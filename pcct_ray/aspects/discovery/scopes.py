@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.corpus.text import readable
+from pcct_ray.corpus.text.cleaning import clean_text
 
 LABEL_COLUMNS = ["source", "row", "segment", "text", "categories", "sentiments", "sentiment"]
 _SCOPE = ["category", "sentiment"]
@@ -36,7 +36,7 @@ def sample_scopes(labels: Callable[[], Iterable[pa.Table]], seed: int) -> pa.Tab
         segments = table.select(["source", "row", "segment", "text"]).take(mentions["index"])
         drawn.append(pa.table(segments.columns + mentions.columns, segments.column_names + mentions.column_names))
     sample = pa.concat_tables(drawn).sort_by([(name, "ascending") for name in (*_SCOPE, "source", "row", "segment")])
-    texts = [readable(text[: 2 * _LONGEST])[:_LONGEST] for text in sample["text"].to_pylist()]
+    texts = [clean_text(text[: 2 * _LONGEST])[:_LONGEST] for text in sample["text"].to_pylist()]
     return sample.drop_columns(["index", "text"]).append_column("text", pa.array(texts, pa.string()))
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import regex
 
-from pcct_ray.corpus.categories import Category, canonical
+from pcct_ray.corpus.labels.categories import Category, canonical_name
 from pcct_ray.models.endpoint.prompts import Prompt, record
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def named_by_server(proposals: Sequence[Proposal], given: Sequence[Category], en
     votes = [Counter[str]() for _ in proposals]
     for owner, answer in zip(owners, endpoint.ask(prompts), strict=True):
         if answer:
-            votes[owner][canonical(answer["name"])] += 1
+            votes[owner][canonical_name(answer["name"])] += 1
 
     taken = {category.phrase for category in given}
     named: dict[str, Proposal] = {}

@@ -15,9 +15,9 @@ from pcct_ray.aspects.scorer import Scorer
 from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.teachers.small_models import cached_embedder
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.runs.storage import Location
 
 _PROPOSALS = pa.schema(
@@ -54,7 +54,7 @@ class SampleEmbedder:
         self.embed = cached_embedder(settings.embedders[-1], settings)
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        embeddings = self.embed([spelt_out(self.names.masked(text)) for text in table["text"].to_pylist()])
+        embeddings = self.embed([spell_out_emoji(self.names.masked(text)) for text in table["text"].to_pylist()])
         return table.append_column("embedding", pa.array(list(embeddings)))
 
 

@@ -12,7 +12,7 @@ from pcct_ray.aspects.discovery.phrases import Phrases
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
 from pcct_ray.aspects.teachers.naming import Embed, unit
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 
 _BARE_TEXT, _BARE_CLUSTER = 0.55, 0.4
 """The cosine to the nearest bare opinion, from which a text, or a cluster's mean text, says nothing more."""
@@ -107,7 +107,7 @@ class Taxonomist:
         if not given or not clusters:
             return np.zeros(len(clusters))
         names = self._meanings_of([category.phrase for category in given])
-        described = self._meanings_of([category.stand_in for category in given])
+        described = self._meanings_of([category.definition for category in given])
         centres = centroids(self.meanings, clusters)
         nearness = np.maximum(centres @ names.T, centres @ described.T)
         # Some names are near to nothing that writers say, so each is measured against its own nearest cluster.

@@ -14,9 +14,8 @@ from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.english import grammar, phrases
 from pcct_ray.aspects.english.grammar import is_telling
 from pcct_ray.aspects.teachers.naming import Embed, unit
-from pcct_ray.corpus.categories import canonical
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.text import clauses, words
+from pcct_ray.corpus.labels.categories import canonical_name
+from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji, words
 
 _BARE = 0.66
 """The cosine to a bare verdict, from which a remark gives no reason."""
@@ -61,7 +60,7 @@ class ThemeFinder:
 
     def themes(self, texts: Sequence[str], mixed: Sequence[bool], category: str | None, sentiment: str) -> list[Theme]:
         """Return the largest themes. A text that is merely repeated makes none."""
-        topic = canonical(category) if category else None
+        topic = canonical_name(category) if category else None
         felt = partial(self.feel, category or None, sentiment)
         rows: dict[str, list[int]] = {}
         for row, remark in enumerate(self._remarks(texts, mixed, topic, felt)):
@@ -97,7 +96,7 @@ class ThemeFinder:
         return themes
 
     def _embedded(self, texts: Iterable[str]) -> np.ndarray:
-        return self.embed([spelt_out(self.names.masked(text)) for text in texts])
+        return self.embed([spell_out_emoji(self.names.masked(text)) for text in texts])
 
     def _gives_a_reason(self, remark: str, topic: str | None) -> bool:
         """A remark such as "the service is really bad" has no word but the topic and a verdict."""

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from pcct_ray.aspects.english.composing import stored
-from pcct_ray.corpus.cells import vocabulary
+from pcct_ray.corpus.text.cleaning import vocabulary
 
 NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
 POINTED_AT = re.compile(r"\b(?:this|these) ([^\W\d_]{2,})\b")

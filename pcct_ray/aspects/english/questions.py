@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.instruction import Question
 
 

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pcct_ray.aspects.english.grammar import POINTED_AT, is_telling
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.text import words
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import words
 
 _ADJECTIVES = (
     "amazing|awesome|awful|bad|best|brilliant|excellent|fantastic|good|great|horrible|lovely|nice|outstanding|pathetic|"

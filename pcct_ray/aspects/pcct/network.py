@@ -13,7 +13,7 @@ from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.pcct.prompts import prompts
 from pcct_ray.aspects.pcct.targets import ClusterTargets
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import in_learning_order
+from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.models.batches import Batch, run_by_length
 from pcct_ray.models.precision import float32
 from pcct_ray.models.pretrained import best_device

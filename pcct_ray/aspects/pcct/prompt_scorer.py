@@ -6,7 +6,7 @@ import pyarrow as pa
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.sequences import WINDOWS, Windows
 

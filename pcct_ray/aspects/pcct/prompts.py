@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from pcct_ray.aspects.settings import MASK
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.sequences import WINDOWS, Ids
 from pcct_ray.models.tokens import PlainTokens
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 from pcct_ray.aspects.pcct import instances, vocabulary
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.settings import MASK, THRESHOLD, Settings
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 
 _STAND_INS = 5
 
@@ -47,7 +47,7 @@ class TemplateReader:
         self.top_k = top_k
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        texts = list(map(spelt_out, table["text"].to_pylist()))
+        texts = list(map(spell_out_emoji, table["text"].to_pylist()))
         words = [self.filler.after_prompt(texts, template, self.top_k) for template in self.templates]
         return pa.table({"words": np.stack(words, axis=1).tolist()})
 

@@ -14,9 +14,9 @@ from pcct_ray.aspects.english.composing import (
     stored,
 )
 from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.labelled import SENTIMENTS
-from pcct_ray.corpus.text import words
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
+from pcct_ray.corpus.text.cleaning import words
 
 _SHORT = 70
 _NEGATIVE, _NEUTRAL, _POSITIVE = range(3)

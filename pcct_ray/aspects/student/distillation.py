@@ -15,7 +15,7 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
-from pcct_ray.corpus.emoji_words import spelt_out
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.sequences import Ids
 from pcct_ray.models.training import Objective
@@ -109,7 +109,7 @@ class Distillation(Objective):
         network.save(folder)
 
     def _sequences(self, labels: SoftLabels) -> list[Ids]:
-        texts = list(map(spelt_out, labels.texts) if self.network.manifest.reads_emoji else labels.texts)
+        texts = list(map(spell_out_emoji, labels.texts) if self.network.manifest.reads_emoji else labels.texts)
         return self.network.tokens.first_windows(texts, self.network.tokens.limit)
 
     def _logits(self, rows: Tensor) -> Tensor:

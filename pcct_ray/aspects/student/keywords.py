@@ -6,8 +6,8 @@ import numpy as np
 
 from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.corpus.masking import masked
-from pcct_ray.corpus.text import words
+from pcct_ray.corpus.text.cleaning import words
+from pcct_ray.corpus.text.masking import masked
 
 
 def keywords(soft_labels: SoftLabels, most: int = 20) -> list[list[str]]:

@@ -11,7 +11,7 @@ from pcct_ray.aspects.multilingual import can_spell, legible_to_teacher
 from pcct_ray.aspects.pcct import instances, vocabulary
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.answer_cache import CachedModel
 from pcct_ray.models.instruction import InstructionModel
 

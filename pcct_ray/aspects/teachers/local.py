@@ -20,7 +20,7 @@ from pcct_ray.aspects.teachers.choosers import Chooser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
 from pcct_ray.aspects.teachers.pool import as_models_read
 from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
-from pcct_ray.corpus.categories import Category
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.answer_cache import digest
 from pcct_ray.runs.progress import Progress
 

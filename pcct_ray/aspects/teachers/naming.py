@@ -10,8 +10,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from pcct_ray.aspects.english import grammar, phrases
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.text import words
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import words
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -63,7 +63,7 @@ def prototypes(categories: Sequence[Category], subject: str, embed: Embed) -> np
     forms = phrases.name_forms(subject)
     found = np.mean([embed([form.replace("{}", category.phrase) for category in categories]) for form in forms], axis=0)
     described = [row for row, category in enumerate(categories) if category.description]
-    found[described] = (found[described] + embed([categories[row].stand_in for row in described])) / 2
+    found[described] = (found[described] + embed([categories[row].definition for row in described])) / 2
     return unit(found - found.mean(0))
 
 

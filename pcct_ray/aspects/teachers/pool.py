@@ -13,9 +13,8 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers import naming
 from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, EmbeddedTexts, RunStage
 from pcct_ray.aspects.teachers.small_models import cached_embedder
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.emoji_words import spelt_out
-from pcct_ray.corpus.text import clauses, readable
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import clauses, clean_text, spell_out_emoji
 
 PROBE = 500
 """This many texts show what a corpus is about."""
@@ -46,7 +45,7 @@ def embed_pool(
     """Embed the pool's texts and the user's examples on the workers, and compare each with the names."""
     wholes = nouns_for_the_whole(texts, categories)
     build = partial(_PoolEmbedder, categories, texts[:PROBE], wholes, settings)
-    beginnings = [readable(text)[: 2 * LONGEST_TEXT] for text in examples]
+    beginnings = [clean_text(text)[: 2 * LONGEST_TEXT] for text in examples]
     table = run("embeddings", pa.table({"text": [*texts, *beginnings]}), build, _TEXTS_PER_PART, _GIB)
     embedded = EmbeddedTexts.from_table(table)
     # A name that resembles the whole corpus would win every vague text. Half of that likeness is taken away.
@@ -58,7 +57,7 @@ def embed_pool(
 
 def as_models_read(text: str, wholes: Sequence[str]) -> str:
     """Return the text with words for its emoji, and with its verdicts on the whole made plain."""
-    return with_plain_verdicts(spelt_out(text), wholes)
+    return with_plain_verdicts(spell_out_emoji(text), wholes)
 
 
 class _PoolEmbedder:

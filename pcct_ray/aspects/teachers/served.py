@@ -8,8 +8,8 @@ import numpy as np
 
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
-from pcct_ray.corpus.categories import Category
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.models.endpoint.prompts import Prompt, as_choices, one_of, record
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from pcct_ray.aspects.teachers.interface import RunStage, Teacher, cost_per_text
 from pcct_ray.aspects.teachers.local import LocalTeacher
 from pcct_ray.aspects.teachers.pool import PROBE, Pool
 from pcct_ray.aspects.teachers.served import ServedTeacher, prompts
-from pcct_ray.corpus.categories import Category, in_learning_order
-from pcct_ray.corpus.labelled import SENTIMENTS
+from pcct_ray.corpus.labels.categories import Category, in_learning_order
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.progress import Progress
 
 _FEWEST_UNASKED = 2000

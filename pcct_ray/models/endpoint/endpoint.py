@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from typing import Any
 
-from pcct_ray.corpus.masking import Mask, masked
+from pcct_ray.corpus.text.masking import Mask, masked
 from pcct_ray.errors import PcctError, redacted
 from pcct_ray.models.endpoint.client import ChatClient, TurnedAway
 from pcct_ray.models.endpoint.ledger import Ledger, Reply, read_reply, write_reply

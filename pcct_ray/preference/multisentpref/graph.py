@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.corpus.sentences import sentence_spans
+from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.preference.mentions import Mention
 from pcct_ray.preference.multisentpref.parsers import MASK, Parse, Sentences
 

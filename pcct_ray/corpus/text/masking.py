@@ -5,23 +5,21 @@ from collections.abc import Callable
 
 import regex
 
-from pcct_ray.corpus.text import UNSPACED
-
-EMAIL, PHONE, CARD = "[email]", "[phone]", "[card]"
+from pcct_ray.corpus.text.cleaning import UNSPACED
 
 Mask = Callable[[str], str]
 
 _LETTER = rf"[[\w]--[{UNSPACED}]]"
 _AT = r"(?:\s?[@\uff20]\s?|%40|\s?[(\[{]at[)\]}]\s?)"
 _DOT = r"(?:\.|\s?[(\[{]dot[)\]}]\s?|\sdot\s)"
-_IN_A_NAME = rf"[{_LETTER}.+'-]"
-_LABEL = rf"[{_LETTER}-]{{1,63}}+"
-_ENDING = rf"[\p{{L}}--[{UNSPACED}]]{{2,24}}"
+_USER = rf"[{_LETTER}.+'-]"
+_DOMAIN = rf"[{_LETTER}-]{{1,63}}+"
+_TOP_DOMAIN = rf"[\p{{L}}--[{UNSPACED}]]{{2,24}}"
 _EMAIL = regex.compile(
     rf"""(?V1ix)
-    (?<!{_IN_A_NAME}) [.+'-]*+ \K (?!\d+\.\d\d\ ) {_IN_A_NAME}++  # But "9.99 @ shop.com" is a price.
-    (?: (?!\ @\w) {_AT} (?:{_LABEL}{_DOT}){{1,8}} {_ENDING}    # But " @shop.com" is a handle.
-      | \ at\ {_LABEL} (?:\ dot\ {_ENDING}){{1,2}}
+    (?<!{_USER}) [.+'-]*+ \K (?!\d+\.\d\d\ ) {_USER}++  # But "9.99 @ shop.com" is a price.
+    (?: (?!\ @\w) {_AT} (?:{_DOMAIN}{_DOT}){{1,8}} {_TOP_DOMAIN}    # But " @shop.com" is a handle.
+      | \ at\ {_DOMAIN} (?:\ dot\ {_TOP_DOMAIN}){{1,2}}
       | @ (?:gmail|googlemail|hotmail|outlook|yahoo|icloud|aol) {_LETTER}*
       | @ (?!\d) [{_LETTER}.-]* (?=…|\.$)                      # It was cut short, or cut into two sentences.
     )"""
@@ -36,16 +34,16 @@ _CARD_LAYOUT = regex.compile(
 )
 _FOUR_GROUPS = regex.compile(r"\d{4}(?:\D+\d{4}){3}")
 _CARD_CUE = regex.compile(r"(?i)(card|visa|amex|\bcc|karte|carte|tarjeta|cart[aã]o?|карт|カード|卡)\D{0,20}$")
-_LONGEST_BARCODE = 14
+_MAX_BARCODE_DIGITS = 14
 
 _SEVEN_DIGITS = regex.compile(r"\d(?:[^\w,:]{0,4}\d){6}")
 # Germany's numbers have every length, so its rules find all that is shaped like a phone number, from any country.
-_ANY_LENGTH = "DE"
+_PHONE_REGION = "DE"
 _PHONE_CUE = regex.compile(
     r"(?i)(phone|\btel(?!l)|\btlf|mobil|\bmob\b|\bcell|\bcall|\bring|\bfax|whats.?app|\bwa\.me|\bsms|\btext|contact"
     r"|\breach|\bdial|handy|\bruf|anruf|appel|portable|ll[aá]ma|móvil|celular|тел|звон|电话|電話|手机|전화)\D{0,25}$"
 )
-_OTHER_CUE = regex.compile(
+_REFERENCE_CUE = regex.compile(
     r"(?i)(\b(order|ref|reference|invoice|booking|reservation|confirmation|ticket|case|tracking|serial|transaction"
     r"|isbn|ean|upc|sku|item|part|model|version|build|id|commande|pedido|bestell\w*)"
     r"(\W{0,3}(number|nummer|no|nr|id|code|is|was))*\W{0,3}(\d{3,5}[ -])*|\p{Sc} ?)$"
@@ -71,22 +69,12 @@ _SELDOM_A_PHONE = regex.compile(
 _LOCAL_PHONE = regex.compile(r"[2-9]\d\d\d?[\s.-]\d{4}|[2-9]\d\d?(?:[\s.-]\d{2,4}){2,3}")
 _CODE_BEFORE = regex.compile(r"[a-zA-Z]$|[A-Z]-$")
 _UNIT_AFTER = regex.compile(r"(?i)[a-z]| (?:[kmgt]b|[mg]hz)\b")
-_CONTEXT = 150
-_MOST_IN_A_ROW = 3
-
-
-def masked(text: str) -> str:
-    """Return the text with a placeholder for each e-mail address, phone number and card number."""
-    if _MAY_HOLD_EMAIL.search(text):
-        text = _EMAIL.sub(EMAIL, text)
-    if _SEVEN_DIGITS.search(text):
-        text = _CARD_LAYOUT.sub(_masked_card, text)
-        for _ in range(_MOST_IN_A_ROW):  # Of numbers with only spaces between them, a pass may find just the last.
-            before_pass = text
-            text = _masked_phones(text)
-            if text == before_pass:
-                break
-    return text
+_MAX_CONTEXT_LENGTH = 150
+_MAX_PHONE_PASSES = 3
+_MIN_PHONE_DIGITS = 7
+_MAX_LOCAL_PHONE_DIGITS = 8
+_MAX_UNBROKEN_PHONE_DIGITS = 13
+_MAX_PHONE_DIGITS = 15
 
 
 def masker(no_mask: bool) -> Mask:
@@ -94,59 +82,77 @@ def masker(no_mask: bool) -> Mask:
     return str if no_mask else masked
 
 
+def masked(text: str) -> str:
+    """Return the text with a placeholder for each e-mail address, phone number and card number."""
+    if _MAY_HOLD_EMAIL.search(text):
+        text = _EMAIL.sub("[email]", text)
+    if _SEVEN_DIGITS.search(text):
+        text = _CARD_LAYOUT.sub(_mask_card, text)
+        for _ in range(_MAX_PHONE_PASSES):  # Of numbers with only spaces between them, a pass may find just the last.
+            before_pass = text
+            text = _mask_phones(text)
+            if text == before_pass:
+                break
+    return text
+
+
 def masked_cell(column: str, value: str, mask: Mask) -> str:
     """Return a masked cell. Digits alone number a shop or a product, unless the column's name says otherwise."""
     if not value.isdigit():
         return mask(value)
-    if not _PHONE_CUE.search(column) and not _CARD_CUE.search(column) and len(value) <= _LONGEST_BARCODE:
+    if not _PHONE_CUE.search(column) and not _CARD_CUE.search(column) and len(value) <= _MAX_BARCODE_DIGITS:
         return value
     return mask(f"{column} {value}").removeprefix(f"{column} ")
 
 
-def _masked_card(match: "regex.Match[str]") -> str:
+def _mask_card(match: "regex.Match[str]") -> str:
     """Return the placeholder if the digits are a card's number, or else the digits."""
     from stdnum import luhn
 
-    before = _before(match.string, match.start())
-    digits = "".join(str(int(digit)) for digit in match[0] if digit.isdecimal())
+    before = _text_before(match.string, match.start())
+    digits = ""
+    for character in match[0]:
+        if character.isdecimal():
+            digits += str(int(character))  # The digits of any script become ASCII.
     is_valid = digits[0] in "23456" and luhn.is_valid(digits)
-    is_mistyped = _FOUR_GROUPS.fullmatch(match[0]) and not _OTHER_CUE.search(before)
+    is_mistyped = _FOUR_GROUPS.fullmatch(match[0]) and not _REFERENCE_CUE.search(before)
     if _CARD_CUE.search(before) or ((is_valid or is_mistyped) and not _IN_A_URL.search(before)):
-        return CARD
+        return "[card]"
     return str(match[0])
 
 
-def _masked_phones(text: str) -> str:
+def _mask_phones(text: str) -> str:
     from phonenumbers import Leniency, PhoneNumberMatcher  # It takes a while to import, and few texts need it.
 
-    pieces = []
-    reached = 0
-    for match in PhoneNumberMatcher(text, _ANY_LENGTH, Leniency.POSSIBLE, max_tries=sys.maxsize):
+    parts = []
+    copied_up_to = 0
+    for match in PhoneNumberMatcher(text, _PHONE_REGION, Leniency.POSSIBLE, max_tries=sys.maxsize):
         number = match.raw_string
         if ")" not in number:
             number = number.removeprefix("(")
         start = match.end - len(number)
-        if _is_phone(number, _before(text, start), text[match.end : match.end + _CONTEXT]):
-            pieces += [text[reached:start], PHONE]
-            reached = match.end
-    return "".join([*pieces, text[reached:]])
+        after = text[match.end : match.end + _MAX_CONTEXT_LENGTH]
+        if _is_phone(number, _text_before(text, start), after):
+            parts += [text[copied_up_to:start], "[phone]"]
+            copied_up_to = match.end
+    return "".join(parts) + text[copied_up_to:]
 
 
 def _is_phone(number: str, before: str, after: str) -> bool:
     """Return whether a number is a phone's, by its country code, the words before it, or else its layout."""
-    length = sum(map(str.isdecimal, number))
+    digit_count = sum(map(str.isdecimal, number))
     if number.lstrip("(").startswith("+"):
-        return length >= 7
-    if not 7 <= length <= 15 or _NEVER_A_PHONE.fullmatch(number):
+        return digit_count >= _MIN_PHONE_DIGITS
+    if not _MIN_PHONE_DIGITS <= digit_count <= _MAX_PHONE_DIGITS or _NEVER_A_PHONE.fullmatch(number):
         return False
     if _PHONE_CUE.search(before):
         return True
-    if _OTHER_CUE.search(before) or _IN_A_URL.search(before) or _SELDOM_A_PHONE.fullmatch(number):
+    if _REFERENCE_CUE.search(before) or _IN_A_URL.search(before) or _SELDOM_A_PHONE.fullmatch(number):
         return False
-    if length >= 9:
-        return length <= 13 or number.startswith("00") or not number.isdigit()
+    if digit_count > _MAX_LOCAL_PHONE_DIGITS:
+        return digit_count <= _MAX_UNBROKEN_PHONE_DIGITS or number.startswith("00") or not number.isdigit()
     return bool(_LOCAL_PHONE.fullmatch(number)) and not _CODE_BEFORE.search(before) and not _UNIT_AFTER.match(after)
 
 
-def _before(text: str, position: int) -> str:
-    return text[max(0, position - _CONTEXT) : position]
+def _text_before(text: str, position: int) -> str:
+    return text[max(0, position - _MAX_CONTEXT_LENGTH) : position]

@@ -1,0 +1,1 @@
+"""Finding the files of an input, and reading their bytes and lines."""

@@ -1,0 +1,1 @@
+"""Reading the category names and the labelled texts that a user gives."""

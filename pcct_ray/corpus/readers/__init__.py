@@ -1,0 +1,1 @@
+"""Reading each format as a stream of rows."""

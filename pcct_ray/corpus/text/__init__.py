@@ -1,0 +1,1 @@
+"""Cleaning, splitting and masking texts, and detecting their language."""
