@@ -18,6 +18,13 @@ REVIEWS = ROOT / "examples" / "reviews.csv"
 STUDENT = ROOT / "tests/released/format-1-student"
 RELEASED_RUNS = ROOT / "tests/released-runs"
 
+# How the developer reaches Hugging Face. The tests' own environment hides the cache and turns the network off.
+_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+HUB_ENVIRONMENT = {
+    "HF_HOME": os.environ.get("HF_HOME", str(_cache / "huggingface")),
+    "HF_HUB_OFFLINE": os.environ.get("HF_HUB_OFFLINE", "0"),
+}
+
 # Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
 _home = tempfile.TemporaryDirectory(prefix="pcct-test-")
 Path(_home.name, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
@@ -54,7 +61,8 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest files first, so that two processes end together."""
-    longest = [f"test_{name}" for name in ("resuming", "cluster", "jobs", "api", "discover", "autoscaling", "notebook")]
+    names = ("resuming", "cluster", "jobs", "default_models", "api", "discover", "autoscaling", "notebook")
+    longest = [f"test_{name}" for name in names]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 
