@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 import pcct_ray
 from benchmarks import harness
-from pcct_ray.aspects.settings import INSTRUCTED, SMALL
+from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_TEACHER
 
 CORPUS_LINES = 20_000
 OPOSUM = [f"oposum_{name}" for name in ("bags_and_cases", "bluetooth", "boots", "keyboards", "tv", "vacuums")]
@@ -134,7 +134,7 @@ def main() -> None:
     parser.add_argument(
         "--baseline", default="MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33", help='an NLI model, or ""'
     )
-    parser.add_argument("--teachers", nargs="+", default=[SMALL, INSTRUCTED])
+    parser.add_argument("--teachers", nargs="+", default=[SMALL_TEACHER, DEFAULT_TEACHER])
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
     tasks, work = [Task(arguments.data, name) for name in arguments.sets], arguments.work.resolve()

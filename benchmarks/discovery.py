@@ -25,7 +25,7 @@ from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.corpus.text.cleaning import chunk_text
-from pcct_ray.engine.sampling import sample_of
+from pcct_ray.engine.datasets import sample_of
 from pcct_ray.pipelines.config import DiscoverConfig
 
 SETS = ["fabsa", "nhs_survey", "banking77", "citysearch_open"]

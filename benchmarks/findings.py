@@ -1,7 +1,6 @@
 """Time `pcct report` on output folders of random labels, with groups, timestamps and ratings. No model runs."""
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -16,7 +15,8 @@ import pyarrow.parquet as pq
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.records import REJECTED
 from pcct_ray.runs.parts import part_name
-from pcct_ray.runs.record import new_record
+from pcct_ray.runs.record import Counts, RunRecord
+from pcct_ray.runs.storage import Location
 
 NAMES = [f"category {number}" for number in range(10)]
 KEPT = ["shop", "country", "time", "stars"]
@@ -72,11 +72,12 @@ def write_folder(folder: Path, segments: int) -> None:
     for number in range(parts):
         pq.write_table(random_part(number, vocabulary), folder / "labels" / part_name(0, number))
     pq.write_table(REJECTED.empty_table(), folder / "rejected" / "empty.parquet")
-    record = new_record({"command": "label", "keep": KEPT, "no_split": False, "closed": False}, None)
-    counts = {"records": parts * _RECORDS_A_PART, "segments": parts * _SEGMENTS_A_PART, "rejected": {}}
-    record |= {"status": "complete", "entries": ["labels", "rejected"]}
-    record["counts"] = counts | {"categories": {name: {} for name in NAMES}}
-    (folder / "run.json").write_text(json.dumps(record))
+    record = RunRecord.new({"command": "label", "keep": KEPT, "no_split": False, "closed": False}, None)
+    record.status = "complete"
+    record.entries = ["labels", "rejected"]
+    record.counts = Counts(records=parts * _RECORDS_A_PART, segments=parts * _SEGMENTS_A_PART, rejected={})
+    record.counts.categories = {name: {} for name in NAMES}
+    record.write(Location.parse(folder))
 
 
 def measured_report(folder: Path) -> tuple[float, float]:

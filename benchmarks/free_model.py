@@ -18,10 +18,10 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.engine import job
 from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.pretrained import load_tokens
 from pcct_ray.models.sequences import Rows
+from pcct_ray.pipelines.categories import stages
 from pcct_ray.runs.storage import Location
 
 _ANSWERS = 4096
@@ -69,5 +69,5 @@ def free_scorer(model: Location, threshold: float | None, precision: str) -> Win
 
 
 if __name__ == "__main__":
-    with patch.object(job, "_window_scorer", free_scorer):
+    with patch.object(stages, "_load_window_scorer", free_scorer):
         sys.exit(main())

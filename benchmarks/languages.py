@@ -10,8 +10,7 @@ import numpy as np
 import pcct_ray
 from benchmarks import harness
 from benchmarks.served import load, score, truth_of
-from pcct_ray.aspects import multilingual
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import MULTILINGUAL_ENCODER, THRESHOLD, Settings
 from pcct_ray.aspects.teachers.small_models import cached_embedder
 
 SETS, NAMES = ["restaurant_de", "phone_zh"], ["categories.txt", "categories.native.txt"]
@@ -24,7 +23,7 @@ def student(folder: Path, names: list[str], texts: list[str], output: Path) -> n
 
 
 def best_by_cosine(names: list[str], texts: list[str], truth: np.ndarray) -> float:
-    embed = cached_embedder(multilingual.STUDENT, Settings())
+    embed = cached_embedder(MULTILINGUAL_ENCODER, Settings())
     cosines = embed(texts) @ embed(names).T
     return max(score(truth, cosines, float(cut)) for cut in np.arange(0, 1, 0.01))
 

@@ -19,13 +19,12 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import instances
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.network import PromptNetwork
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.engine.datasets import dataset_of
-from pcct_ray.engine.fit_paper import fit_paper
-from pcct_ray.engine.sampling import sample_of
+from pcct_ray.engine.datasets import dataset_of, sample_of
 from pcct_ray.engine.session import ray_session
+from pcct_ray.pipelines.categories.fit_paper import fit_paper
+from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -94,7 +93,7 @@ def measure(name: str, variant: str, arguments: argparse.Namespace) -> str:
     progress = Progress()
     with ray_session(None, progress):
         request = FitRequest(categories, settings).for_workers({})
-        model, counts = fit_paper(dataset_of([pa.table({"text": texts})]), "text", request, work, progress, shared)
+        model, counts = fit_paper(dataset_of([pa.table({"text": texts})]), request, work, progress, shared)
     output = Path(work.path, "test")
     harness.pcct("label", gold, "--no-split", "--closed", "--no-themes", "--model", model.path, "--output", output)
     scores = harness.score(data, "closed", gold, output)

@@ -15,9 +15,8 @@ from benchmarks.free_model import free_scorer, save_empty_student
 from benchmarks.scale import watched
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.tokeniser import Tokeniser
-from pcct_ray.engine.pools import GpuStages, map_parts
 from pcct_ray.engine.session import ray_session
-from pcct_ray.engine.steps import Stage
+from pcct_ray.engine.stages import GpuStages, Stage, map_parts
 from pcct_ray.runs.parts import Parts, write_part
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location

@@ -14,22 +14,20 @@ from sklearn.metrics import average_precision_score, f1_score
 
 import pcct_ray
 from benchmarks import dev_sets, harness
-from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.request import FitRequest
-from pcct_ray.aspects.settings import INSTRUCTED, THRESHOLD, Settings
+from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import from_examples
-from pcct_ray.aspects.student.augmentation import training_rows
-from pcct_ray.aspects.student.distillation import Distillation, training_steps
 from pcct_ray.aspects.teachers import head
 from pcct_ray.aspects.teachers.interface import Stage
 from pcct_ray.aspects.teachers.local import LocalTeacher, prior_logits
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import Teaching, affordable, pool_size, teach, teacher_for
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.engine.budgets import derive_budgets
+from pcct_ray.engine.datasets import sample_of
 from pcct_ray.engine.resources import Hardware
-from pcct_ray.engine.sampling import sample_of
+from pcct_ray.models.settings import DEFAULT_TEACHER
 from pcct_ray.models.training import Training
+from pcct_ray.pipelines.categories.fit_student import plan_training
+from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 
 SETS = [*dev_sets.CLOSED, "restaurant_open", "mams", "fabsa", "nhs_survey", "app_intents", "oposum_keyboards", "rides"]
@@ -43,24 +41,9 @@ def run_here(name: str, table: pa.Table, build: Callable[[], Stage], rows: int, 
 
 
 def train_student(teaching: Teaching, request: FitRequest, folder: Path) -> None:
-    settings, categories = request.settings, request.categories
-    complaints = [categories[column].name for column in np.flatnonzero(teaching.complaints)]
-    manifest = Manifest(
-        network="student",
-        categories=categories,
-        keywords={},
-        window=settings.window,
-        template=settings.template,
-        complaints=complaints,
-        reads_emoji=True,
-        overall_sentiment=True,
-    )
-    rows = training_rows(
-        teaching.answers, teaching.extended, teaching.answers[:0], categories, complaints, settings.seed
-    )
-    schedule = settings.schedule(training_steps(len(rows), pool_size(settings), settings.batch_size))
-    torch.manual_seed(settings.seed)
-    objective = Distillation(manifest, rows, settings.encoder, cut=teaching.cut)
+    build_student, schedule = plan_training(request, teaching, examples=teaching.answers[:0])
+    torch.manual_seed(schedule.seed)
+    objective = build_student()
     list(Training(objective, schedule).steps())
     folder.mkdir(parents=True)
     objective.export(folder)
@@ -77,8 +60,8 @@ def stage_scores(
     )
     pool, judged = replace(pool, examples=pool.examples[:0]), pool.examples
 
-    questions = affordable(pool, request)
-    teacher = teacher_for(pool, request, questions, run_here, Progress())
+    questions = affordable(pool, settings, None)
+    teacher = teacher_for(pool, request.categories, settings, None, questions, run_here, Progress())
     assert isinstance(teacher, LocalTeacher)
     teaching = teach(teacher, pool, from_examples([], request.categories), questions, settings.seed, Progress())
     if not model.exists():
@@ -122,10 +105,10 @@ def figures(data: Path, name: str, settings: Settings, work: Path) -> dict[str, 
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS)
-    parser.add_argument("--teacher", default=INSTRUCTED)
+    parser.add_argument("--teacher", default=DEFAULT_TEACHER)
     arguments = parser.parse_args()
     settings = Settings.build({"teacher": arguments.teacher, "cache": str(arguments.work / "cache")})
-    settings = settings.filled(**derive_budgets(settings, _TWO_CORES))
+    settings = settings.with_budgets(FitRequest([], settings).derive_budgets(_TWO_CORES))
     for name in arguments.sets:
         cells = figures(arguments.data, name, settings, arguments.work)
         if name == arguments.sets[0]:

@@ -1,23 +1,9 @@
-"""Label text by category and sentiment from category names alone, on Ray."""
+"""Label text by category and sentiment from category names alone, on Ray.
 
-from typing import TYPE_CHECKING, Any
+pandas takes a while to import, and `pcct inspect` must not wait for it. So each name in __init__.pyi is imported when
+it is first used.
+"""
 
-from pcct_ray.errors import PcctError
+import lazy_loader
 
-if TYPE_CHECKING:
-    from pcct_ray.api import Model, Results, discover, fit, label, load, prefer, results, run
-
-__all__ = ["Model", "PcctError", "Results", "discover", "fit", "label", "load", "prefer", "results", "run"]
-
-
-def __getattr__(name: str) -> Any:
-    # pandas takes a while to import, and `pcct inspect` must not wait for it.
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from pcct_ray import api
-
-    return getattr(api, name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -10,23 +10,26 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pydantic.dataclasses import dataclass
 
+from pcct_ray import engine
 from pcct_ray.aspects.columns import with_labels
-from pcct_ray.aspects.settings import THRESHOLD
+from pcct_ray.aspects.manifest import saved_model
+from pcct_ray.aspects.settings import THRESHOLD, DecisionRule
 from pcct_ray.corpus.cells import require_column
 from pcct_ray.corpus.readers import frames
 from pcct_ray.model import Model
 from pcct_ray.notebook import Results, to_frame
-from pcct_ray.pipelines import discover as discovery_jobs
-from pcct_ray.pipelines import label as category_jobs
-from pcct_ray.pipelines import prefer as preference_jobs
-from pcct_ray.pipelines import rows
-from pcct_ray.pipelines.config import DiscoverConfig, FitConfig, LabelConfig, PredictConfig, PreferenceConfig
-from pcct_ray.runs.finished import finished_run
+from pcct_ray.pipelines.categories import label as label_jobs
+from pcct_ray.pipelines.categories.discover import DiscoverJob
+from pcct_ray.pipelines.categories.fit import FitDatasetJob, FitJob
+from pcct_ray.pipelines.categories.stages import label_dataset, label_texts
+from pcct_ray.pipelines.config import DiscoverConfig, FitConfig, LabelConfig, PredictConfig, TrainConfig
+from pcct_ray.pipelines.preferences.predict import PredictJob
+from pcct_ray.pipelines.preferences.train import TrainJob
+from pcct_ray.runs.finished import open_finished_run
 from pcct_ray.runs.progress import Progress
-from pcct_ray.validation import validated
-
-__all__ = ["Model", "Results", "discover", "fit", "label", "load", "prefer", "results", "run"]
+from pcct_ray.validation import STRICT, Boolean, Precision, Text, validated
 
 PathName = str | os.PathLike[str]
 Categories = str | Iterable[str] | Mapping[str, str]
@@ -44,7 +47,7 @@ def run(inputs: Any, categories: Categories | None = None, *, output: PathName, 
             or `no_split=True`. `model` may be a `Model`, and `examples` may be a DataFrame or a list of rows.
     """
     with _job_flags(inputs, categories=categories, output=output, **flags) as given:
-        return Results(category_jobs.label(LabelConfig.from_flags(given), Progress()))
+        return Results(label_jobs.label(LabelConfig.from_flags(given), Progress()))
 
 
 def discover(inputs: Any, *, output: PathName, **flags: Any) -> Results:
@@ -57,7 +60,7 @@ def discover(inputs: Any, *, output: PathName, **flags: Any) -> Results:
             what those miss is proposed.
     """
     with _job_flags(inputs, output=output, **flags) as given:
-        return Results(discovery_jobs.discover(DiscoverConfig.from_flags(given), Progress()))
+        return Results(DiscoverJob.run(DiscoverConfig.from_flags(given), Progress()))
 
 
 def prefer(inputs: Any, *, output: PathName, train: bool = False, **flags: Any) -> Results:
@@ -73,8 +76,8 @@ def prefer(inputs: Any, *, output: PathName, train: bool = False, **flags: Any) 
     """
     with _job_flags(inputs, output=output, **flags) as given:
         if train:
-            return Results(preference_jobs.train(PreferenceConfig.from_flags(given), Progress()))
-        return Results(preference_jobs.predict(PredictConfig.from_flags(given), Progress()))
+            return Results(TrainJob.run(TrainConfig.from_flags(given), Progress()))
+        return Results(PredictJob.run(PredictConfig.from_flags(given), Progress()))
 
 
 def results(path: PathName) -> Results:
@@ -83,7 +86,7 @@ def results(path: PathName) -> Results:
     Args:
         path: The folder, or its URI.
     """
-    return Results(finished_run(os.fspath(path)))
+    return Results(open_finished_run(os.fspath(path)))
 
 
 def fit(
@@ -109,12 +112,12 @@ def fit(
     """
     flags = settings | {"categories": categories, "output": output, "examples": examples, "overwrite": bool(overwrite)}
     if frames.is_dataset(dataset):
-        config = FitConfig.from_flags(_plain(flags))
-        category_jobs.fit_dataset(config, dataset, _dataset_column(dataset, text_column), Progress())
+        config = FitConfig.from_flags(_as_config_values(flags))
+        FitDatasetJob(config, Progress(), dataset, _dataset_column(dataset, text_column)).execute()
     else:
         texts = pd.Series(frames.texts_of(dataset, text_column), dtype=object)
         with _job_flags(texts, **{"no_split": True, **flags}) as given:
-            category_jobs.fit(FitConfig.from_flags(given), Progress())
+            FitJob.run(FitConfig.from_flags(given), Progress())
     return Model(output)
 
 
@@ -143,20 +146,20 @@ def label(
         A lazy Dataset for a Dataset, an Arrow table for an Arrow table, and otherwise a DataFrame with the input's
         index. A column of yours that has one of the new names becomes `input_NAME`.
     """
-    options = {"model": model, "closed": bool(closed), "threshold": threshold, "precision": precision}
-    options["sentiment"] = sentiment
-    config = validated(rows.RowsConfig, _plain(options))
+    given = {"model": model, "closed": bool(closed), "threshold": threshold, "precision": precision}
+    options = validated(_LabelOptions, _as_config_values(given | {"sentiment": sentiment}))
+    folder = saved_model(options.model)
+    extras = ["sentiment"] if options.sentiment else []
     if frames.is_dataset(dataset):
-        return rows.label_dataset(config, dataset, _dataset_column(dataset, text_column))
+        return label_dataset(dataset, _dataset_column(dataset, text_column), folder, options, options.precision, extras)
+
     texts = frames.texts_of(dataset, text_column)
-    labels = rows.label_texts(config, texts, Progress())
+    progress = Progress()
+    with progress.capturing(), engine.ray_session(None, progress):
+        labels = label_texts(texts, folder, options, options.precision, extras)
     if isinstance(dataset, pa.Table):
         return with_labels(dataset, labels)
-    frame = dataset.to_frame(dataset.name or "text") if isinstance(dataset, pd.Series) else frames.as_dataframe(dataset)
-    frame = pd.DataFrame({"text": texts}) if frame is None else frame
-    frame = frame.rename(columns={name: f"input_{name}" for name in labels.column_names})
-    added = to_frame([labels])
-    return frame.assign(**{name: added[name].array for name in labels.column_names})
+    return _with_label_columns(_as_frame(dataset, texts), labels)
 
 
 def load(path: PathName) -> Model:
@@ -168,30 +171,66 @@ def load(path: PathName) -> Model:
     return Model(path)
 
 
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class _LabelOptions(DecisionRule):
+    model: Text
+    precision: Precision
+    sentiment: Boolean
+
+
+def _as_frame(dataset: Any, texts: list[str | None]) -> pd.DataFrame:
+    """Return what the user gave as a DataFrame, with its index and its own columns if it has any."""
+    if isinstance(dataset, pd.Series):
+        return dataset.to_frame(dataset.name or "text")
+    frame = frames.as_dataframe(dataset)
+    if frame is None:
+        return pd.DataFrame({"text": texts})
+    return frame
+
+
+def _with_label_columns(frame: pd.DataFrame, labels: pa.Table) -> pd.DataFrame:
+    frame = frame.rename(columns={name: f"input_{name}" for name in labels.column_names})
+    added = to_frame([labels])
+    return frame.assign(**{name: added[name].array for name in labels.column_names})
+
+
 @contextmanager
 def _job_flags(inputs: Any, /, **flags: Any) -> Iterator[dict[str, Any]]:
     """Yield the flags that the command line would give, with what is in memory put into temporary files."""
     with ExitStack() as stack:
         paths = frames.paths_in(inputs)
-        flags |= {"inputs": paths or [stack.enter_context(frames.as_file(inputs))], "copy_inputs": paths is None}
+        flags["inputs"] = paths or [stack.enter_context(frames.as_file(inputs))]
+        flags["copy_inputs"] = paths is None
         for name in ("entities", "synonyms"):
-            if flags.get(name) is not None and not isinstance(flags[name], str | os.PathLike):
-                names = flags[name] if isinstance(flags[name], Mapping) else dict.fromkeys(flags[name])
-                file = Path(stack.enter_context(tempfile.TemporaryDirectory()), f"{name}.json")
-                file.write_text(json.dumps(dict(names), default=list), encoding="utf-8")
-                flags[name] = file
-        yield _plain(flags)
+            if not isinstance(flags.get(name), str | os.PathLike | None):
+                flags[name] = stack.enter_context(_names_file(name, flags[name]))
+        yield _as_config_values(flags)
 
 
-def _plain(flags: Mapping[str, Any]) -> dict[str, Any]:
+@contextmanager
+def _names_file(kind: str, names: Iterable[str] | Mapping[str, Iterable[str]]) -> Iterator[Path]:
+    """Yield a temporary JSON file of these names, each with any synonyms that it has."""
+    synonyms = dict(names) if isinstance(names, Mapping) else dict.fromkeys(names)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, f"{kind}.json")
+        file.write_text(json.dumps(synonyms, default=list), encoding="utf-8")
+        yield file
+
+
+def _as_config_values(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Return the flags with Python's richer values in the forms that a configuration takes."""
-    plain = {name: value._name if isinstance(value, Model) else value for name, value in flags.items()}
-    categories, examples = plain.get("categories"), plain.get("examples")
-    if isinstance(categories, Iterable) and not isinstance(categories, str):
-        plain["categories"] = dict(categories) if isinstance(categories, Mapping) else list(categories)
-    if examples is not None and not isinstance(examples, str | os.PathLike):
-        plain["examples"] = frames.rows_of(examples) or None
-    return plain
+    values = dict(flags)
+    for name, value in flags.items():
+        if isinstance(value, Model):
+            values[name] = value._name
+    categories = values.get("categories")
+    if isinstance(categories, Mapping):
+        values["categories"] = dict(categories)
+    elif isinstance(categories, Iterable) and not isinstance(categories, str):
+        values["categories"] = list(categories)
+    if not isinstance(values.get("examples"), str | os.PathLike | None):
+        values["examples"] = frames.rows_of(values["examples"]) or None
+    return values
 
 
 def _dataset_column(dataset: Any, wanted: str) -> str:

@@ -25,14 +25,21 @@ def redacted(text: str) -> str:
 
 def quoted(names: Iterable[str], most: int = 20) -> str:
     """Return names for a message, as in: "a", "b" and "c"."""
-    shown = [f'"{" ".join(redacted(name).split())[:60]}"' for name in names]
+    shown = []
+    for name in names:
+        one_line = " ".join(redacted(name).split())
+        shown.append(f'"{one_line[:60]}"')
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most} more"]
-    return " and ".join([", ".join(shown[:-1]), shown[-1]]) if len(shown) > 1 else "".join(shown)
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} and {shown[-1]}"
 
 
 def first_line(error: BaseException) -> str:
-    return redacted(next(iter(str(error).strip().splitlines()), type(error).__name__))
+    """Return the first line of an error's message, or the error's kind if it has no message."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return redacted(lines[0])
 
 
 def disk_full(error: BaseException | str) -> PcctError | None:
@@ -42,11 +49,14 @@ def disk_full(error: BaseException | str) -> PcctError | None:
     return None
 
 
-def mendable_cause(error: BaseException) -> PcctError | None:
+def find_user_error(error: BaseException) -> PcctError | None:
     """Return the user's mistake behind a failed job, even if it was found on a worker."""
     if type(error) is PcctError:  # Exactly, since Ray's wrappers subclass the error that they carry.
         return error
     # An error's causes reach the driver from a worker only as the text of their tracebacks.
     text = "".join(traceback.format_exception(error))
-    ours = re.search(r"^pcct_ray\.errors\.PcctError: (.+)", text, re.MULTILINE)
-    return disk_full(text) or (PcctError(ours[1]) if ours else None)
+    if disk_error := disk_full(text):
+        return disk_error
+    if match := re.search(r"^pcct_ray\.errors\.PcctError: (.+)", text, re.MULTILINE):
+        return PcctError(match[1])
+    return None

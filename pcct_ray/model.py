@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from pcct_ray.aspects.settings import THRESHOLD, Decision
+from pcct_ray.aspects.settings import THRESHOLD, DecisionRule
 from pcct_ray.corpus.readers.frames import texts_of
 from pcct_ray.models.folders import find_model
 from pcct_ray.validation import validated
@@ -56,7 +56,7 @@ class Model:
         """
         from pcct_ray.aspects.labels import label_table
 
-        cutoff = validated(Decision, {"closed": bool(closed), "threshold": threshold}).cutoff
+        cutoff = validated(DecisionRule, {"closed": bool(closed), "threshold": threshold}).cutoff
         texts = [text or "" for text in texts_of(texts, text_column)]
         distinct = {text: position for position, text in enumerate(dict.fromkeys(texts))}
         scores = self._scorer(list(distinct), cutoff)[[distinct[text] for text in texts]]

@@ -10,13 +10,12 @@ import pyarrow as pa
 from pcct_ray.analysis.records import record_rows
 from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.errors import PcctError
-from pcct_ray.pipelines.discover import THEMES_FILE
-from pcct_ray.pipelines.findings import summary_sheet
-from pcct_ray.pipelines.prefer import RANKING
+from pcct_ray.pipelines.categories.discover import THEMES_FILE
+from pcct_ray.pipelines.categories.findings import summary_sheet
+from pcct_ray.pipelines.preferences.predict import RANKING_FILE
 from pcct_ray.report.page import PAGE
 from pcct_ray.report.summary_files import read_summary
 from pcct_ray.runs.finished import FinishedRun
-from pcct_ray.runs.parts import tables_in_order
 
 
 class Results:
@@ -63,7 +62,7 @@ class Results:
     def categories(self) -> pd.DataFrame:
         """Return a row for each category that discovery proposed, with its share of the sample and three examples."""
         self._require("discover")
-        return pd.DataFrame(self._run.record["proposals"], columns=["category", "description", "share", "examples"])
+        return pd.DataFrame(self._run.record.proposals, columns=["category", "description", "share", "examples"])
 
     def preferences(self) -> pd.DataFrame:
         """Return a row for each pair, in the input's order."""
@@ -72,9 +71,9 @@ class Results:
     def ranking(self) -> pd.DataFrame:
         """Return each entity's strength with its 95% interval, the strongest first."""
         self._require("prefer predict")
-        if not self._run.record["settings"]["entities"]:
+        if not self._run.record.settings["entities"]:
             raise PcctError(f"{self.path} has no ranking. Run the job with entities to get one.")
-        content = io.BytesIO((self._run.folder / RANKING).read_bytes())
+        content = io.BytesIO((self._run.folder / RANKING_FILE).read_bytes())
         return pd.read_csv(content, dtype={"entity": str}, keep_default_na=False, na_values=[""])
 
     def __repr__(self) -> str:
@@ -93,7 +92,7 @@ class Results:
         self._require(command)
         parts = self._run.parts(name)
         columns = [column for column in parts.schema().names if column != FINGERPRINT]
-        return to_frame(tables_in_order(parts, columns))
+        return to_frame(parts.in_input_order(columns))
 
     def _require(self, command: str) -> None:
         if self._run.command != command:

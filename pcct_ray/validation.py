@@ -1,9 +1,9 @@
 """The kinds of value that a setting can have, with pydantic's complaints about them put into plain sentences."""
 
+import dataclasses
 import difflib
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, WrapValidator
@@ -11,7 +11,24 @@ from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, WrapVal
 from pcct_ray.errors import PcctError, quoted, redacted
 
 STRICT = ConfigDict(strict=True, extra="forbid", defer_build=True)
-Config = TypeVar("Config")
+Validated = TypeVar("Validated")
+
+
+def flag(default: Any, help: str, metavar: str | None = None, **options: Any) -> Any:
+    """Return a dataclass field that the command line offers as a flag. Its type and its choices come from the field's.
+
+    Args:
+        default: The field's default.
+        help: What `--help` says of it.
+        metavar: What stands for its value there.
+        **options: Further arguments for argparse. Flags with the same `exclusive_group` cannot be given together.
+    """
+    return dataclasses.field(default=default, metadata={"flag": {"help": help, "metavar": metavar, **options}})
+
+
+def flag_name(field_name: str) -> str:
+    """Return a field's name as it is typed, such as --teacher-budget."""
+    return "--" + field_name.replace("_", "-")
 
 
 def must_be(wanted: str) -> WrapValidator:
@@ -19,14 +36,14 @@ def must_be(wanted: str) -> WrapValidator:
 
     def check(value: Any, handler: Callable[[Any], Any], info: ValidationInfo) -> Any:
         try:
-            return handler(_plain(value))
+            return handler(_as_builtin(value))
         except ValidationError:
             raise PcctError(f"{info.field_name} cannot be {redacted(repr(value))[:80]}. It must be {wanted}.") from None
 
     return WrapValidator(check)
 
 
-Flag = Annotated[bool, must_be("true or false")]
+Boolean = Annotated[bool, must_be("true or false")]
 Text = Annotated[str, must_be("text")]
 Count = Annotated[int, Field(ge=1), must_be("a whole number, at least 1")]
 CountOrZero = Annotated[int, Field(ge=0), must_be("a whole number, at least 0")]
@@ -35,33 +52,40 @@ Probability = Annotated[float, Field(ge=0, le=1), must_be("a number from 0 to 1"
 Precision = Annotated[Literal["auto", "float32", "bf16", "int8"], must_be("auto, float32, bf16 or int8")]
 
 
-def validated(kind: type[Config], values: Mapping[str, Any], also_known: tuple[str, ...] = ()) -> Config:
+def validated(kind: type[Validated], values: Mapping[str, Any], other_names: Sequence[str] = ()) -> Validated:
     """Build a pydantic dataclass, or raise a PcctError about the first value that it refuses.
 
     Args:
         kind: The dataclass.
         values: Its fields' values, by name.
-        also_known: Further names to suggest in place of a misspelt one.
+        other_names: Further names to suggest in place of a misspelt one.
     """
-    own = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    field_names = [field.name for field in dataclasses.fields(kind)]  # type: ignore[arg-type]
     for name in values:
-        if name not in own:
-            known = [*own, *also_known]
-            close = difflib.get_close_matches(name, known, n=1)
-            remedy = f"Did you mean {close[0]}?" if close else f"Use {quoted(known, 60)}."
-            raise PcctError(f"There is no setting {quoted([name])}. {remedy}")
+        if name not in field_names:
+            raise _unknown_setting_error(name, [*field_names, *other_names])
     try:
         return kind(**values)
     except ValidationError as error:
         first = error.errors()[0]
-        ours = first.get("ctx", {}).get("error")
-        raise PcctError(str(ours) if ours else f"{first['loc'][0]} is wrong. {first['msg']}.") from None
+        if our_error := first.get("ctx", {}).get("error"):
+            raise PcctError(str(our_error)) from None
+        raise PcctError(f"{first['loc'][0]} is wrong. {first['msg']}.") from None
 
 
-def _plain(value: Any) -> Any:
+def _unknown_setting_error(name: str, known_names: list[str]) -> PcctError:
+    problem = f"There is no setting {quoted([name])}."
+    if close := difflib.get_close_matches(name, known_names, n=1):
+        return PcctError(f"{problem} Did you mean {close[0]}?")
+    return PcctError(f"{problem} Use {quoted(known_names, 60)}.")
+
+
+def _as_builtin(value: Any) -> Any:
     """Turn a path, a list or a NumPy number into the type that strict validation expects."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, list | tuple):
-        return tuple(_plain(item) for item in value)
-    return _plain(value.tolist()) if hasattr(value, "tolist") else value
+        return tuple(_as_builtin(item) for item in value)
+    return value

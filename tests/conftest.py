@@ -195,4 +195,10 @@ def word_embedder(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny(tiny_lm, tiny_nli):
     """Settings that make the default method run on the tiny models."""
-    return {"encoder": tiny_lm, "embedders": [tiny_lm], "prompt_model": tiny_lm, "nli_model": tiny_nli}
+    return {
+        "teacher": "small",
+        "encoder": tiny_lm,
+        "embedders": [tiny_lm],
+        "prompt_model": tiny_lm,
+        "nli_model": tiny_nli,
+    }

@@ -14,9 +14,10 @@ def run_here(_name, table, build, rows, _gib=0):
     return pa.concat_tables(stage(table.slice(start, rows)) for start in range(0, len(table), rows))
 
 
-def teach_here(request, texts, progress=None):
+def teach_here(request, texts, progress=None, endpoint=None):
     categories, progress = in_learning_order(request.categories), progress or Progress()
     examples = from_examples(request.examples, categories)
     pool = embed_pool(texts, examples.texts.tolist(), categories, request.settings, run_here)
-    questions = affordable(pool, request)
-    return teach(teacher_for(pool, request, questions, run_here, progress), pool, examples, questions, 0, progress)
+    questions = affordable(pool, request.settings, endpoint)
+    teacher = teacher_for(pool, categories, request.settings, endpoint, questions, run_here, progress)
+    return teach(teacher, pool, examples, questions, 0, progress)

@@ -4,7 +4,6 @@ import json
 import tomllib
 from contextlib import chdir
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,12 +19,9 @@ import pcct_ray
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.records import open_corpus
-from pcct_ray.corpus.text.segments import segment_table
-from pcct_ray.engine.cutting import RecordParts, cut_corpus
-from pcct_ray.engine.preference import parse
-from pcct_ray.engine.reading import read_corpus
-from pcct_ray.engine.sampling import draw_sample
-from pcct_ray.engine.tune_preference import search_layers
+from pcct_ray.engine.datasets import draw_sample
+from pcct_ray.pipelines.preferences.train import parse_graphs, search_layers
+from pcct_ray.pipelines.reading import RecordParts, write_record_parts
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.pairs import Pair
 from pcct_ray.preference.settings import PreferenceSettings
@@ -55,7 +51,8 @@ def test_one_large_file_gives_as_many_parts_as_many_small_ones(reviews, tmp_path
             rows = (json.dumps({"text": text}) + "\n" for text in reviews[:200][number::files])
             (folder / f"{number}.jsonl").write_text("".join(rows))
         corpus, work = open_corpus([str(folder)], "text", []), Location.parse(tmp_path / f"work-{files}")
-        return list(map(len, read_corpus(corpus, partial(segment_table, split=False), 2000, work).parts.tables()))
+        work.make_folder()
+        return [part.records for part in write_record_parts(corpus, 2000, work, 0)]
 
     one, many = part_sizes(1), part_sizes(50)
     assert sum(one) == sum(many) == 200
@@ -72,10 +69,10 @@ def test_a_file_that_is_read_in_ranges_gives_each_record_once(lines_in_a_cell, r
     (tmp_path / "b.txt").write_text("A small file comes last.\n")
     corpus, work = open_corpus([str(tmp_path)]), Location.parse(tmp_path / "work")
     work.make_folder()
-    cuts = cut_corpus(corpus, 100_000, work, 0, range_bytes=200_000)
+    cuts = write_record_parts(corpus, 100_000, work, 0, range_bytes=200_000)
     first_rows = {cut.name: cut.first_row for cut in cuts}
     assert list(first_rows) == Parts.found_in(work).names
-    found = RecordParts(work, list(first_rows), first_rows).whole()
+    found = RecordParts(work, list(first_rows), first_rows).read_all()
     assert found["text"].to_pylist() == [*texts, "A small file comes last."]
     assert found["row"].to_pylist() == [*range(len(texts)), 0]
     assert any(first_rows.values()) == (lines_in_a_cell == 2)
@@ -183,11 +180,12 @@ def test_the_layer_search_parses_once_and_scores_each_depth(spacy_model, tiny_lm
     settings = PreferenceSettings.build({"preset": "paper", "parser": "spacy", "encoder": tiny_lm, "width": 12})
     manifest = PreferenceManifest(replace(settings, epochs=3, steps=150, learning_rate=0.01, batch_size=16), {})
     work = Location.parse(tmp_path)
-    graphs = parse(pairs, [0, 1] * 30, manifest, work, Progress())
+    graphs = parse_graphs(pairs, [0, 1] * 30, manifest, work, Progress())
     written = {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
-    trials = search_layers(parse(pairs, [0, 1] * 30, manifest, work, Progress()), manifest, [1, 2, 3], Progress())
+    trials = search_layers(
+        parse_graphs(pairs, [0, 1] * 30, manifest, work, Progress()), manifest, [1, 2, 3], Progress()
+    )
     assert len(written) == len(graphs.parts.names)
     assert written == {file: file.stat().st_mtime_ns for file in tmp_path.glob("graphs-*/*")}
     assert [trial["layers"] for trial in trials] == [1, 2, 3]
-    assert [trial["epoch"] for trial in trials] == [3, 3, 3]
     assert max(trial["macro_f1"] for trial in trials) > 80

@@ -19,8 +19,8 @@ from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.instruction import InstructionModel, Question
 from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import Training
-from pcct_ray.models.training_config import Schedule
 from pcct_ray.runs.storage import Location
 
 needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -32,7 +32,7 @@ class CountedRecords:
     def __init__(self, run: FinishedRun, options: FindingsOptions, scratch: Path) -> None:
         self.run = run
         self.names = category_names(run)
-        kept = run.record["settings"]["keep"]
+        kept = run.record.kept_columns
         self._cached_columns = ["source", *dict.fromkeys(kept_column(name, kept) for name in options.columns)]
         self._cache: list[Path] = []
         self.duplicates = Duplicates(self._caching(scratch), run, options)

@@ -39,7 +39,7 @@ class Duplicates:
     """
 
     def __init__(self, batches: Iterable[RecordBatch], run: FinishedRun, options: FindingsOptions) -> None:
-        kept = run.record["settings"]["keep"]
+        kept = run.record.kept_columns
         id_column = kept_column(options.id_column.strip(), kept) if options.id_column else None
         file_numbers = FileNumbers()
         fingerprints, text_digests, ids, places = [], [], [], []
@@ -98,7 +98,7 @@ def copied_rows(parts: Parts) -> np.ndarray:
 
 def compared_columns(run: FinishedRun) -> list[str]:
     """Return the columns of labels/ by which records are compared."""
-    wanted = ["text", FINGERPRINT, *(f"input_{name}" for name in run.record["settings"]["keep"])]
+    wanted = ["text", FINGERPRINT, *(f"input_{name}" for name in run.record.kept_columns)]
     present = run.parts("labels").schema().names
     return [name for name in wanted if name in present]
 

@@ -27,8 +27,9 @@ class FindingsOptions:
     @classmethod
     def of_run(cls, record: RunRecord) -> Self:
         """Return the options that a folder's findings were last written with."""
-        saved = record.get("findings", {}).get("options") or {"group_by": [record.get("group_by")]}
-        return cls(**saved | {"group_by": tuple(filter(None, saved["group_by"] or ()))})
+        saved = dict(record.findings.options) if record.findings else {}
+        saved["group_by"] = tuple(filter(None, saved.get("group_by") or ()))
+        return cls(**saved)
 
     @property
     def groups(self) -> list[str]:

@@ -33,7 +33,7 @@ class Hierarchy:
 
 def roll_up(records: CountedRecords, options: FindingsOptions, gold: Sequence[Labelled] = ()) -> Hierarchy | None:
     """Return the statistics of the job's parents, if it has any. A record counts once for each of its parents."""
-    parents = records.run.record["settings"].get("parents")
+    parents = records.run.record.settings.get("parents")
     if not parents:
         return None
     checked = [replace(row, categories=[parents.get(name, name) for name in row.categories]) for row in gold]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.finished import FinishedRun
-from pcct_ray.runs.parts import Parts, tables_in_order
+from pcct_ray.runs.parts import Parts
 
 Row = dict[str, Any]
 
@@ -138,7 +138,7 @@ def record_batches(run: FinishedRun, columns: Sequence[str]) -> Iterator[RecordB
     names = category_names(run)
     size = min(_BATCH_SEGMENTS, _BATCH_CELLS // len(names))
     position = 0
-    for table in _whole_records(tables_in_order(run.parts("labels"), _with_keys(columns)), size):
+    for table in _whole_records(run.parts("labels").in_input_order(_with_keys(columns)), size):
         offsets = np.append(record_starts(table), len(table))
         count = len(offsets) - 1
         yield RecordBatch(table, offsets, np.arange(position, position + count), names)
@@ -172,7 +172,7 @@ def labelled_records(run: FinishedRun, columns: Sequence[str] | None = None) -> 
 
 def record_rows(run: FinishedRun) -> Iterator[Row]:
     """Yield a row for every record of the input, so that they line up with it. A rejected one has its reason."""
-    names = list(run.record["counts"]["categories"])
+    names = run.record.category_names
     rejected: dict[str, list[Row]] = {}
     for row in rows_in_order(run.parts("rejected")):
         rejected.setdefault(row["source"], []).append(row)
@@ -187,7 +187,7 @@ def record_rows(run: FinishedRun) -> Iterator[Row]:
 
 
 def rows_in_order(parts: Parts, columns: Sequence[str] | None = None) -> Iterator[Row]:
-    for table in tables_in_order(parts, columns):
+    for table in parts.in_input_order(columns):
         for batch in table.to_batches(4096):
             yield from batch.to_pylist()
 

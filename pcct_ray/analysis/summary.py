@@ -86,7 +86,7 @@ class Summary:
 def summarise(records: CountedRecords, options: FindingsOptions, gold: Sequence[Labelled] = ()) -> Summary:
     """Count the records by category, group and period, and regress their ratings."""
     run = records.run
-    names, kept, parts = records.names, run.record["settings"]["keep"], run.parts("labels")
+    names, kept, parts = records.names, run.record.kept_columns, run.parts("labels")
     has_sentiment = not next(parts.tables(["sentiments"]))["sentiments"].null_count
     checked = CheckedRecords(gold, names, has_sentiment=has_sentiment) if gold else None
     columns = read_columns(records.scan, options, kept, len(names))

@@ -68,7 +68,7 @@ class Themes:
 
 def count_themes(records: CountedRecords, mask: Mask) -> Themes | None:
     """Return the themes of the records that the findings count, or None if the job sought none."""
-    if "themes" not in records.run.record:
+    if records.run.record.themes is None:
         return None
     stored = read_part(records.run.folder / THEMES).to_pylist()
     wanted = set(map(_record_key, stored))

@@ -7,14 +7,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pcct_ray.corpus.labels.categories import Category, in_learning_order, parents_of
+from pcct_ray.corpus.labels.categories import Category, in_learning_order
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
 from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 2
-_ADDED_IN_FORMAT_2 = ("complaints", "reads_emoji", "overall_sentiment", "agreement", "multilingual")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,16 +46,13 @@ class Manifest:
     def columns(self) -> list[str]:
         return [category.name for category in in_learning_order(self.categories)]
 
+    @property
+    def is_paper(self) -> bool:
+        """Whether the paper's preset made the model, which is then large and gives no sentiments."""
+        return self.network == "prompt"
+
     def save(self, folder: Path) -> None:
-        """A model that needs nothing of format 2, as the paper's does not, is saved so that older code can open it."""
-        content = asdict(self)
-        added = {name: content.pop(name) for name in _ADDED_IN_FORMAT_2}
-        if any(added.values()) or parents_of(self.categories):
-            write_description(folder, FORMAT_VERSION, content | added)
-            return
-        for category in content["categories"]:
-            del category["parent"]
-        write_description(folder, 1, content)
+        write_description(folder, FORMAT_VERSION, asdict(self))
 
     @classmethod
     def load(cls, folder: Location) -> Manifest:

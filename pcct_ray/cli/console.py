@@ -1,4 +1,4 @@
-"""What the user sees while a job runs: a line a stage. Everything else goes to the log."""
+"""The terminal: a line for each stage of a job, tables, and users' text. What libraries print goes to the log."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -14,8 +14,7 @@ from typing import TextIO
 from rich import progress as bars
 from rich.console import Console
 
-from pcct_ray.cli.terminal import printable
-from pcct_ray.errors import PcctError, first_line, mendable_cause, redacted
+from pcct_ray.errors import PcctError, find_user_error, first_line, redacted
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -55,13 +54,18 @@ class ConsoleProgress(Progress):
         print(f"warning: {printable(message)}", file=self.stream, flush=True)
 
     @contextmanager
-    def watching(self, log: Location | None = None) -> Iterator[None]:
+    def capturing(self, log: Location | None = None) -> Iterator[None]:
         """Send all that this process and its children print to the log, and turn a failure into one line."""
-        path = Path(log.path) if log and not log.scheme else Path(tempfile.mkdtemp(prefix="pcct-"), "run.log")
+        if log and not log.scheme:
+            path = Path(log.path)
+        else:
+            path = Path(tempfile.mkdtemp(prefix="pcct-"), "run.log")
         sys.stdout.flush()
-        kept, stream = (os.dup(1), os.dup(2)), self.stream
+        real_stdout = os.dup(1)
+        real_stderr = os.dup(2)
+        stream = self.stream
         # Unbuffered, so that on a full disk there is nothing left to fail when the log is closed.
-        with path.open("ab", buffering=0) as file, os.fdopen(kept[1], "w", errors="replace") as self.stream:
+        with path.open("ab", buffering=0) as file, os.fdopen(real_stderr, "w", errors="replace") as self.stream:
             os.dup2(file.fileno(), 1)
             os.dup2(file.fileno(), 2)
             try:
@@ -69,17 +73,32 @@ class ConsoleProgress(Progress):
             except Exception as error:
                 with suppress(OSError):
                     file.write(redacted(traceback.format_exc()).encode(errors="replace"))
-                raise mendable_cause(error) or _failure(error, path) from None
+                raise find_user_error(error) or _job_failed_error(error, path) from None
             finally:
                 _flush_or_drop()
-                os.dup2(kept[0], 1)
-                os.dup2(kept[1], 2)
-                os.close(kept[0])
+                os.dup2(real_stdout, 1)
+                os.dup2(real_stderr, 2)
+                os.close(real_stdout)
                 self.stream = stream
 
 
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Print the first column aligned left, and the others right."""
+    lines = [list(map(printable, row)) for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = [cell.rjust(width) for cell, width in zip(line, widths, strict=True)]
+        cells[0] = line[0].ljust(widths[0])
+        print("  ".join(cells).rstrip())
+
+
+def printable(text: str) -> str:
+    """Return users' text on one line, with nothing that a terminal would take as a command."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def _flush_or_drop() -> None:
-    """What could not be written to the log must not come out on the terminal afterwards."""
+    """Flush both streams. What cannot be written to the log is dropped, so that it does not reach the terminal."""
     for number, stream in ((1, sys.stdout), (2, sys.stderr)):
         try:
             stream.flush()
@@ -89,8 +108,8 @@ def _flush_or_drop() -> None:
             stream.flush()
 
 
-def _failure(error: BaseException, log: Path) -> PcctError:
+def _job_failed_error(error: BaseException, log: Path) -> PcctError:
     text = redacted("".join(traceback.format_exception(error)))
-    first = re.search(r"^[\w.]+(?:Error|Exception): .+", text, re.MULTILINE)
-    cause = first[0] if first else first_line(error)
+    root_cause = re.search(r"^[\w.]+(?:Error|Exception): .+", text, re.MULTILINE)
+    cause = root_cause[0] if root_cause else first_line(error)
     return PcctError(f"The job failed ({cause[:200]}). See {log}; the same command carries on.")

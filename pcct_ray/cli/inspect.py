@@ -15,7 +15,7 @@ import pyarrow as pa
 from pcct_ray.analysis.columns import Columns, read_columns
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.values import Missing
-from pcct_ray.cli.terminal import printable
+from pcct_ray.cli.console import printable
 from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.labels.categories import Category, parents_of
 from pcct_ray.corpus.labels.lists import read_categories
@@ -25,8 +25,7 @@ from pcct_ray.corpus.text.languages import ENGLISH, count_languages, main_langua
 from pcct_ray.corpus.text.segments import segment_spans, segment_table
 from pcct_ray.errors import quoted
 from pcct_ray.pipelines.config import InspectConfig
-from pcct_ray.pipelines.job import open_input
-from pcct_ray.pipelines.language import first_texts
+from pcct_ray.pipelines.job import first_texts, open_input
 from pcct_ray.preference import name_uses
 from pcct_ray.preference.entities import read_entities
 from pcct_ray.preference.mentions import Gazetteer
@@ -38,9 +37,8 @@ _MAX_SPELLINGS = 6
 _RECORDS_PER_BATCH = 10_000
 
 
-def run(flags: dict[str, Any]) -> None:
+def inspect(config: InspectConfig) -> None:
     """Describe the input and any categories or entities file, or with --dump, print every record."""
-    config = InspectConfig.from_flags(flags)
     categories = read_categories(config.categories_file) if config.categories_file else []
     entities = read_entities(config.entities, alone=True) if config.entities else {}
     options = FindingsOptions(
@@ -52,7 +50,7 @@ def run(flags: dict[str, Any]) -> None:
     for warning in corpus.warnings:
         _warn(warning)
     columns = read_columns(partial(_usable_records, corpus), options, corpus.kept.names)
-    if flags["dump"]:
+    if config.dump:
         _dump(corpus, columns, split=not config.no_split)
         return
 

@@ -1,20 +1,21 @@
-"""The `pcct` command."""
+"""The `pcct` command: flags become a configuration, a pipeline runs, and its result is shown."""
 
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 from pcct_ray.cli.parser import parse
 from pcct_ray.errors import PcctError, disk_full, first_line
+from pcct_ray.pipelines.config import Config, InspectConfig
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return the exit status. A mistake gives one line and no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        _run(*parse(argv))
+        _run(parse(argv))
     except PcctError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
@@ -30,13 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _run(command: str, flags: dict[str, Any]) -> None:
-    """Each branch imports its own code, because `pcct inspect` should answer at once."""
-    if command == "inspect":
-        from pcct_ray.cli import inspect
+def _run(config: Config) -> None:
+    # Each branch imports its own code, because `pcct inspect` should answer at once.
+    if isinstance(config, InspectConfig):
+        from pcct_ray.cli.inspect import inspect
 
-        inspect.run(flags)
+        inspect(config)
     else:
-        from pcct_ray.cli import commands
+        from pcct_ray.cli.commands import run
 
-        commands.run(command, flags)
+        run(config)

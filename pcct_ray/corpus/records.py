@@ -17,8 +17,7 @@ from pcct_ray.corpus.roles import Role, role_of
 from pcct_ray.corpus.text_column import guess_text_column, match_text_columns, require_text_columns
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.retries import retried
-from pcct_ray.runs.storage import Location
+from pcct_ray.runs.storage import Location, retried
 
 MAX_CHARACTERS = 1_000_000
 REJECTED = pa.schema([("source", pa.string()), ("row", pa.int64()), ("reason", pa.string())])

@@ -11,20 +11,20 @@ from contextlib import suppress
 
 import psutil
 
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 
 
 def watch(driver: psutil.Process, home: str) -> None:
     driver_gone = threading.Thread(target=sys.stdin.buffer.read)
     driver_gone.start()
-    family: set[psutil.Process] = set()
+    ray_processes: set[psutil.Process] = set()
     while driver_gone.is_alive():
         with suppress(psutil.Error):
             for child in driver.children():
                 if child.name() == "raylet":
-                    family.update([child, *child.children(recursive=True)])
-        driver_gone.join(_SECONDS_BETWEEN_LOOKS)
-    for process in family:
+                    ray_processes.update([child, *child.children(recursive=True)])
+        driver_gone.join(_POLL_SECONDS)
+    for process in ray_processes:
         with suppress(psutil.Error):  # psutil refuses to signal a process id that has since been reused.
             process.kill()
     shutil.rmtree(home, ignore_errors=True)

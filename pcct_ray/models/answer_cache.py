@@ -38,7 +38,7 @@ class CachedModel:
             identity = digest(pretrained_fingerprints([name]) or [name, REVISIONS.get(name)])
             self._folder = Location.parse(cache) / f"{role}-{identity.hex()}"
             self._folder.make_folder()
-            for table in Parts(self._folder, Parts.found_in(self._folder).undamaged()).tables():
+            for table in Parts(self._folder, Parts.found_in(self._folder).undamaged_names()).tables():
                 self._answers.update(zip(table["key"].to_pylist(), table["answer"].to_numpy(), strict=True))
 
     @cached_property

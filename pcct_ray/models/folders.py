@@ -7,7 +7,7 @@ from typing import Any
 
 from pcct_ray.corpus.files.sources import Source, hash_sources
 from pcct_ray.errors import PcctError
-from pcct_ray.runs.integrity import is_whole
+from pcct_ray.runs.parts import is_whole
 from pcct_ray.runs.storage import Location
 
 DESCRIPTION = "pcct.json"

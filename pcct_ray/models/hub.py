@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pcct_ray.errors import PcctError, first_line
-from pcct_ray.runs.integrity import is_whole
+from pcct_ray.runs.parts import is_whole
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 
 from pcct_ray.models.precision import mixed_precision
-from pcct_ray.models.training_config import Schedule
+from pcct_ray.models.settings import Schedule
 
 
 class Objective(nn.Module):

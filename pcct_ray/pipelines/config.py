@@ -1,4 +1,7 @@
-"""What each job is asked to do, as one frozen and validated object. docs/reference.md describes every field."""
+"""What each command is asked to do, as one frozen and validated object. docs/reference.md describes every field.
+
+The command line offers a flag for each field that `flag` made, and for each of the settings in SETTING_FLAGS.
+"""
 
 import tomllib
 from collections.abc import Mapping
@@ -9,116 +12,180 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import THRESHOLD, DecisionRule, Settings
 from pcct_ray.corpus.files.sources import ReadOptions, read_small_text
 from pcct_ray.corpus.labels.labelled import LabelColumns
 from pcct_ray.errors import PcctError
-from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
-from pcct_ray.models.training_config import TrainingConfig
-from pcct_ray.preference.settings import MOST_LAYERS, PreferenceSettings
-from pcct_ray.validation import STRICT, Count, CountOrZero, Flag, Precision, Probability, Text, must_be, validated
+from pcct_ray.models.settings import SMALL_TEACHER, LearningSettings
+from pcct_ray.preference.settings import MAX_LAYERS, PreferenceSettings
+from pcct_ray.validation import (
+    STRICT,
+    Boolean,
+    Count,
+    CountOrZero,
+    Precision,
+    Probability,
+    Text,
+    flag,
+    flag_name,
+    must_be,
+    validated,
+)
+
+_MAX_NESTING = 20
+_ALTERNATIVES = ({"categories", "categories_file", "model"}, {"header_row", "no_header"})
+"""A flag from one of these sets overrules all of that set in a configuration file."""
 
 
-def _items(value: Any) -> Any:
-    """Split a list that was given as one text, as a flag gives it."""
-    return tuple(filter(str.strip, value.split(","))) if isinstance(value, str) else value
+def _split_at_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return tuple(filter(str.strip, value.split(",")))
+    return value
 
 
-def _one_or_more(value: Any) -> Any:
+def _join_with_commas(value: Any) -> Any:
+    if isinstance(value, tuple) and all(isinstance(name, str) for name in value):
+        return ",".join(value)
+    return value
+
+
+def _wrap_one_name(value: Any) -> Any:
     return (value,) if isinstance(value, str) else value
 
 
-def _stripped(names: tuple[str, ...]) -> tuple[str, ...]:
+def _strip_names(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name.strip() for name in names if name.strip())
 
 
-def _joined(value: Any) -> Any:
-    """Join a list of names as the flag would give it."""
-    is_names = isinstance(value, tuple) and all(isinstance(name, str) for name in value)
-    return ",".join(value) if is_names else value
-
-
-TextColumns = Annotated[str, BeforeValidator(_joined), must_be("a column, or several")]
-Columns = Annotated[tuple[str, ...], BeforeValidator(_items), AfterValidator(_stripped), must_be("a list of columns")]
-GroupColumns = Annotated[tuple[str, ...], BeforeValidator(_one_or_more), must_be("a column, or a list of columns")]
+FieldNames = tuple[str, ...]
+Paths = Annotated[tuple[str, ...], must_be("a list of paths")]
+TextColumns = Annotated[str, BeforeValidator(_join_with_commas), must_be("a column, or several")]
+Columns = Annotated[
+    tuple[str, ...], BeforeValidator(_split_at_commas), AfterValidator(_strip_names), must_be("a list of columns")
+]
+GroupColumns = Annotated[tuple[str, ...], BeforeValidator(_wrap_one_name), must_be("a column, or a list of columns")]
 Period = Annotated[Literal["auto", "day", "week", "month", "quarter"], must_be("auto, day, week, month or quarter")]
 DateOrder = Annotated[Literal["dmy", "mdy", "ymd"], must_be("dmy, mdy or ymd")]
 Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
 Minutes = Annotated[float, Field(gt=0), must_be("a number of minutes")]
-Depth = Annotated[int, Field(strict=False, ge=1, le=MOST_LAYERS)]
-Depths = Annotated[tuple[Depth, ...], BeforeValidator(_items), must_be("numbers of layers, such as 6,12,20")]
-
-_CHOICE_OF_CATEGORIES = {"categories", "categories_file", "model"}
-_CHOICE_OF_HEADER = {"header_row", "no_header"}
-_MAX_NESTING = 20
-_DERIVED = {"settings", "flags"}
+CategoryCount = Annotated[int, Field(ge=1, le=100), must_be("a whole number from 1 to 100")]
+Depth = Annotated[int, Field(strict=False, ge=1, le=MAX_LAYERS)]
+Depths = Annotated[tuple[Depth, ...], BeforeValidator(_split_at_commas), must_be("numbers of layers, such as 6,12,20")]
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class InputConfig:
-    """What to read, and how."""
+class Config:
+    SETTINGS: ClassVar[type[LearningSettings] | None] = None
+    """The type of the field `settings`, which takes every name that is no other field's."""
+    SETTING_FLAGS: ClassVar[FieldNames] = ()
+    SETTING_DEFAULTS: ClassVar[dict[str, Any]] = {}
+    """The settings whose default is another for this command."""
+    UNUSED_FLAGS: ClassVar[FieldNames] = ()
+    """Inherited fields that mean nothing to this command."""
 
-    SETTINGS: ClassVar[type[TrainingConfig] | None] = None
-    DEFAULTS: ClassVar[dict[str, Any]] = {}
-
-    inputs: Annotated[tuple[str, ...], must_be("a list of paths")] = ()
-    text_column: TextColumns | None = None
-    keep: Columns = ()
-    encoding: Text | None = None
-    header_row: Count | None = None
-    no_header: Flag = False
-    no_split: Flag = False
     flags: frozenset[str] = frozenset()
     """The names that were given for this run, and not by a configuration file that many commands may share."""
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions(self.encoding, self.header_row, self.no_header)
 
     @classmethod
     def from_flags(cls, given: Mapping[str, Any]) -> Self:
         """Build the configuration from flags or keyword arguments, which win over the file that `config` names."""
         flags = {name: value for name, value in given.items() if value is not None}
-        file = _read_toml(flags.pop("config")) if "config" in flags else {}
-        own = _options(cls)
-        passed_over = (_ALL_OPTIONS - own) | (_CHOICE_OF_CATEGORIES if flags.keys() & _CHOICE_OF_CATEGORIES else set())
-        passed_over |= _CHOICE_OF_HEADER if flags.keys() & _CHOICE_OF_HEADER else set()
-        merged = {name: value for name, value in file.items() if name not in passed_over} | flags
-        merged = cls._defaults(merged) | merged
-        values = {name: value for name, value in merged.items() if name in own}
+        own_names = cls._option_names()
+        options: dict[str, Any] = {"flags": frozenset(flags)}
+        settings = dict(cls.SETTING_DEFAULTS)
+        for name, value in (cls._from_file(flags) | flags).items():
+            if name in own_names:
+                options[name] = value
+            else:
+                settings[name] = value
         if cls.SETTINGS:
-            settings = {name: value for name, value in merged.items() if name not in own}
-            values["settings"] = cls.SETTINGS.build(settings, also_known=tuple(sorted(own)))
-        return validated(cls, values | {"flags": frozenset(flags)})
+            options["settings"] = cls.SETTINGS.build(settings, other_names=sorted(own_names))
+        return validated(cls, options)
 
     @classmethod
-    def _defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        return cls.DEFAULTS
+    def _from_file(cls, flags: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the configuration file's values, without other commands' options and those that the flags overrule."""
+        if "config" not in flags:
+            return {}
+        ignored = set()
+        for other in (LabelConfig, DiscoverConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig):
+            ignored |= other._option_names() - cls._option_names()
+        for alternatives in _ALTERNATIVES:
+            if alternatives & flags.keys():
+                ignored |= alternatives
+        return {name: value for name, value in _read_toml(flags["config"]).items() if name not in ignored}
+
+    @classmethod
+    def _option_names(cls) -> set[str]:
+        return {field.name for field in fields(cls)} - {"settings", "flags"}
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class InspectConfig(InputConfig):
-    categories_file: Text | None = None
-    entities: Text | None = None
-    date_column: Text | None = None
-    rating_column: Text | None = None
-    date_order: DateOrder | None = None
+class LayoutConfig(Config):
+    """How a file is laid out, where that is not to be guessed."""
+
+    text_column: TextColumns | None = flag(None, "the text; guessed where there is one clear choice", "C,...")
+    encoding: Text | None = flag(None, "such as cp1250; guessed otherwise", "E")
+    header_row: Count | None = flag(None, "the row with the column names, counted from 1", exclusive_group="header")
+    no_header: Boolean = flag(False, "name the columns column_1, column_2...", exclusive_group="header")
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.encoding, self.header_row, self.no_header)
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class RayConfig(InputConfig):
-    address: Text | None = None
-    gpus: CountOrZero | None = None
-    gpu_wait: Minutes | None = None
-    no_mask: Flag = False
+class InputConfig(LayoutConfig):
+    inputs: Paths = flag((), "a file, folder, glob or URI", "INPUT", positional=True, nargs="+")
+    config: Text | None = flag(None, "TOML holding any setting; flags win", "FILE")
+    keep: Columns = flag((), "columns to carry into the output, each as input_C", "C,...")
+    no_split: Boolean = flag(False, "make each record one segment")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class DatesAndRatingsConfig(Config):
+    date_column: Text | None = flag(None, "the dates, over which complaints are followed", "C")
+    date_order: DateOrder | None = flag(None, "how to read a date such as 01/02/03")
+    rating_column: Text | None = flag(None, "the ratings, on which complaints and praise have an effect", "C")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class MaskConfig(Config):
+    no_mask: Boolean = flag(False, "show and send e-mail addresses, phone numbers and card numbers")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class FindingsConfig(DatesAndRatingsConfig, MaskConfig):
+    group_by: GroupColumns | None = flag(None, "compare this column's groups; may be repeated", "C", action="append")
+    period: Period | None = flag(None, "of the trends; auto chooses from the dates")
+    drop_duplicates: Boolean | None = flag(None, "count exact duplicates once")
+    id_column: Text | None = flag(None, "a later record with the same value replaces the earlier one", "C")
+
+    @property
+    def findings(self) -> FindingsOptions:
+        return FindingsOptions(**{field.name: getattr(self, field.name) for field in fields(FindingsOptions)})
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class InspectConfig(DatesAndRatingsConfig, InputConfig):
+    categories_file: Text | None = flag(None, "show its names as they are read", "FILE")
+    entities: Text | None = flag(None, "show what each of its names matches", "FILE")
+    dump: Boolean = flag(False, "print every record as a JSON line")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class RayConfig(MaskConfig, InputConfig):
+    address: Text | None = flag(None, 'the Ray cluster to join, or "local" to embed one', "HOST:PORT")
+    gpus: CountOrZero | None = flag(None, "the most GPUs to ask for; 0 keeps to CPUs")
+    gpu_wait: Minutes | None = flag(None, "how long to wait for a GPU worker", "MINUTES")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class JobConfig(RayConfig):
-    output: Text = ""
-    overwrite: Flag = False
-    copy_inputs: Flag = False
+    output: Text = flag("", "the folder for the results", "DIR")
+    overwrite: Boolean = flag(False, "replace the results in the output")
+    copy_inputs: Boolean = False
     """Whether the inputs lie on the driver's own disk, and must be copied to where the workers can see them."""
 
     def __post_init__(self) -> None:
@@ -128,33 +195,51 @@ class JobConfig(RayConfig):
     def _refuse_with_model(self, *learning_flags: str) -> None:
         for name in learning_flags:
             if name in self.flags:
-                raise PcctError(f"--model learns nothing, so --{name.replace('_', '-')} has no use. Leave one out.")
+                raise PcctError(f"--model learns nothing, so {flag_name(name)} has no use. Leave one out.")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class NamesConfig(RayConfig):
+class CategoriesConfig(RayConfig):
     SETTINGS = Settings
+    SETTING_FLAGS: ClassVar[FieldNames] = ("seed", "sample", "cache", "language", "subject")
 
     settings: Settings
-    categories: Names | None = None
-    categories_file: Text | None = None
+    categories: Names | None = flag(None, "the category names", "A,B,...", exclusive_group="names")
+    categories_file: Text | None = flag(
+        None, 'one a line, as "name" or "name: a few words"', "FILE", exclusive_group="names"
+    )
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class PreviewConfig(NamesConfig):
+class PreviewConfig(CategoriesConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (*CategoriesConfig.SETTING_FLAGS, "teacher", "teacher_url")
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("keep",)
+
     def __post_init__(self) -> None:
-        if self.settings.preset == "paper":
+        if self.settings.is_paper:
             raise PcctError("The paper's method has no teacher to preview. Leave out the preset.")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class DiscoverConfig(NamesConfig, JobConfig):
-    count: Annotated[int, Field(ge=1, le=100), must_be("a whole number from 1 to 100")] = 12
+class DiscoverConfig(CategoriesConfig, JobConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (*PreviewConfig.SETTING_FLAGS, "teacher_budget")
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("keep",)
+
+    count: CategoryCount = flag(12, "the most categories to propose")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class CategoriesConfig(NamesConfig, JobConfig):
-    label_column: Text | None = None
+class LearningConfig(CategoriesConfig, JobConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (
+        *CategoriesConfig.SETTING_FLAGS,
+        "preset",
+        "encoder",
+        "teacher_budget",
+        "steps",
+        "workers",
+    )
+
+    label_column: Text | None = flag(None, "the categories in the gold or examples file", "C")
 
     @property
     def label_columns(self) -> LabelColumns:
@@ -163,35 +248,30 @@ class CategoriesConfig(NamesConfig, JobConfig):
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class FitConfig(CategoriesConfig):
-    examples: Examples | None = None
-    closed: Flag = False
+class FitConfig(LearningConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (*LearningConfig.SETTING_FLAGS, "teacher", "teacher_url")
+
+    examples: Examples | None = flag(None, "labels to obey: the columns text and categories", "FILE")
+    closed: Boolean = flag(False, "label exactly one category a segment")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class LabelConfig(FitConfig):
-    model: Text | None = None
-    threshold: Probability = THRESHOLD
-    precision: Precision = "auto"
-    group_by: GroupColumns | None = None
-    date_column: Text | None = None
-    rating_column: Text | None = None
-    period: Period | None = None
-    date_order: DateOrder | None = None
-    drop_duplicates: Flag | None = None
-    id_column: Text | None = None
-    append: Flag = False
-    themes: Flag | None = None
+class LabelConfig(FindingsConfig, FitConfig):
+    model: Text | None = flag(None, "label with this saved model, and learn nothing", "DIR")
+    threshold: Probability = flag(THRESHOLD, "the score from which a category applies", "P")
+    precision: Precision = flag("auto", "auto is the fastest that the hardware allows")
+    append: Boolean = flag(False, "add the new records to the finished job")
+    themes: Boolean | None = flag(None, "find recurring reasons; on with a fit")
 
     @property
-    def findings(self) -> FindingsOptions:
-        return FindingsOptions(**{field.name: getattr(self, field.name) for field in fields(FindingsOptions)})
+    def decision_rule(self) -> DecisionRule:
+        return DecisionRule(closed=self.closed, threshold=self.threshold)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.append and self.overwrite:
             raise PcctError("--append keeps the earlier results, and --overwrite replaces them. Leave one out.")
-        if self.themes and self.settings.preset == "paper":
+        if self.themes and self.settings.is_paper:
             raise PcctError("Themes need sentiments, which the paper's method does not give. Leave out --themes.")
         if self.model:
             self._refuse_with_model("preset", "encoder", "sample", "subject", "steps", "examples")
@@ -199,88 +279,123 @@ class LabelConfig(FitConfig):
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class PromptSearchConfig(CategoriesConfig):
-    DEFAULTS: ClassVar[dict[str, Any]] = {"teacher": SMALL}
+class PromptSearchConfig(LearningConfig):
+    SETTING_DEFAULTS: ClassVar[dict[str, Any]] = {"teacher": SMALL_TEACHER}
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("no_mask",)
 
-    gold: Text | None = None
-    finalists: CountOrZero = 3
+    gold: Text | None = flag(None, "score the trials against these labels", "FILE")
+    finalists: CountOrZero = flag(3, "train this many of the best trials")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class PreferenceConfig(JobConfig):
     SETTINGS = PreferenceSettings
+    SETTING_FLAGS: ClassVar[FieldNames] = ("preset", "encoder", "seed", "parser", "cache")
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("no_split", "keep", "no_mask")
+    TRAINING_FLAGS: ClassVar[FieldNames] = ("steps", "workers", "sample", "epochs", "coreference", "positions")
 
     settings: PreferenceSettings
-    synonyms: Text | None = None
+    synonyms: Text | None = flag(None, 'JSON, or lines of "name: synonym, synonym"', "FILE")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class PredictConfig(PreferenceConfig):
-    model: Text | None = None
-    entities: Text | None = None
-    aspects: Text | None = None
-    thread_column: Text | None = None
-    about: Text | None = None
-    about_column: Text | None = None
-
-    @classmethod
-    def _defaults(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Settings that name the model to use mean that one alone, so that they download nothing new."""
-        return {} if given.keys() & {"model", "encoder", "teacher_url"} else {"teacher": INSTRUCTED}
-
-    @property
-    def context(self) -> dict[str, str | None]:
-        """The flags that tell the entities that a text leaves unnamed."""
-        return {"thread_column": self.thread_column, "about": self.about, "about_column": self.about_column}
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        flags = [f"--{name.replace('_', '-')}" for name, value in self.context.items() if value]
-        if flags and not self.entities:
-            raise PcctError(f"{flags[0]} helps to find pairs, and a pair file has its own. Give --entities too.")
-        if len(flags) > 1:
-            raise PcctError(f"{flags[0]} and {flags[1]} both say what a text is about. Leave one out.")
-        if self.model:
-            self._refuse_with_model("encoder", "teacher", "teacher_budget", "teacher_url")
-        elif self.settings.preset == "paper":
-            raise PcctError("The paper's network must be trained first. Run pcct prefer train, and give its --model.")
+class TrainConfig(PreferenceConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (*PreferenceConfig.SETTING_FLAGS, *PreferenceConfig.TRAINING_FLAGS, "layers")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class LayerSearchConfig(PreferenceConfig):
-    DEFAULTS: ClassVar[dict[str, Any]] = {"preset": "paper"}
+    SETTING_FLAGS: ClassVar[FieldNames] = (*PreferenceConfig.SETTING_FLAGS, *PreferenceConfig.TRAINING_FLAGS)
+    SETTING_DEFAULTS: ClassVar[dict[str, Any]] = {"preset": "paper"}
 
-    depths: Depths = ()
+    depths: Depths = flag((), "the numbers of layers to try (6,8,...,30)", "N,N,...")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.settings.preset != "paper":
+        if not self.settings.is_paper:
             raise PcctError("Only the paper's network has layers to search. Leave out the preset.")
 
 
-def _options(kind: type[InputConfig]) -> set[str]:
-    return {field.name for field in fields(kind)} - _DERIVED
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class PredictConfig(PreferenceConfig):
+    SETTING_FLAGS: ClassVar[FieldNames] = (*PreferenceConfig.SETTING_FLAGS, "teacher", "teacher_url", "teacher_budget")
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("no_split",)
+
+    model: Text | None = flag(None, "a trained model; without one, the teacher is asked", "DIR")
+    entities: Text | None = flag(None, "find these in unpaired text, and rank them", "FILE")
+    aspects: Text | None = flag(None, "a model of categories, to say what each preference is about", "DIR")
+    thread_column: Text | None = flag(None, "the discussion that a post belongs to, by title or id", "C")
+    about: Text | None = flag(None, "the thing that every text reviews", "NAME")
+    about_column: Text | None = flag(None, "the thing that each text reviews", "C")
+
+    @property
+    def context(self) -> dict[str, str | None]:
+        """The options that tell the entities that a text leaves unnamed."""
+        return {"thread_column": self.thread_column, "about": self.about, "about_column": self.about_column}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [flag_name(name) for name, value in self.context.items() if value]
+        if given and not self.entities:
+            raise PcctError(f"{given[0]} helps to find pairs, and a pair file has its own. Give --entities too.")
+        if len(given) > 1:
+            raise PcctError(f"{given[0]} and {given[1]} both say what a text is about. Leave one out.")
+        if self.model:
+            self._refuse_with_model("encoder", "teacher", "teacher_budget", "teacher_url")
+        elif self.settings.is_paper:
+            raise PcctError("The paper's network must be trained first. Run pcct prefer train, and give its --model.")
 
 
-_ALL_OPTIONS = set().union(
-    *map(_options, (LabelConfig, DiscoverConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig))
-)
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class ResultsConfig(Config):
+    folder: Text = flag("", "a finished job's output", "OUTPUT_DIR", positional=True)
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class GoldConfig(LayoutConfig, ResultsConfig):
+    gold: Text | None = flag(None, "a checked random sample, to allow for the model's mistakes", "FILE")
+    label_column: Text | None = flag(None, "the categories in the gold file", "C")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class ReportConfig(GoldConfig, FindingsConfig):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class EvaluateConfig(GoldConfig):
+    gold: Text | None = flag(None, "the columns text and categories", "FILE", required=True)
+    json: Boolean = flag(False, "print the scores as JSON")
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class ExportConfig(ResultsConfig):
+    output: Text | None = flag(None, "a .csv or .xlsx file; by default, one in OUTPUT_DIR", "FILE")
+    format: Literal["csv", "xlsx"] | None = flag(None, "by default, the output's ending, or csv")
+    by: Literal["segment", "record"] | None = flag(None, "what a row is (segment)", exclusive_group="rows")
+    uncertain: Count | None = flag(None, "the N least certain segments, to correct", exclusive_group="rows")
+    random: Count | None = flag(None, "N records at random, to check for pcct report --gold", exclusive_group="rows")
+    overwrite: Boolean = flag(False, "replace the file")
 
 
 def _read_toml(name: str) -> dict[str, Any]:
+    remedy = 'Write lines such as encoder = "a/name".'
     try:
         content = tomllib.loads(read_small_text(name, "configuration file"))
-        too_deep = _nesting(content) > _MAX_NESTING
+        is_too_deep = _depth(content) > _MAX_NESTING
     except tomllib.TOMLDecodeError as error:
-        raise PcctError(f'{name} is not valid TOML ({error}). Write lines such as encoder = "a/name".') from None
+        raise PcctError(f"{name} is not valid TOML ({error}). {remedy}") from None
     except RecursionError:
-        too_deep = True
-    if too_deep:
-        raise PcctError(f'{name} is nested too deeply to be a configuration. Write lines such as encoder = "a/name".')
+        is_too_deep = True
+    if is_too_deep:
+        raise PcctError(f"{name} is nested too deeply to be a configuration. {remedy}")
     return {key.replace("-", "_"): value for key, value in content.items()}
 
 
-def _nesting(value: Any) -> int:
-    if not isinstance(value, dict | list):
+def _depth(value: Any) -> int:
+    """Return how many tables and lists lie within each other."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if not isinstance(value, list):
         return 0
-    return 1 + max(map(_nesting, value.values() if isinstance(value, dict) else value), default=0)
+    return 1 + max(map(_depth, value), default=0)

@@ -7,21 +7,23 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from pcct_ray.errors import PcctError
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import anchored
-from pcct_ray.models.teacher_config import ENDPOINT_ONLY, TeacherConfig
-from pcct_ray.models.training_config import Schedule
+from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, LearningSettings, Schedule
 from pcct_ray.runs.storage import absolute
-from pcct_ray.validation import STRICT, Count, Flag, Text, must_be
+from pcct_ray.validation import STRICT, Boolean, Count, Text, flag, must_be
 
-MOST_LAYERS = 100
-TEACHER_SETTINGS = ("teacher", "teacher_budget", *ENDPOINT_ONLY)
-_FEWEST_STEPS = 30
+MAX_LAYERS = 100
+TEACHER_SETTINGS = ("teacher", "teacher_budget", *SERVER_SETTINGS)
+_MIN_STEPS = 30
 _PAPER_ONLY = ("parser", "parser_model", "layers", "width", "heads", "coreference", "positions", "residual", "cache")
+
+Layers = Annotated[int, Field(ge=1, le=MAX_LAYERS), must_be(f"a whole number from 1 to {MAX_LAYERS}")]
+ParserName = Annotated[Literal["stanza", "spacy"], must_be("stanza or spacy")]
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
-class PreferenceSettings(TeacherConfig):
+class PreferenceSettings(LearningSettings):
     """docs/preference.md describes each."""
 
     PAPER: ClassVar[dict[str, Any]] = {
@@ -31,40 +33,45 @@ class PreferenceSettings(TeacherConfig):
         "learning_rate": 3e-4,
     }
 
-    encoder: Text = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
-    epochs: Count = 2
+    encoder: Text = flag(SMALL_NLI, "the model to start from: a hub name or a folder", "M")
+    epochs: Count = flag(2, "passes over the pairs")
     batch_size: Count = 16
     passage: Annotated[int, Field(ge=100, le=1500), must_be("a whole number from 100 to 1500")] = 400
 
-    parser: Annotated[Literal["stanza", "spacy"], must_be("stanza or spacy")] = "stanza"
+    parser: ParserName = flag("stanza", "for the paper's preset")
     parser_model: Text | None = None
-    layers: Annotated[int, Field(ge=1, le=MOST_LAYERS), must_be(f"a whole number from 1 to {MOST_LAYERS}")] = 20
+    layers: Layers = flag(20, "the paper's GAT layers")
     width: Count = 300
     heads: Count = 6
-    coreference: Flag = True
-    positions: Flag = True
-    residual: Flag = True
+    coreference: Boolean = flag(True, "an ablation of the paper's graphs")
+    positions: Boolean = flag(True, "an ablation of the paper's network")
+    residual: Boolean = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.width % self.heads:
             raise PcctError(f"A width of {self.width} cannot be shared among {self.heads} heads. Use a multiple.")
 
-    def ignored(self) -> list[str]:
-        """Return the settings that were changed, but that this preset does not use."""
-        unused: tuple[str, ...] = ("passage",) if self.preset == "paper" else _PAPER_ONLY
-        unused += TEACHER_SETTINGS
-        return [name for name in unused if getattr(self, name) != getattr(PreferenceSettings, name)]
+    def unused_warning(self) -> str | None:
+        """Name the settings that the user changed, but that training with this preset does not use."""
+        unused = ("passage",) if self.is_paper else _PAPER_ONLY
+        usual = PreferenceSettings()
+        changed = [name for name in (*unused, *TEACHER_SETTINGS) if getattr(self, name) != getattr(usual, name)]
+        if not changed:
+            return None
+        return f"The {self.preset} preset does not use {quoted(changed)}."
 
     def for_workers(self) -> Self:
-        """Return a copy whose model folders are found from any working folder."""
+        """Return a copy whose model folders and cache are found from any working folder."""
         return replace(
             self,
             encoder=anchored(self.encoder),
-            parser_model=self.parser_model and anchored(self.parser_model),
+            parser_model=anchored(self.parser_model) if self.parser_model else None,
             teacher=anchored(self.teacher) if self.has_local_teacher else self.teacher,
             cache=absolute(self.cache) if self.cache else None,
         )
 
     def schedule_for(self, rows: int) -> Schedule:
-        return self.schedule(self.steps or max(_FEWEST_STEPS, math.ceil(self.epochs * rows / self.batch_size)))
+        """Return the schedule for so many training rows in each epoch."""
+        epoch_steps = math.ceil(self.epochs * rows / self.batch_size)
+        return self.schedule(self.steps or max(_MIN_STEPS, epoch_steps))

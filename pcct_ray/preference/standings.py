@@ -30,7 +30,7 @@ Decided = tuple[str, str, dict[str, Any]]
 
 def digest_preferences(run: FinishedRun, mask: Mask = masked) -> Standings:
     """Count the preferences. A copy of an earlier record has no vote."""
-    parts, entities = run.parts("preferences"), run.record["settings"]["entities"]
+    parts, entities = run.parts("preferences"), run.record.settings["entities"]
     labels, spelt = Counter(dict.fromkeys(LABELS, 0)), dict[str, str]()
     for table in parts.tables(["label"]):
         labels.update(table["label"].to_pylist())
@@ -43,7 +43,7 @@ def digest_preferences(run: FinishedRun, mask: Mask = masked) -> Standings:
     known = set(entities)
     among_known = {pair: count for pair, count in wins.items() if known.issuperset(pair)}
     groups = rank(entities, among_known, votes) if entities else []
-    gazetteer = Gazetteer(run.record.get("synonyms", {}))
+    gazetteer = Gazetteer(run.record.synonyms)
     duels = _duels(decided(["text", "p_a", "p_b", "category"]), wins, gazetteer, mask)
     return Standings(dict(labels), wins, groups, duels)
 

@@ -32,7 +32,7 @@ def records(run: FinishedRun) -> Iterator[Row]:
 
 def uncertain(run: FinishedRun, count: int) -> Iterator[Row]:
     """The distinct texts that are nearest to getting other categories, the nearest first."""
-    settings = run.record["settings"]
+    settings = run.record.settings
     nearest: dict[str, tuple[float, Row]] = {}
     for table in run.parts("labels").tables(["text", "categories", "source", "row", "segment", "scores"]):
         scores = score_matrix(table)

@@ -22,7 +22,7 @@ from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import render
 from pcct_ray.report.page_data import page_data
 from pcct_ray.report.reviews import Review, best_quote, sample_reviews
-from pcct_ray.runs.collector import collector_paused
+from pcct_ray.runs.memory import gc_paused
 
 MOST_BYTES = 9_500_000
 # The chartkick package ships Chart.js. Nothing else of it is used.
@@ -30,7 +30,7 @@ _CHART_JS = ("chartkick", "django/static/chartkick/Chart.bundle.js")
 _OWN_SCRIPTS = ("templates/reviews.js", "templates/trends.js")
 
 
-@collector_paused()
+@gc_paused()
 def labels_page(
     records: CountedRecords,
     summary: Summary,
@@ -58,8 +58,8 @@ def labels_page(
         changes={
             category: strongest_change(summary, category) for category in (summary.any_category, *layout.compared)
         },
-        keywords=record.get("keywords", {}),
-        agreement=record.get("agreement", {}),
+        keywords=record.keywords,
+        agreement=record.agreement,
         themes=_by_category(themes, summary, layout) if themes else None,
         hierarchy=hierarchy,
         parents=hierarchy.columns[: len(layout.listed)] if hierarchy else [],

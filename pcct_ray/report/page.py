@@ -1,6 +1,5 @@
 """Rendering a page. It asks for nothing from outside, and every text in it is escaped."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -10,6 +9,7 @@ from pcct_ray.analysis.quotes import shortened
 from pcct_ray.analysis.standings import Standings
 from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.record import RunRecord
 
 PAGE = "report.html"
 # These bound the page's size, whatever the corpus.
@@ -24,7 +24,7 @@ def write_preferences_report(run: FinishedRun, standings: Standings, mask: Mask)
     table = sorted(places, key=lambda place: -place.comparisons)[:_HEAD_TO_HEAD]
     page = render(
         "preferences.html",
-        {**record, "warnings": list(dict.fromkeys([*record["warnings"], *standings.warnings()]))},
+        record.model_copy(update={"warnings": list(dict.fromkeys([*record.warnings, *standings.warnings()]))}),
         mask,
         standings=standings,
         groups=groups,
@@ -35,9 +35,9 @@ def write_preferences_report(run: FinishedRun, standings: Standings, mask: Mask)
     (run.folder / PAGE).write_text(page)
 
 
-def render(template: str, record: Mapping[str, Any], mask: Mask, **content: Any) -> str:
+def render(template: str, record: RunRecord, mask: Mask, **content: Any) -> str:
     """Return a page. Its quotes come masked, and `mask` is for the warnings and the names, which may quote a cell."""
-    return _environment().get_template(template).render(record=record, counts=record["counts"], mask=mask, **content)
+    return _environment().get_template(template).render(record=record, counts=record.counts, mask=mask, **content)
 
 
 @cache

@@ -13,18 +13,17 @@ from typing import Any
 
 from pcct_ray.errors import PcctError, disk_full, first_line
 from pcct_ray.runs.finished import FinishedRun
-from pcct_ray.runs.integrity import is_whole
-from pcct_ray.runs.lock import LOCK, locked
-from pcct_ray.runs.ownership import LOG, foreign_file, is_scrap, owned_entries
-from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.lock import LOCK_FILE, locked
+from pcct_ray.runs.ownership import LOG_FILE, WORK, find_foreign_file, is_junk, owned_entries, remove_entry, unique
+from pcct_ray.runs.parts import Parts, is_whole
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.publishing import TABLES, finish_publishing, publish
-from pcct_ray.runs.record import FILE, WORK_LAYOUT, RunRecord, difference, has_progress, new_record, read_record
+from pcct_ray.runs.record import RECORD_FILE, WORK_LAYOUT, Counts, PublishPlan, RunRecord
 from pcct_ray.runs.storage import Location
 
-_REMEDY = "Choose another output, or replace its results with --overwrite (in Python, overwrite=True)."
-# A stage writes these folders of work/ as a whole, so it cannot redo one part of them.
+_TABLES = ("labels", "preferences", "rejected")
+_KEPT_BY_APPEND = ("model", "answers")
 _WRITTEN_WHOLE = ("records", "rows", "rejected", "texts")
+"""A stage writes each of these folders of work/ as a whole, so it cannot redo one part of them."""
 
 
 class RunFolder:
@@ -32,203 +31,237 @@ class RunFolder:
 
     Args:
         name: The folder's path or URI.
-        settings: All that decides the result, besides the input.
-        fingerprint: A digest of the input, or None if it has none. Such a job never resumes.
+        new_record: The record of the job if it starts afresh. One with no input fingerprint never resumes.
+        progress: Has the times and the warnings, which every save records.
         overwrite: Whether the job may replace another's results, or join the user's own files.
-        writes: The names of the results that the job will put into the folder.
+        writes: The entries that the job will put into the folder.
         reads: What the job reads, which it must not replace.
-        appends_to: The record of the finished job that this one adds to, whose model and answers stay.
+
+    Attributes:
+        record: The job's record, which is that of an earlier run if the job resumes or is already done.
+        work: Where the stages leave their results.
     """
+
+    record: RunRecord
+    _record_folder: Location
+    """Where the record and the log lie."""
 
     def __init__(
         self,
         name: str,
-        settings: dict[str, Any],
-        fingerprint: str | None,
+        new_record: RunRecord,
+        progress: Progress,
         *,
         overwrite: bool,
         writes: Sequence[str] = (),
         reads: Sequence[Location] = (),
-        appends_to: RunRecord | None = None,
     ) -> None:
         _check_not_temporary(name)
         self.location = Location.parse(name)
-        self.work = self.location / "work"
+        self.work = self.location / WORK
         if self.location.info.is_file:
             raise PcctError(f"{self.location} is a file. Give a folder as the output.")
-        self._new = new_record(settings, fingerprint)
-        if appends_to:
-            self._new["appends_to"] = appends_to["input_fingerprint"]
-        self._kept = [name for name in owned_entries(appends_to) if name in ("model", "answers")]
-        self._overwrite, self._writes, self._reads = overwrite, list(writes), reads
-        self.record: RunRecord = self._new
-        self._home: Location = self.location
-        """Where the record and the log lie."""
-        self._look()
+        self._new_record = new_record
+        self._progress = progress
+        self._overwrite = overwrite
+        self._writes = list(writes)
+        self._reads = reads
+        self._inspect()
 
     @property
     def log(self) -> Location:
-        return self._home / LOG
+        return self._record_folder / LOG_FILE
 
     def earlier_result(self) -> FinishedRun | None:
         """Return this very job's results, if an earlier run has already made them all."""
-        if self.record.get("publishing"):
+        if self.record.publishing:
             finish_publishing(self.location)
-            self.record = read_record(self.location) or self.record
-        if self.record["status"] != "complete":
+            self.record = RunRecord.read(self.location) or self.record
+        if not self.record.is_complete:
             return None
         run = FinishedRun(self.location, self.record, reused=True)
         run.check_whole()
         return run
 
     @contextmanager
-    def claimed(self, progress: Progress) -> Iterator[None]:
+    def claimed(self) -> Iterator[None]:
         """Keep other jobs out, and prepare work/ to start or to resume."""
         with ExitStack() as stack:
             try:
                 self.location.make_folder()
                 stack.enter_context(locked(self.location))
-                self._look()
-                if self.record["status"] == "complete" or self.record.get("publishing"):
-                    raise PcctError(f"Another job has just written to {self.location}. Run the command again.")
-                self._prepare_work(progress)
+                self._inspect()
+                if self.record.is_complete or self.record.publishing:
+                    raise self._overtaken_error()
+                if not self._can_resume():
+                    self._start_afresh()
             except OSError as error:
-                cause = f"Cannot write to {self.location} ({first_line(error)}). Choose another output."
-                raise disk_full(error) or PcctError(cause) from None
+                message = f"Cannot write to {self.location} ({first_line(error)}). Choose another output."
+                raise disk_full(error) or PcctError(message) from None
             yield
 
-    def has(self, count: str) -> bool:
-        """Return whether the stage that records this count has finished."""
-        return count in self.record["counts"]
+    def save(self) -> None:
+        """Write the record, with the times and warnings so far. A resumed stage's time adds to its earlier one."""
+        for stage, seconds in self._progress.seconds.items():
+            self.record.seconds[stage] = round(self._earlier_seconds.get(stage, 0) + seconds, 1)
+        self.record.warnings = unique(self.record.warnings, self._progress.warnings)
+        self.record.write(self._record_folder)
 
-    def save(self, **changes: Any) -> None:
-        self.record.update(changes)
-        (self._home / FILE).write_json(self.record)
-
-    def note(self, progress: Progress, **counts: Any) -> None:
-        """Record these counts, with the times and warnings so far. A resumed stage's time adds to its earlier one."""
-        seconds = dict(self._earlier_seconds)
-        for stage, spent in progress.seconds.items():
-            seconds[stage] = round(seconds.get(stage, 0) + spent, 1)
-        warnings = list(dict.fromkeys(self.record["warnings"] + progress.warnings))
-        self.save(counts=self.record["counts"] | counts, seconds=seconds, warnings=warnings)
-
-    def start_afresh_next_time(self) -> None:
+    def release_if_only_read(self) -> None:
         """Let any other command take the folder, if this job has done no more than read its input."""
-        if not self.record["budgets"] and not self.has("teacher") and not (self.work / "labels").exists():
-            self.save(counts={})
+        has_run_models = self.record.budgets or self.record.counts.teacher or (self.work / "labels").exists()
+        if not has_run_models:
+            self.record.counts = Counts()
+            self.save()
 
-    def staged(self) -> FinishedRun:
+    def staged_result(self) -> FinishedRun:
         """Return the results as they lie in work/, once it is checked that they hold every row that was read."""
         run = FinishedRun(self.work, self.record)
         run.check_whole()
         return run
 
-    def result(self) -> FinishedRun:
-        return FinishedRun(self.location, self.record)
-
-    def finish(self) -> None:
+    def commit(self) -> FinishedRun:
         """Put the results in the place of any earlier ones, and mark the job complete."""
         self._check_nothing_foreign()  # The user may have saved a file among the old results while the job ran.
-        self.record["parts"] = {name: Parts.found_in(self.work / name).names for name in TABLES if name in self._writes}
-        # The log stays in place, unless it is a new one that waits in work/.
-        stale = [name for name in self._owned if name != "work" and not (name == LOG and self._home == self.location)]
-        self._home = self.location
-        entries = list(dict.fromkeys([*stale, *self._writes, *self._kept]))
-        self.save(entries=entries, publishing={"remove": stale, "move": self._writes, "keep": self._kept})
-        publish(self.location, self.record)
+        for table in _TABLES:
+            if table in self._writes:
+                self.record.parts[table] = Parts.found_in(self.work / table).names
+        stale = _without(self._owned, WORK)
+        if self._record_folder == self.location:  # Then the log that lies in place is this job's own.
+            stale = _without(stale, LOG_FILE)
 
-    def _look(self) -> None:
+        self._record_folder = self.location
+        self.record.entries = unique(stale, self._writes, self._kept)
+        self.record.publishing = PublishPlan(remove=stale, move=self._writes, keep=self._kept)
+        self.save()
+        _publish(self.location, self.record)
+        return FinishedRun(self.location, self.record)
+
+    def _inspect(self) -> None:
         """Decide whether the job starts, resumes or is already done, or else refuse the folder."""
-        top = read_record(self.location)
-        finished = top is not None and top["status"] == "complete"
-        replacement = read_record(self.work) if finished else None
-        if "appends_to" in self._new:
-            self._check_can_append(top if finished else None, replacement)
-        self._owned = [name for name in owned_entries(top) if name not in self._kept] + ["work"] * bool(replacement)
-        self._home = self.work if finished and self._overwrite else self.location
-        if top is None and (self.location / FILE).exists():
-            raise self._foreign(self.location / FILE)
+        published = RunRecord.read(self.location)
+        if published is None and (self.location / RECORD_FILE).exists():
+            raise _foreign_error(self.location / RECORD_FILE)
+        is_finished = published is not None and published.is_complete
+        replacement = RunRecord.read(self.work) if is_finished else None
 
-        earlier = replacement if finished and self._overwrite else top
-        earlier = earlier if earlier and has_progress(earlier) else None
-        other = earlier and difference(earlier, self._new)
-        # An interrupted job is given the same command again, and that may well say --overwrite.
-        self._resumes = earlier is not None and not other
-        self.record = earlier if earlier and not other else dict(self._new)
-        self._earlier_seconds = self.record["seconds"]
-        if self.record["status"] == "complete":
+        self._owned = owned_entries(published)
+        self._kept: list[str] = []
+        if self._new_record.appends_to:
+            self._check_can_append(published, replacement)
+            self._kept = [name for name in self._owned if name in _KEPT_BY_APPEND]
+            self._owned = _without(self._owned, *_KEPT_BY_APPEND)
+        if replacement:
+            self._owned.append(WORK)
+
+        if is_finished and self._overwrite:
+            self._record_folder = self.work
+            other_job = self._adopt(replacement)
+        else:
+            self._record_folder = self.location
+            other_job = self._adopt(published)
+        if self.record.is_complete:
             return
+
         self._check_nothing_foreign()
         self._check_spares_what_it_reads()
-        if other and not self._overwrite:
-            raise PcctError(f"{self.location} holds {other}. {_REMEDY}")
-        if top is None and not self._overwrite and self._holds_files():
+        if other_job and not self._overwrite:
+            raise PcctError(
+                f"{self.location} holds {other_job}. "
+                "Choose another output, or replace its results with --overwrite (in Python, overwrite=True)."
+            )
+        if published is None and not self._overwrite and self._holds_files():
             raise PcctError(
                 f"{self.location} already holds files. Choose another output, or add to them with --overwrite."
             )
 
-    def _check_can_append(self, finished: RunRecord | None, replacement: RunRecord | None) -> None:
-        if finished is None or finished["input_fingerprint"] != self._new["appends_to"]:
-            raise PcctError(f"Another job has just written to {self.location}. Run the command again.")
-        if replacement and "appends_to" not in replacement and has_progress(replacement):
+    def _adopt(self, earlier: RunRecord | None) -> str | None:
+        """Take over an earlier run's record if it is the same job. If it is another job, describe that one."""
+        self.record = self._new_record.model_copy(deep=True)
+        self._resumes = False
+        other_job = None
+        if earlier and earlier.has_progress:
+            other_job = earlier.difference_from(self._new_record)
+            if other_job is None:
+                self.record = earlier
+                self._resumes = True
+        self._earlier_seconds = dict(self.record.seconds)
+        return other_job
+
+    def _check_can_append(self, published: RunRecord | None, replacement: RunRecord | None) -> None:
+        if not (published and published.is_complete and published.input_fingerprint == self._new_record.appends_to):
+            raise self._overtaken_error()
+        if replacement and replacement.has_progress and not replacement.appends_to:
             raise PcctError(
                 f"A job that replaces the results in {self.location} is unfinished. "
                 f"Run its command again, or remove {self.work}."
             )
 
-    def _holds_files(self) -> bool:
-        return any(file.name != LOCK and not is_scrap(file) for file in self.location.files())
-
     def _check_nothing_foreign(self) -> None:
-        touched = dict.fromkeys([*self._writes, *self._owned, "work", LOG])
-        if file := foreign_file(self.location, touched, self._owned):
-            raise self._foreign(file)
-
-    def _foreign(self, file: Location) -> PcctError:
-        return PcctError(
-            f"No job of pcct wrote {file}, and this one would replace it. Move it away, or choose another output."
-        )
+        touched = unique(self._writes, self._owned, [WORK, LOG_FILE])
+        if file := find_foreign_file(self.location, touched, self._owned):
+            raise _foreign_error(file)
 
     def _check_spares_what_it_reads(self) -> None:
-        for location in self._reads:
-            if any((self.location / name).contains(location) for name in self._owned):
-                raise PcctError(
-                    f"Overwriting {self.location} would remove {location}, which this job reads. Choose another output."
-                )
+        for name in self._owned:
+            for location in self._reads:
+                if (self.location / name).contains(location):
+                    raise PcctError(
+                        f"Overwriting {self.location} would remove {location}, which this job reads. "
+                        "Choose another output."
+                    )
 
-    def _prepare_work(self, progress: Progress) -> None:
-        obstacle = self._obstacle_to_resuming() if self._resumes else None
-        if obstacle:
-            progress.warn(f"{obstacle}, so the job starts again from the beginning.")
-        if self._resumes and not obstacle:
-            return
-        # An earlier release's budgets were for other models.
-        budgets = self.record["budgets"] if self.record.get("work_layout") == WORK_LAYOUT else {}
-        # Until it is published over them, the new record answers for all that earlier jobs left in the folder.
-        self.record = self._new | {"entries": [name for name in self._owned if name != "work"]}
+    def _holds_files(self) -> bool:
+        return any(file.name != LOCK_FILE and not is_junk(file) for file in self.location.files())
+
+    def _overtaken_error(self) -> PcctError:
+        return PcctError(f"Another job has just written to {self.location}. Run the command again.")
+
+    def _can_resume(self) -> bool:
+        """Return whether work/ holds this job's earlier work in a usable state, and warn if that work is lost."""
+        if not self._resumes:
+            return False
+        if self.record.work_layout != WORK_LAYOUT:
+            obstacle = f"An earlier release began the job in {self.location}"
+        elif not self.work.exists():
+            obstacle = f"{self.work} is gone"
+        elif file := _find_damaged_file(self.work):
+            obstacle = f"{file} is damaged"
+        else:
+            return True
+        self._progress.warn(f"{obstacle}, so the job starts again from the beginning.")
+        return False
+
+    def _start_afresh(self) -> None:
+        """Empty work/, and write a new record."""
+        earlier = self.record
+        self.record = self._new_record.model_copy(deep=True)
         self._earlier_seconds = {}
-        self._home.make_folder()
+        # Until it is published over them, the new record answers for all that earlier jobs left in the folder.
+        self.record.entries = _without(self._owned, WORK)
+        self._record_folder.make_folder()
         self.save()
+
         for entry in self.work.children():
-            if entry != self._home / FILE:
+            if entry != self._record_folder / RECORD_FILE:
                 entry.remove()
         self.log.remove()
         self.work.make_folder()
-        self.save(budgets=budgets)
-        self._owned = list(dict.fromkeys([*self._owned, "work", LOG]))
+        self._owned = unique(self._owned, [WORK, LOG_FILE])
+        if earlier.work_layout == WORK_LAYOUT:  # An earlier release's budgets were for other models.
+            self.record.budgets = earlier.budgets
+        self.save()
 
-    def _obstacle_to_resuming(self) -> str | None:
-        """A damaged part of a model's output is no obstacle, because its stage redoes just that part."""
-        if self.record.get("work_layout") != WORK_LAYOUT:
-            return f"An earlier release began the job in {self.location}"
-        if not self.work.exists():
-            return f"{self.work} is gone"
-        for file in self.work.files():
-            in_a_whole = file.parent.name in _WRITTEN_WHOLE and file.name.endswith(".parquet")
-            if (in_a_whole or file.name.endswith((".json", ".safetensors", ".pt"))) and not is_whole(file):
-                return f"{file} is damaged"
-        return None
+
+def finish_publishing(folder: Location) -> None:
+    """Finish the moves of a job that was interrupted while it made them, if there was one."""
+    record = RunRecord.read(folder)
+    if record is None or record.publishing is None:
+        return
+    with locked(folder):
+        record = RunRecord.read(folder)  # Another job may have finished them meanwhile.
+        if record and record.publishing:
+            _publish(folder, record)
 
 
 def submitted_runtime_env() -> dict[str, Any]:
@@ -237,10 +270,56 @@ def submitted_runtime_env() -> dict[str, Any]:
     return job.get("runtime_env") or {}
 
 
+def _publish(folder: Location, record: RunRecord) -> None:
+    """Carry out the record's plan. Each step is recorded before the next, so that an interrupted run can go on."""
+    plan = record.publishing
+    assert plan is not None
+    for name in plan.remove:
+        remove_entry(folder, name)
+    plan.remove = []
+    record.write(folder)
+
+    work = folder / WORK
+    for name in [*plan.move, LOG_FILE]:
+        if name in _TABLES:
+            for file in filter(is_junk, (work / name).files()):
+                file.remove()
+        if (work / name).exists():
+            (folder / name).parent.make_folder()
+            (work / name).move(folder / name)
+    work.remove()
+
+    record.status = "complete"
+    record.entries = plan.move + plan.keep
+    record.publishing = None
+    record.appends_to = None
+    record.write(folder)
+
+
+def _find_damaged_file(work: Location) -> Location | None:
+    """Return a damaged file that no stage would make again. A model's stage does redo a damaged part of its output."""
+    for file in work.files():
+        is_part_of_whole = file.parent.name in _WRITTEN_WHOLE and file.name.endswith(".parquet")
+        is_state = file.name.endswith((".json", ".safetensors", ".pt"))
+        if (is_part_of_whole or is_state) and not is_whole(file):
+            return file
+    return None
+
+
 def _check_not_temporary(output: str) -> None:
-    relative = "://" not in output and not Path(output).expanduser().is_absolute()
-    if relative and submitted_runtime_env().get("working_dir"):
+    is_relative = "://" not in output and not Path(output).expanduser().is_absolute()
+    if is_relative and submitted_runtime_env().get("working_dir"):
         raise PcctError(
             f"Under --working-dir, the relative output {output} would land in Ray's temporary copy and be lost. "
             "Give an absolute path or a URI."
         )
+
+
+def _foreign_error(file: Location) -> PcctError:
+    return PcctError(
+        f"No job of pcct wrote {file}, and this one would replace it. Move it away, or choose another output."
+    )
+
+
+def _without(entries: list[str], *left_out: str) -> list[str]:
+    return [name for name in entries if name not in left_out]

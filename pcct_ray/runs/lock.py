@@ -15,19 +15,22 @@ import psutil
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.storage import Location
 
-LOCK = ".lock"
-_RENEWED_EVERY, _LAPSES_AFTER = 10, 60
+LOCK_FILE = ".lock"
+_RENEWAL_SECONDS = 10
+_LEASE_SECONDS = 60
 
 
 @contextmanager
 def locked(folder: Location) -> Iterator[None]:
-    with _lease(folder) if folder.scheme else _file_lock(folder):
+    """Hold the folder for the duration, or raise a PcctError if another job does."""
+    lock = _lease if folder.scheme else _file_lock
+    with lock(folder):
         yield
 
 
 @contextmanager
 def _file_lock(folder: Location) -> Iterator[None]:
-    lock = filelock.FileLock((folder / LOCK).path, blocking=False)
+    lock = filelock.FileLock((folder / LOCK_FILE).path, blocking=False)
     try:
         lock.acquire()
     except filelock.Timeout:
@@ -40,22 +43,24 @@ def _file_lock(folder: Location) -> Iterator[None]:
 
 @contextmanager
 def _lease(folder: Location) -> Iterator[None]:
-    """Object stores have no locks, so the holder keeps renewing a file."""
-    file, mine = folder / LOCK, {"job": uuid.uuid4().hex, "host": socket.gethostname(), "pid": os.getpid()}
+    """Hold a folder on an object store, which has no locks, by renewing a file."""
+    file = folder / LOCK_FILE
+    mine = {"job": uuid.uuid4().hex, "host": socket.gethostname(), "pid": os.getpid()}
     taken = PcctError(
         f"Another job is writing to {folder}. Wait for it, or choose another output. "
         "If it was killed, the folder is free after a minute."
     )
-    if (holder := _holder(file)) and _alive(holder):
+    holder = _read_lease(file)
+    if holder and _is_alive(holder):
         raise taken
     file.write_json(mine | {"renewed": time.time()})
     time.sleep(1)  # Of two jobs that began together, the one that wrote last goes on.
-    if (_holder(file) or {}).get("job") != mine["job"]:
+    if _read_lease(file).get("job") != mine["job"]:
         raise taken
     ended = threading.Event()
 
     def renew() -> None:
-        while not ended.wait(_RENEWED_EVERY):
+        while not ended.wait(_RENEWAL_SECONDS):
             with suppress(OSError):
                 file.write_json(mine | {"renewed": time.time()})
 
@@ -70,13 +75,13 @@ def _lease(folder: Location) -> Iterator[None]:
             file.remove()
 
 
-def _holder(file: Location) -> dict[str, Any] | None:
+def _read_lease(file: Location) -> dict[str, Any]:
     try:
         return dict(file.read_json())
     except (FileNotFoundError, ValueError):
-        return None
+        return {}
 
 
-def _alive(holder: dict[str, Any]) -> bool:
-    gone = holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
-    return not gone and time.time() - holder["renewed"] < _LAPSES_AFTER
+def _is_alive(holder: dict[str, Any]) -> bool:
+    has_ended = holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
+    return not has_ended and time.time() - holder["renewed"] < _LEASE_SECONDS

@@ -1,81 +1,74 @@
-"""Which files of an output folder were written by a job of ours. No other file is ever removed or replaced."""
+"""Which files of an output folder were written by a job of ours. No other file is ever removed or replaced.
+
+An entry is a path within the folder: a file such as summary/groups.csv, or a folder such as labels.
+"""
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import chain
 
 from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 
-LOG = "run.log"
-_PARTS = r"(part(-\d+)*|empty|\d+_[\w-]+)\.parquet"
-# The files that a job puts into each of its folders.
-_CONTENTS = {
-    "answers": _PARTS,
-    "labels": _PARTS,
-    "preferences": _PARTS,
-    "rejected": _PARTS,
+LOG_FILE = "run.log"
+WORK = "work"
+
+_PART_FILES = r"(part(-\d+)*|empty|\d+_[\w-]+)\.parquet"
+_FILES_BY_FOLDER = {
+    "answers": _PART_FILES,
+    "labels": _PART_FILES,
+    "preferences": _PART_FILES,
+    "rejected": _PART_FILES,
     "model": r"pcct\.json|(head|gat)\.safetensors|encoder/[^/]+",
-    "work": r".+",
+    WORK: r".+",
 }
-# What an interrupted write leaves, and what a file manager leaves in any folder that it shows.
-_SCRAP = re.compile(r"\..+\.partial|\.DS_Store|Thumbs\.db|desktop\.ini")
+_JUNK_FILES = re.compile(r"\..+\.partial|\.DS_Store|Thumbs\.db|desktop\.ini")
 
 
 def owned_entries(record: RunRecord | None) -> list[str]:
-    """Return the paths, within the folder, of all that the recorded job wrote besides its record."""
+    """Return all that the recorded job wrote, besides its record."""
     if record is None:
         return []
-    unfinished = [] if record["status"] == "complete" else ["work"]
-    listed = record["entries"] if "entries" in record else _entries_by_command(record)
-    return list(dict.fromkeys([*listed, LOG, *unfinished]))
+    if record.is_complete:
+        return unique(record.entries, [LOG_FILE])
+    return unique(record.entries, [LOG_FILE, WORK])
 
 
-def foreign_file(folder: Location, entries: Iterable[str], owned: Iterable[str]) -> Location | None:
-    """Return a file, in or among these entries of the folder, that no job of ours wrote.
-
-    An entry such as summary/groups.csv is one file, so the user's own files can share its folder.
-    """
-    ours = set(owned)
+def find_foreign_file(folder: Location, entries: Iterable[str], owned: Collection[str]) -> Location | None:
+    """Return a file that no job of ours wrote, and that writing these entries of the folder would replace."""
     for name in entries:
         entry = folder / name
         if "/" in name and entry.parent.info.is_file:
             return entry.parent
-        if not entry.is_folder():
-            if entry.exists() and (name not in ours or name in _CONTENTS):
-                return entry
-            continue
-        for file in entry.files():
-            expected = name in ours and re.fullmatch(_CONTENTS.get(name, ""), posixpath.relpath(file.path, entry.path))
-            if not expected and not is_scrap(file):
-                return file
+        if entry.is_folder():
+            for file in entry.files():
+                is_ours = name in owned and _belongs_in(entry, name, file)
+                if not is_ours and not is_junk(file):
+                    return file
+        elif entry.exists() and (name not in owned or name in _FILES_BY_FOLDER):
+            return entry
     return None
 
 
 def remove_entry(folder: Location, name: str) -> None:
-    """Remove one of our entries, and the folder that it leaves empty."""
+    """Remove one of our entries, and the subfolder that it leaves empty."""
     entry = folder / name
     entry.remove()
     if "/" in name and entry.parent.is_folder() and not entry.parent.children():
         entry.parent.remove()
 
 
-def is_scrap(file: Location) -> bool:
-    return bool(_SCRAP.fullmatch(file.name))
+def is_junk(file: Location) -> bool:
+    """Return whether the file was left by an interrupted write, or by a file manager that showed the folder."""
+    return bool(_JUNK_FILES.fullmatch(file.name))
 
 
-def _entries_by_command(record: RunRecord) -> list[str]:
-    """Work out what was written by a job of the first release, whose record does not list it."""
-    settings = record["settings"]
-    entries = {
-        "fit": ["rejected", "model"],
-        "label": ["labels", "rejected", "report.html", *([] if settings.get("model") else ["model"])],
-        "prefer train": ["rejected", "model"],
-        "prefer predict": [
-            "preferences",
-            "rejected",
-            "report.html",
-            *(["ranking.csv"] * bool(settings.get("entities"))),
-        ],
-    }
-    return entries.get(settings.get("command"), ["config.toml", "trials.json"])
+def unique(*entry_lists: Iterable[str]) -> list[str]:
+    """Join lists of entries, in order and without repeats."""
+    return list(dict.fromkeys(chain(*entry_lists)))
+
+
+def _belongs_in(entry: Location, name: str, file: Location) -> bool:
+    path = posixpath.relpath(file.path, entry.path)
+    return bool(re.fullmatch(_FILES_BY_FOLDER.get(name, ""), path))

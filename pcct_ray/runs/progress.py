@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from pcct_ray.errors import mendable_cause, quoted, redacted
+from pcct_ray.errors import find_user_error, quoted, redacted
 from pcct_ray.runs.storage import Location
 
 logger = logging.getLogger("pcct_ray")
@@ -52,7 +52,9 @@ def track(share_done: Callable[[], float]) -> None:
 
 
 def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min"
 
 
 class Progress:
@@ -64,10 +66,11 @@ class Progress:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
         self.warnings: list[str] = []
-        self._empty: set[str] = set()
+        self._rare_categories: set[str] = set()
 
     @contextmanager
     def stage(self, key: str, description: str) -> Iterator[None]:
+        """Show a stage by its description while it runs, and time it under this key of run.json."""
         with self.timing(key), self.showing(description) as show_status, _updating(show_status):
             yield
 
@@ -81,17 +84,18 @@ class Progress:
         self.warnings.append(redacted(message))
         self.show_warning(self.warnings[-1])
 
-    def warn_if_empty(self, counts: dict[str, int], segments: int) -> None:
+    def warn_of_rare_categories(self, counts: dict[str, int], segments: int) -> None:
         """Warn once of each category that has under 1% of the segments, and under a twentieth of an even share."""
         bound = segments * min(0.01, 0.05 / len(counts))
-        if rare := [name for name, count in counts.items() if count <= bound and name not in self._empty]:
-            self._empty.update(rare)
+        rare = [name for name, count in counts.items() if count <= bound and name not in self._rare_categories]
+        if rare:
+            self._rare_categories.update(rare)
             self.warn(
                 f"Almost no segment is about {quoted(rare)}. If you expected some, rename or describe the category."
             )
 
     @contextmanager
-    def watching(self, log: Location | None = None) -> Iterator[None]:
+    def capturing(self, log: Location | None = None) -> Iterator[None]:
         """Surround a job's work, and raise a mistake that a worker found as the PcctError that it is.
 
         Args:
@@ -100,7 +104,7 @@ class Progress:
         try:
             yield
         except Exception as error:
-            if cause := mendable_cause(error):
+            if cause := find_user_error(error):
                 raise cause from None
             raise
 

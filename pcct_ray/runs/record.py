@@ -4,93 +4,203 @@ import json
 import platform
 from contextlib import suppress
 from importlib import metadata
-from typing import Any
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from pcct_ray.errors import PcctError
+from pcct_ray.runs.migrate import lift_record
 from pcct_ray.runs.storage import Location
 
-FILE = "run.json"
-# In format 2, labels/ may hold copies of a record, which code that knows only format 1 would count.
+RECORD_FILE = "run.json"
 FORMAT_VERSION = 2
-# Unfinished work that another release laid out otherwise is done again. Finished results never depend on it.
-WORK_LAYOUT = 8
-
-RunRecord = dict[str, Any]
-_GUESSED_BEFORE: dict[str, Any] = {
-    "encoding": None,
-    "header_row": None,
-    "no_header": False,
-    "themes": None,
-    "parents": {},
-    "teacher_url": None,
-    "thread_column": None,
-    "about": None,
-    "about_column": None,
-    "as_printed": [],
-}
-_XSMALL_NLI = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
-_LARGE_NLI = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+WORK_LAYOUT = 9
+"""Unfinished work that another release laid out otherwise is done again. Finished results never depend on it."""
 
 
-def new_record(settings: dict[str, Any], fingerprint: str | None) -> RunRecord:
-    return {
-        "format_version": FORMAT_VERSION,
-        "status": "running",
-        "settings": json.loads(json.dumps(settings)),
-        "input_fingerprint": fingerprint,
-        "versions": _versions(),
-        "budgets": {},
-        "counts": {},
-        "seconds": {},
-        "warnings": [],
-        "work_layout": WORK_LAYOUT,
-        "entries": [],
-    }
+class _Section(BaseModel):
+    """A part of run.json. A field that has its default is left out of the file."""
+
+    model_config = ConfigDict(extra="allow", defer_build=True)
 
 
-def read_record(folder: Location) -> RunRecord | None:
-    """Return the folder's record, or None if it has no run.json that a job of ours wrote."""
-    try:
-        record = (folder / FILE).read_json()
-    except (OSError, ValueError):
+class Counts(_Section):
+    """What each stage counted. A field is None until its stage has finished."""
+
+    records: int | None = None
+    segments: int | None = None
+    pairs: int | None = None
+    rejected: dict[str, int] | None = None
+    """The number of rejected records, by reason."""
+    teacher: dict[str, Any] | None = None
+    """The requests and tokens that a teacher's server counted."""
+    taught: int | None = None
+    fit: dict[str, Any] | None = None
+    labelled: int | None = None
+    no_category: int | None = None
+    categories: dict[str, dict[str, int]] | None = None
+    """By category: its `segments`, and how many of them have each sentiment."""
+    labels: dict[str, int] | None = None
+    """The number of pairs with each preference."""
+    sample: int | None = None
+    trials: int | None = None
+
+    @property
+    def total_rejected(self) -> int:
+        return sum((self.rejected or {}).values())
+
+
+class InputFiles(_Section):
+    """The folder that `source` is relative to, and a digest of each file by its name."""
+
+    root: str
+    files: dict[str, str]
+
+
+class FindingsRecord(_Section):
+    """The options that the findings were last written with, and what they said."""
+
+    options: dict[str, Any]
+    records: int
+    copies: int
+    replaced: int
+    duplicates: int
+    gold: int
+    sentences: list[str]
+    warnings: list[str]
+
+
+class ThemesRecord(_Section):
+    embedder: str
+
+
+class PublishPlan(_Section):
+    """The entries of the folder to remove, to move out of work/, and to leave as they are."""
+
+    remove: list[str]
+    move: list[str]
+    keep: list[str]
+
+
+class RunRecord(_Section):
+    format_version: int
+    status: Literal["running", "complete"]
+    settings: dict[str, Any]
+    """All that decides the result, besides the input. Each command has its own."""
+    equivalent_settings: dict[str, Any] = {}
+    """Today's value of each default that has changed since the job ran."""
+    input_fingerprint: str | None
+    versions: dict[str, str] = {}
+    budgets: dict[str, int]
+    """What was derived from the hardware, so that a job that resumes on other hardware does the same work."""
+    counts: Counts
+    seconds: dict[str, float]
+    warnings: list[str]
+    work_layout: int
+
+    entries: list[str]
+    """The paths, within the folder, of the results that jobs of ours have written."""
+    parts: dict[str, list[str]] = {}
+    publishing: PublishPlan | None = None
+    """What is left to do, while the results are being moved into place."""
+    appends_to: str | None = None
+    """The input fingerprint of the finished job that this one adds to, while it runs."""
+    inputs: InputFiles | None = None
+    model_folder: str | None = None
+    label_cpu_seconds: dict[str, float] = {}
+
+    keywords: dict[str, list[str]] = {}
+    agreement: dict[str, dict[str, Any]] = {}
+    themes: ThemesRecord | None = None
+    findings: FindingsRecord | None = None
+    proposals: list[dict[str, Any]] = []
+    best_trial: dict[str, Any] = {}
+
+    synonyms: dict[str, list[str]] = {}
+    leaders: list[list[dict[str, Any]]] = []
+    no_mask: bool = False
+
+    @classmethod
+    def new(cls, settings: dict[str, Any], input_fingerprint: str | None) -> Self:
+        """Return the record of a job that has done nothing yet."""
+        return cls(
+            format_version=FORMAT_VERSION,
+            status="running",
+            settings=json.loads(json.dumps(settings)),  # As they will be read back, with lists for tuples.
+            input_fingerprint=input_fingerprint,
+            versions=_installed_versions(),
+            budgets={},
+            counts=Counts(),
+            seconds={},
+            warnings=[],
+            work_layout=WORK_LAYOUT,
+            entries=[],
+        )
+
+    @classmethod
+    def read(cls, folder: Location) -> Self | None:
+        """Return the folder's record in today's format, or None if it has no run.json that a job of ours wrote."""
+        try:
+            content = (folder / RECORD_FILE).read_json()
+        except (OSError, ValueError):
+            return None
+        identifying_keys = {"format_version", "status", "settings", "counts", "budgets"}
+        if not isinstance(content, dict) or not identifying_keys <= content.keys():
+            return None
+        if content["format_version"] > FORMAT_VERSION:
+            raise PcctError(f"{folder} was written by a newer release. Upgrade pcct-ray to open it.")
+        try:
+            return cls.model_validate(lift_record(content))
+        except ValidationError as error:
+            field = error.errors()[0]["loc"][0]
+            raise PcctError(f'{folder / RECORD_FILE} is damaged at "{field}". Restore it from a copy.') from None
+
+    def write(self, folder: Location) -> None:
+        (folder / RECORD_FILE).write_json(self.model_dump(exclude_defaults=True))
+
+    @property
+    def command(self) -> str:
+        """The command that ran, such as "label" or "prefer train"."""
+        return str(self.settings.get("command"))
+
+    @property
+    def kept_columns(self) -> list[str]:
+        """The input's columns that the results carry, each as input_NAME."""
+        return list(self.settings["keep"])
+
+    @property
+    def category_names(self) -> list[str]:
+        return list(self.counts.categories or {})
+
+    @property
+    def is_complete(self) -> bool:
+        return self.status == "complete"
+
+    @property
+    def has_progress(self) -> bool:
+        """Whether there is work to lose. A job that stopped before it had read its input has none."""
+        return self.counts != Counts() or bool(self.budgets)
+
+    def difference_from(self, new: "RunRecord") -> str | None:
+        """Describe this run by how it differs from a new one, or return None if they are the same job."""
+        changed = []
+        for name, value in new.settings.items():
+            # A setting that this run's release did not have cannot differ.
+            own_value = self.settings.get(name, value)
+            if value not in (own_value, self.equivalent_settings.get(name, own_value)):
+                changed.append(name)
+        if changed:
+            return f"a run with other settings ({', '.join(changed[:5])})"
+        if self.appends_to != new.appends_to:
+            return "an unfinished run with --append"
+        if new.input_fingerprint is None:
+            return "a run, and a Dataset cannot be compared with its input"
+        if self.input_fingerprint != new.input_fingerprint:
+            return "a run on other input"
         return None
-    expected = {"format_version", "status", "settings", "counts", "budgets"}
-    if not isinstance(record, dict) or not expected <= record.keys():
-        return None
-    if record["format_version"] > FORMAT_VERSION:
-        raise PcctError(f"{folder} was written by a newer release. Upgrade pcct-ray to open it.")
-    return record
 
 
-def difference(earlier: RunRecord, new: RunRecord) -> str | None:
-    """Describe the earlier run by how it differs from the new one, or return None if they are the same job."""
-    # A setting that the earlier release lacked cannot have differed, unless it overrules a guess that the release made.
-    settings = _GUESSED_BEFORE | earlier["settings"]
-    # Nor is a default that has changed since, or the command that made a folder could not add to it.
-    if earlier.get("work_layout", 0) < 7:
-        is_small = settings.get("teacher", "small") == "small"
-        if is_small and (settings.get("learning_rate"), new["settings"].get("learning_rate")) == (1e-4, 3e-4):
-            del settings["learning_rate"]
-        if (settings.get("nli_model"), new["settings"].get("nli_model")) == (_XSMALL_NLI, _LARGE_NLI):
-            del settings["nli_model"]
-    changed = [name for name, value in new["settings"].items() if settings.get(name, value) != value]
-    if changed:
-        return f"a run with other settings ({', '.join(changed[:5])})"
-    if earlier.get("appends_to") != new.get("appends_to"):
-        return "an unfinished run with --append"
-    if new["input_fingerprint"] is None:
-        return "a run, and a Dataset cannot be compared with its input"
-    if earlier["input_fingerprint"] != new["input_fingerprint"]:
-        return "a run on other input"
-    return None
-
-
-def has_progress(record: RunRecord) -> bool:
-    """A run that stopped before it had read its input has nothing to lose, and nothing to carry on from."""
-    return bool(record["counts"] or record["budgets"])
-
-
-def _versions() -> dict[str, str]:
+def _installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
     for package in ("pcct-ray", "ray", "torch", "transformers", "pyarrow"):
         with suppress(metadata.PackageNotFoundError):  # A job can run from an uploaded checkout.

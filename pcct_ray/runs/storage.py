@@ -1,10 +1,11 @@
-"""A path on any filesystem that pyarrow can open."""
+"""A path on any filesystem that pyarrow can open, tried again when an object store fails for a moment."""
 
 from __future__ import annotations
 
 import json
 import os
 import posixpath
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -12,15 +13,42 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import pyarrow as pa
 from pyarrow import fs
+from tenacity import RetryCallState, retry, retry_if_exception, stop_after_delay, wait_random_exponential
 
 from pcct_ray.errors import PcctError, first_line, redacted
-from pcct_ray.runs.retries import retried
 
 _OBJECT_STORES = ("s3", "gs", "gcs")
+# pyarrow raises a plain OSError for every fault, so its text is all there is to go by. The codes of curl are for a
+# timeout or a broken connection. A refused one is far likelier to be a wrong address, and is reported at once.
+_TRANSIENT_FAULT = re.compile(
+    r"AWS Error (?:INTERNAL_FAILURE|SLOW_DOWN|SERVICE_UNAVAILABLE|THROTTLING|REQUEST_TIMEOUT)"
+    r"|HTTP status (?:429|50[0234])"
+    r"|curlCode: (?:18|28|52|55|56)\b"
+)
+_RETRY_SECONDS = 180
+
+
+def _is_transient(error: BaseException) -> bool:
+    return isinstance(error, OSError | PcctError) and bool(_TRANSIENT_FAULT.search(str(error)))
+
+
+def _give_up(state: RetryCallState) -> NoReturn:
+    assert state.outcome is not None
+    fault = _TRANSIENT_FAULT.findall(str(state.outcome.exception()))[0]
+    raise PcctError(f"The storage keeps failing ({fault}). When it is back, run the same command to carry on.")
+
+
+retried = retry(
+    retry=retry_if_exception(_is_transient),
+    wait=wait_random_exponential(multiplier=0.5, max=20),
+    stop=stop_after_delay(_RETRY_SECONDS),
+    retry_error_callback=_give_up,
+)
+"""Decorates a function that reads or writes storage, and that may safely run twice."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +56,7 @@ class Location:
     filesystem: fs.FileSystem
     path: str
     scheme: str = ""
+    """The URI's scheme, such as "s3". It is empty for a local path."""
 
     @classmethod
     def parse(cls, name: str | os.PathLike[str]) -> Location:
@@ -37,11 +66,12 @@ class Location:
         try:
             filesystem, path = fs.FileSystem.from_uri(name)
         except (pa.ArrowException, OSError) as error:
-            raise _unopened(name, error) from None
+            raise _open_error(name, error) from None
         if "@" in path and redacted(name).count("@") == 1 and "***@" in redacted(name):
-            raise _unopened(name, ValueError())  # A "/" in the secret made the rest of it a path.
-        local = isinstance(filesystem, fs.LocalFileSystem)
-        return cls(filesystem, path.rstrip("/"), "" if local else name.partition("://")[0])
+            raise _open_error(name, ValueError())  # A "/" in the secret made the rest of it a path.
+        if isinstance(filesystem, fs.LocalFileSystem):
+            return cls(filesystem, path.rstrip("/"))
+        return cls(filesystem, path.rstrip("/"), scheme=name.partition("://")[0])
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.path}" if self.scheme else self.path
@@ -72,7 +102,7 @@ class Location:
         return bool(self.info.type == fs.FileType.Directory)
 
     def contains(self, other: Location) -> bool:
-        """Whether `other` is this path or lies below it, whatever links lead there."""
+        """Return whether `other` is this path or lies below it, whatever links lead there."""
         if self.scheme != other.scheme:
             return False
         if self.scheme:
@@ -81,15 +111,16 @@ class Location:
 
     @retried
     def files(self) -> list[Location]:
-        """Every file below this folder, in order of path."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True, allow_not_found=True))
-        return [self.at(path) for path in sorted(info.path for info in found if info.is_file)]
+        """Return every file below this folder, in order of path."""
+        infos = self.filesystem.get_file_info(fs.FileSelector(self.path, recursive=True, allow_not_found=True))
+        infos.sort(key=lambda info: info.path)
+        return [self.at(info.path) for info in infos if info.is_file]
 
     @retried
     def children(self) -> list[Location]:
-        """The files and folders directly inside this folder."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return [self.at(info.path) for info in found]
+        """Return the files and folders directly inside this folder."""
+        infos = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [self.at(info.path) for info in infos]
 
     @retried
     def make_folder(self) -> None:
@@ -120,7 +151,7 @@ class Location:
 
     @retried
     def write_bytes(self, content: bytes | pa.Buffer) -> None:
-        with self._whole() as path, self.filesystem.open_output_stream(path, compression=None) as stream:
+        with self._atomic_path() as path, self.filesystem.open_output_stream(path, compression=None) as stream:
             stream.write(content)
 
     def write_text(self, text: str) -> None:
@@ -139,7 +170,7 @@ class Location:
     def copy_file(self, target: Location) -> None:
         if not target.parent.exists():
             target.parent.make_folder()
-        with target._whole() as path:
+        with target._atomic_path() as path:
             fs.copy_files(self.path, path, source_filesystem=self.filesystem, destination_filesystem=target.filesystem)
 
     def move(self, target: Location) -> None:
@@ -148,14 +179,15 @@ class Location:
             target.remove()
             self.filesystem.move(self.path, target.path)
             return
-        paths = [file.path for file in self.files()] if self.is_folder() else [self.path]
+        files = self.files() if self.is_folder() else [self]
+        paths = [file.path for file in files]
         targets = [target.path + path.removeprefix(self.path) for path in paths]
         with ThreadPoolExecutor(16) as threads:
             list(threads.map(retried(self.filesystem.move), paths, targets))
 
     @contextmanager
     def local_folder(self, without: tuple[str, ...] = ()) -> Iterator[Path]:
-        """This folder on the local disk, downloaded for the duration if it is remote."""
+        """Yield this folder on the local disk, downloaded for the duration if it is remote."""
         if not self.scheme:
             yield Path(self.path)
             return
@@ -164,8 +196,8 @@ class Location:
             yield Path(folder)
 
     @contextmanager
-    def _whole(self) -> Iterator[str]:
-        """The path to write so that no reader finds half a file. An object appears whole, and a file is renamed."""
+    def _atomic_path(self) -> Iterator[str]:
+        """Yield a path to write, so that no reader finds half a file. An object appears whole; a file is renamed."""
         if self.scheme in _OBJECT_STORES:
             yield self.path
             return
@@ -178,7 +210,7 @@ class Location:
         self.filesystem.move(partial.path, self.path)
 
 
-def _unopened(uri: str, error: Exception) -> PcctError:
+def _open_error(uri: str, error: Exception) -> PcctError:
     if redacted(uri) == uri:
         return PcctError(f"Cannot open {uri} ({first_line(error)}). Give a path, or a URI such as s3://…")
     # The library's message can quote any piece of the URI, in which the secret would not be recognised.

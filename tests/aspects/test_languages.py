@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from pcct_ray.aspects import multilingual
-from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.settings import MULTILINGUAL_EMBEDDERS, MULTILINGUAL_ENCODER, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
+from pcct_ray.aspects.teachers import legibility
 from pcct_ray.aspects.teachers.naming import find_subject_by_meaning, unit
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import clauses, words
 from pcct_ray.corpus.text.segments import sentence_spans
-from pcct_ray.pipelines.language import announce_language, settle_language
+from pcct_ray.pipelines.categories.request import announce_language, settings_for_texts
 from pcct_ray.runs.progress import Progress
 
 GERMAN = "Wir waren am 3. Mai dort, und das Essen war leider kalt."
@@ -20,7 +20,7 @@ ENGLISH = "The soup was cold and the waiter was rude."
 
 
 def settled(texts, names=(), **given):
-    return settle_language(Settings.build(given), iter(texts), list(map(Category, names)))
+    return settings_for_texts(Settings.build(given), iter(texts), list(map(Category, names)))
 
 
 @pytest.mark.parametrize(
@@ -38,29 +38,33 @@ def test_the_language_chooses_the_models(texts, names, language):
     settings = settled(texts, names)
     assert settings.language == language
     assert (
-        (settings.encoder == multilingual.STUDENT) == (settings.embedders != Settings.embedders) == (language != "en")
+        (settings.encoder == MULTILINGUAL_ENCODER) == (settings.embedders != Settings.embedders) == (language != "en")
     )
     assert settings.unused_warning() is None
 
 
 def test_what_the_user_chose_stays():
     assert settled([GERMAN] * 9, language="en").encoder == Settings.encoder
-    assert settled([ENGLISH] * 9, language="fr").encoder == multilingual.STUDENT
+    assert settled([ENGLISH] * 9, language="fr").encoder == MULTILINGUAL_ENCODER
     assert settled([GERMAN] * 9, encoder="mine").encoder == "mine"
-    own, progress = settled([GERMAN] * 9, nli_model="mine"), Progress()
-    assert (own.encoder, own.embedders) == (Settings.encoder, Settings.embedders)
-    announce_language(own, progress, learns=True)
+    own = settled([GERMAN] * 9, nli_model="mine")
+    assert (own.nli_model, own.encoder, own.embedders) == ("mine", MULTILINGUAL_ENCODER, MULTILINGUAL_EMBEDDERS)
+
+
+def test_an_english_only_encoder_gets_a_warning():
+    progress = Progress()
+    announce_language(settled([GERMAN] * 9, preset="paper"), progress, trains_student=True)
     assert "reads only English" in progress.warnings[0]
 
 
 def test_the_default_teacher_is_asked_only_what_it_can_read():
     texts, settings = np.array([ENGLISH, GERMAN, CHINESE]), settled([], language="multi")
-    assert multilingual.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
-    assert not multilingual.legible_to_teacher(texts, [Category("电池")], settings).any()
-    assert "teach alone" in multilingual.illegible_warning([CHINESE], [Category("food")], settings)
-    assert multilingual.illegible_warning(texts, [Category("food")], settings) is None
-    assert [multilingual.can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
-    assert multilingual.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
+    assert legibility.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
+    assert not legibility.legible_to_teacher(texts, [Category("电池")], settings).any()
+    assert "teach alone" in legibility.illegible_warning([CHINESE], [Category("food")], settings)
+    assert legibility.illegible_warning(texts, [Category("food")], settings) is None
+    assert [legibility.can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
+    assert legibility.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
 
 
 def test_each_language_has_its_rules_for_sentences_and_clauses():

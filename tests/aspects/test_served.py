@@ -8,7 +8,6 @@ from scripted_server import by_name, completion, serving
 
 from pcct_ray.aspects.agreement import agreement, unlearned_warning
 from pcct_ray.aspects.discovery.served_names import named_by_server
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
@@ -16,6 +15,7 @@ from pcct_ray.aspects.teachers.served import prompts
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.models.endpoint.endpoint import Endpoint
+from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 
 NAMES = sorted(REASONS)
@@ -29,7 +29,7 @@ def endpoint(server, **settings):
 def taught(respond, embedder, examples=()):
     with serving(respond) as server:
         asked = endpoint(server, embedders=[embedder], teacher_budget=71)
-        teaching = teach_here(FitRequest(list(map(Category, NAMES)), asked.config, examples, asked), POOL)
+        teaching = teach_here(FitRequest(list(map(Category, NAMES)), asked.config, examples), POOL, endpoint=asked)
         return teaching, [request.text for request in server.requests]
 
 

@@ -3,9 +3,9 @@
 import pytest
 from processes import config
 
-from pcct_ray.aspects.settings import COMMERCIAL_NLI, INSTRUCTED, LARGE_NLI, Settings
+from pcct_ray.aspects.settings import COMMERCIAL_NLI, LARGE_NLI, Settings
 from pcct_ray.cli.main import main
-from pcct_ray.runs.record import WORK_LAYOUT, difference, new_record
+from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_NLI
 
 
 def test_a_setting_that_the_teacher_does_not_use_gets_a_warning():
@@ -17,31 +17,19 @@ def test_a_setting_that_the_teacher_does_not_use_gets_a_warning():
 @pytest.mark.parametrize(
     ("given", "teacher", "nli_model"),
     [
-        ({}, INSTRUCTED, LARGE_NLI),
-        ({"nli_model": COMMERCIAL_NLI}, INSTRUCTED, COMMERCIAL_NLI),
-        ({"teacher": "small"}, "small", Settings.nli_model),
-        ({"nli_model": "mine"}, "small", "mine"),
-        ({"embedders": ["mine"]}, "small", Settings.nli_model),
+        ({}, DEFAULT_TEACHER, LARGE_NLI),
+        ({"nli_model": COMMERCIAL_NLI}, DEFAULT_TEACHER, COMMERCIAL_NLI),
+        ({"teacher": "small"}, "small", SMALL_NLI),
+        ({"teacher": "small", "nli_model": "mine"}, "small", "mine"),
+        ({"nli_model": "mine"}, DEFAULT_TEACHER, "mine"),
+        ({"embedders": ["mine"]}, DEFAULT_TEACHER, LARGE_NLI),
+        ({"preset": "paper"}, "small", SMALL_NLI),
         ({"nli_model": "mine", "teacher": "large"}, "large", "mine"),
     ],
 )
-def test_settings_that_name_the_small_models_keep_the_small_teacher(given, teacher, nli_model):
+def test_naming_one_model_changes_no_other(given, teacher, nli_model):
     settings = Settings.build(given)
     assert (settings.teacher, settings.nli_model, settings.unused_warning()) == (teacher, nli_model, None)
-
-
-def test_a_folder_from_before_a_default_changed_is_still_its_commands_result():
-    def record(layout=6, **settings):
-        return new_record(settings, "same") | {"work_layout": layout}
-
-    now, small = (record(**Settings.build(given).identity()) for given in ({}, {"teacher": "small"}))
-    assert difference(record(learning_rate=1e-4, nli_model=Settings.nli_model), now) is None
-    assert difference(record(teacher=INSTRUCTED, nli_model=Settings.nli_model), now) is None
-    assert difference(record(teacher="small", learning_rate=1e-4), small) is None
-    assert "learning_rate" in difference(record(learning_rate=5e-5), now)
-    assert "learning_rate" in difference(record(teacher=INSTRUCTED, learning_rate=1e-4), now)
-    assert "teacher" in difference(record(teacher="small", learning_rate=1e-4), now)
-    assert "nli_model" in difference(record(WORK_LAYOUT, nli_model=Settings.nli_model), now)
 
 
 def test_a_model_that_cannot_answer_is_refused_as_a_teacher(tiny, tiny_lm, tmp_path, capsys):

@@ -23,7 +23,8 @@ from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.models.training import Schedule, Training
+from pcct_ray.models.settings import Schedule
+from pcct_ray.models.training import Training
 from pcct_ray.preference.judging import PairLabeller
 from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.settings import PreferenceSettings

@@ -10,7 +10,6 @@ from in_process import teach_here
 from pcct_ray.aspects.answers import save_answers
 from pcct_ray.aspects.english.phrases import NLI_PROBES
 from pcct_ray.aspects.english.verdicts import nouns_for_the_whole, with_plain_verdicts
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import LARGE_NLI, THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.keywords import keywords
@@ -24,6 +23,7 @@ from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji
 from pcct_ray.models.entailment import Entailment
 from pcct_ray.models.instruction import InstructionModel
+from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -303,7 +303,7 @@ def test_the_subject_is_the_thing_that_writers_point_at():
 def test_an_empty_category_is_warned_of_once():
     progress = Progress()
     for _ in range(2):
-        progress.warn_if_empty({"a": 50, "b": 50, "c": 0}, 150)
+        progress.warn_of_rare_categories({"a": 50, "b": 50, "c": 0}, 150)
     assert [warning[:31] for warning in progress.warnings] == ['Almost no segment is about "c".']
 
 

@@ -14,6 +14,7 @@ from pcct_ray.cli.parser import parse
 from pcct_ray.cli.summary import print_already_done
 from pcct_ray.pipelines.config import FitConfig
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 
 
@@ -85,7 +86,7 @@ def test_a_model_of_the_wrong_kind_or_a_dead_cluster_is_refused(tiny_lm, tiny_nl
 
 def test_flags_win_over_the_configuration_and_that_over_the_preset():
     Path("c.toml").write_text('preset = "paper"\nseed = 1\nbatch_size = 8\nno-split = true\ncategories = ["a", "b"]')
-    config = FitConfig.from_flags(parse(["fit", "in.csv", "--config", "c.toml", "--seed", "0", "--output", "out"])[1])
+    config = parse(["fit", "in.csv", "--config", "c.toml", "--seed", "0", "--output", "out"])
     settings = config.settings
     assert (settings.seed, settings.batch_size, settings.encoder) == (0, 8, "google-bert/bert-base-uncased")
     assert (config.no_split, config.categories) == (True, ("a", "b"))
@@ -138,7 +139,9 @@ def test_evaluate_takes_the_golds_own_columns(capsys):
 
 
 def test_a_finished_search_says_where_its_settings_are(capsys):
-    print_already_done(FinishedRun(Location.parse("out"), {"settings": {"command": "tune"}}))
+    record = RunRecord.new({"command": "tune"}, None)
+    record.entries = ["config.toml", "trials.json"]
+    print_already_done(FinishedRun(Location.parse("out"), record))
     assert capsys.readouterr().out == f"Already done. The settings are in {Path('out/config.toml').resolve()}\n"
 
 

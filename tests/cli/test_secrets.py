@@ -49,7 +49,7 @@ def test_a_slash_in_a_secret_is_explained(secret):
 
 
 def test_a_failure_keeps_the_secret_out_of_the_log(tmp_path):
-    with pytest.raises(PcctError) as failure, ConsoleProgress().watching(Location.parse(tmp_path / "run.log")):
+    with pytest.raises(PcctError) as failure, ConsoleProgress().capturing(Location.parse(tmp_path / "run.log")):
         raise RuntimeError(f"Lost s3://KEY:{SECRET}@bucket/in.csv")
     for text in (str(failure.value), (tmp_path / "run.log").read_text()):
         assert "Lost s3://***@bucket/in.csv" in text

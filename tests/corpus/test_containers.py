@@ -17,7 +17,7 @@ from pcct_ray.corpus.files.listing import matching_files
 from pcct_ray.corpus.readers import formats
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.errors import PcctError
-from pcct_ray.runs.record import new_record
+from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 
 ROWS = [["id", "review"], *enumerate(REVIEWS)]
@@ -107,7 +107,7 @@ def test_a_stray_far_cell_is_named_and_a_formatted_one_is_harmless(tmp_path):
 @pytest.mark.parametrize("pattern", ["", "**/*.csv"])
 @pytest.mark.parametrize("output", ["out", "."])
 def test_an_earlier_jobs_results_are_no_input(tmp_path, pattern, output):
-    record = new_record({"command": "label"}, None) | {"entries": ["labels", "summary/groups.csv"]}
+    record = RunRecord.new({"command": "label"}, None).model_dump() | {"entries": ["labels", "summary/groups.csv"]}
     save(tmp_path / output / "run.json", json.dumps(record))
     for name in ("labels/part-0.parquet", "summary/groups.csv", "records.csv", "run.log"):
         save(tmp_path / output / name, CSV)

@@ -19,7 +19,7 @@ from refusing_provider import RefusingProvider
 
 import pcct_ray
 from pcct_ray.cli.main import main
-from pcct_ray.engine.devices import claim_device
+from pcct_ray.engine.resources import claim_device
 
 STAGES = ["initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray"]
 

@@ -21,13 +21,13 @@ from processes import BIN, config, finished, free_port, pcct, started, wait_for
 from ray.cluster_utils import Cluster
 
 from pcct_ray.cli.main import main
-from pcct_ray.engine.pools import map_parts
-from pcct_ray.engine.preflight import check_shared
-from pcct_ray.engine.train_loop import train
+from pcct_ray.engine.cluster import check_shared
+from pcct_ray.engine.stages import map_parts
+from pcct_ray.engine.training import train
 from pcct_ray.errors import PcctError
+from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import world
-from pcct_ray.models.training_config import Schedule
-from pcct_ray.runs.lock import LOCK, locked
+from pcct_ray.runs.lock import LOCK_FILE, locked
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.storage import Location
 
@@ -55,7 +55,7 @@ def test_a_node_that_joins_gets_work_and_one_that_dies_loses_none(cluster, tmp_p
     first = cluster.add_node(num_cpus=1)
     ray.init(address=cluster.address)
     source, target = (
-        Parts.of(pa.table({"n": range(200)}), Location.parse(tmp_path / "in"), 1),
+        Parts.write(pa.table({"n": range(200)}), Location.parse(tmp_path / "in"), 1),
         Location.parse(tmp_path / "out"),
     )
     hurry = tmp_path / "hurry"
@@ -76,7 +76,7 @@ def test_a_node_that_joins_gets_work_and_one_that_dies_loses_none(cluster, tmp_p
             cluster.remove_node(first, allow_graceful=False)
         finally:
             hurry.touch()
-        found = job.result(300).parts.whole()
+        found = job.result(300).parts.read_all()
     assert found["n"].to_pylist() == list(range(200))
     assert set(found["node"].to_pylist()) == {first.node_id, second.node_id}
 
@@ -213,10 +213,10 @@ def test_a_job_wakes_a_gpu_worker_and_keeps_everything_on_s3(cluster, s3, tiny, 
 
 def test_a_lease_keeps_a_job_out_until_it_lapses(s3):
     folder = Location.parse(s3("leased"))
-    (folder / LOCK).write_json({"job": "other", "host": "elsewhere", "pid": 1, "renewed": time.time()})
+    (folder / LOCK_FILE).write_json({"job": "other", "host": "elsewhere", "pid": 1, "renewed": time.time()})
     with pytest.raises(PcctError, match="Another job"), locked(folder):
         pass
-    (folder / LOCK).write_json({"job": "other", "host": "elsewhere", "pid": 1, "renewed": time.time() - 61})
+    (folder / LOCK_FILE).write_json({"job": "other", "host": "elsewhere", "pid": 1, "renewed": time.time() - 61})
     with locked(folder):
-        assert (folder / LOCK).read_json()["pid"] == os.getpid()
-    assert not (folder / LOCK).exists()
+        assert (folder / LOCK_FILE).read_json()["pid"] == os.getpid()
+    assert not (folder / LOCK_FILE).exists()

@@ -11,15 +11,15 @@ from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscali
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.engine.budgets import derive_budgets
-from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware, Pool, autoscaled_gpus
+from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware, WorkerPool, autoscaled_gpus
+from pcct_ray.pipelines.categories.request import FitRequest
 
 clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
 
 
 @given(clusters, st.floats(0, 8), st.integers(0, 1000), st.booleans())
 def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy):
-    pool = Hardware(tuple(cpus), 0, gib_a_cpu=gib).actors(parts, HEAVY_GIB if heavy else LIGHT_GIB)
+    pool = Hardware(tuple(cpus), 0, gib_per_cpu=gib).actors(parts, HEAVY_GIB if heavy else LIGHT_GIB)
     assert pool.cpus == pool.threads <= min(cpus)
     assert 0.8 * sum(cpus) <= pool.size * pool.threads <= sum(cpus)
 
@@ -37,7 +37,7 @@ def test_actors_fit_every_node_and_use_most_of_the_cpus(cpus, gib, parts, heavy)
 )
 def test_actors_are_as_many_as_memory_holds_and_parts_keep_busy(gib, parts, heavy, threads):
     hardware = Hardware.of([{"memory": 1}, {"CPU": 8, "memory": gib * 2**30}])
-    assert hardware.actors(parts, HEAVY_GIB if heavy else LIGHT_GIB) == Pool(8 // threads, threads, 0, threads)
+    assert hardware.actors(parts, HEAVY_GIB if heavy else LIGHT_GIB) == WorkerPool(8 // threads, threads, 0, threads)
 
 
 @given(clusters, st.none() | st.integers(1, 16), st.integers(1, 64))
@@ -50,12 +50,18 @@ def test_trainers_can_always_be_placed(cpus, wanted, batch_size):
 @pytest.mark.parametrize("head", [{}, {"CPU": 2}])
 def test_each_gpu_gets_an_actor_and_a_trainer(head):
     hardware = Hardware.of([head, {"CPU": 8, "GPU": 1}, {"CPU": 16, "GPU": 2}])
-    assert hardware.actors() == hardware.trainers(None, 64) == Pool(size=3, cpus=0, gpus=1, threads=2)
+    assert hardware.actors() == hardware.trainers(None, 64) == WorkerPool(size=3, cpus=0, gpus=1, threads=2)
+
+
+def derive_budgets(settings, hardware):
+    return FitRequest([], settings).derive_budgets(hardware)
 
 
 def test_the_budget_follows_the_hardware_unless_it_is_given():
     laptop, server, gpu = Hardware((2,), 0), Hardware((32,), 0), Hardware((4,), 1)
-    budgets = [derive_budgets(Settings(), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)]
+    budgets = [
+        derive_budgets(Settings(teacher="small"), hardware)["teacher_budget"] for hardware in (laptop, server, gpu)
+    ]
     assert budgets[0] < budgets[1] < budgets[2]
     assert [derive_budgets(Settings(teacher="large"), hardware)["teacher_budget"] for hardware in (laptop, gpu)] == [
         400,

@@ -18,7 +18,7 @@ def test_a_started_cluster_is_looked_for_where_ray_records_it(monkeypatch, tmp_p
     for name in variables:
         monkeypatch.setenv(name, str(tmp_path / name))
     monkeypatch.setattr(sys, "platform", platform)
-    assert str(session._rays_temporary_folder()) == get_default_ray_temp_dir()
+    assert str(session._ray_temp_folder()) == get_default_ray_temp_dir()
 
 
 def test_windows_can_join_a_cluster_but_not_start_one(monkeypatch):

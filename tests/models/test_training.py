@@ -15,9 +15,9 @@ from safetensors.torch import load_file
 from pcct_ray.aspects.pcct.network import ConstrainedClustering
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.engine.rendezvous import torch_config
-from pcct_ray.engine.train_loop import data_parallel, train
-from pcct_ray.models.training import Schedule, Training, world
+from pcct_ray.engine.training import data_parallel, torch_config, train
+from pcct_ray.models.settings import Schedule
+from pcct_ray.models.training import Training, world
 from pcct_ray.runs.storage import Location
 
 BUILDERS = [

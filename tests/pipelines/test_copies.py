@@ -16,12 +16,12 @@ from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.records import open_corpus
 from pcct_ray.corpus.text.masking import masked
-from pcct_ray.engine.themes import sample_counted
 from pcct_ray.errors import PcctError
-from pcct_ray.pipelines.changed_files import new_rows
-from pcct_ray.pipelines.inputs import describe_inputs, new_files
+from pcct_ray.pipelines.categories.new_files import describe_inputs, find_new_files
+from pcct_ray.pipelines.categories.new_rows import find_new_rows
+from pcct_ray.pipelines.categories.themes import sample_counted
 from pcct_ray.preference.standings import digest_preferences
-from pcct_ray.runs.finished import finished_run
+from pcct_ray.runs.finished import open_finished_run
 
 STOCK = ["Good", "Good", "Nice", "Too cold", ""]
 
@@ -75,7 +75,7 @@ def test_exports_that_overlap_give_the_summary_of_their_union(evidence, shuffled
     found = []
     for files in ({"all.csv": union}, exports):
         assert counted(files, "--group-by", "month", keep=["month"]) == filled(union)
-        with counted_records(finished_run("out"), FindingsOptions()) as records:
+        with counted_records(open_finished_run("out"), FindingsOptions()) as records:
             for_themes = sample_counted(records, 0, masked).drop_columns(["source", "row"])
         found.append((summary_rows(Path("out"), "groups"), for_themes))
     assert found[0] == found[1]
@@ -135,7 +135,7 @@ def test_a_copy_has_no_vote_among_preferences():
     [part] = Path("out/preferences").iterdir()
     prints = [{"digest": digest, "is_unique": True, "is_dated": False} for digest in (7, 7, 8, 8, 7, 7)]
     pq.write_table(pq.read_table(part).append_column("fingerprint", [prints]), part)
-    assert digest_preferences(finished_run("out")).wins == {("Ivy", "Elm"): 2, ("Ivy", "Oak"): 2}
+    assert digest_preferences(open_finished_run("out")).wins == {("Ivy", "Elm"): 2, ("Ivy", "Oak"): 2}
 
 
 class TestAnAppend:
@@ -144,7 +144,7 @@ class TestAnAppend:
         labelled_files(Path("out"), saved({"a.csv": before}))
         for part in () if fingerprints else Path("out").glob("*/*.parquet"):
             pq.write_table(pq.read_table(part).drop_columns("fingerprint"), part)
-        rows = new_rows(open_corpus(saved({"a.csv": after}), "text"), finished_run("out"), has_ids=False)
+        rows = find_new_rows(open_corpus(saved({"a.csv": after}), "text"), open_finished_run("out"), has_ids=False)
         return {name: np.flatnonzero(~is_known).tolist() for name, is_known in rows.known.items()}
 
     @pytest.mark.parametrize("fingerprints", [True, False])
@@ -177,8 +177,10 @@ class TestAnAppend:
 
     def test_of_a_copy_has_nothing_to_label(self):
         labelled_files(Path("out"), saved({"a.csv": reviews()}))
-        record = json.loads(Path("out/run.json").read_text()) | {"inputs": describe_inputs(open_corpus(["a.csv"]))}
+        record = json.loads(Path("out/run.json").read_text()) | {
+            "inputs": describe_inputs(open_corpus(["a.csv"])).model_dump()
+        }
         Path("out/run.json").write_text(json.dumps(record))
         shutil.copy("a.csv", "a (1).csv")
-        found = new_files(open_corpus(["a (1).csv"]), finished_run("out"))
+        found = find_new_files(open_corpus(["a (1).csv"]), open_finished_run("out"))
         assert (found.corpus.tables, found.copies) == ([], ["a (1).csv"])

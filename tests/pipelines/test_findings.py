@@ -19,6 +19,7 @@ from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.labelled import read_labelled
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.record import RunRecord
 
 ALL = ["--group-by", "shop", "--date-column", "day", "--rating-column", "stars"]
 RATES = ["category", "records", "mentions", "praise", "complaints", "complaint_rate", "low", "high"]
@@ -121,7 +122,7 @@ def test_options_are_remembered_until_they_are_changed(folder):
     assert main(["report", str(folder), "--period", "quarter", "--group-by", "shop", "--group-by", "DAY"]) == 0
     assert {row["period"] for row in summary_rows(folder, "trends")} == {"2024-01-01", "2024-04-01"}
     assert {row["column"] for row in summary_rows(folder, "groups")} == {"shop", "day"}
-    assert json.loads((folder / "run.json").read_text())["group_by"] == "DAY"
+    assert json.loads((folder / "run.json").read_text())["findings"]["options"]["group_by"][-1] == "DAY"
     assert main(["report", str(folder), "--date-column", "", "--group-by", ""]) == 0
     assert sorted(files(folder)) == ["categories.csv", "drivers.csv"]
     with pytest.raises(pcct_ray.PcctError, match="with --date-column"):
@@ -258,11 +259,17 @@ class TestAFolderOfTheFirstRelease:
         (released / "summary/trends.csv").write_text("mine")
         assert main(["report", str(released)]) == 0
         assert sorted(files(released)) == ["categories.csv", "groups.csv", "trends.csv"]
-        folder = RunFolder(str(released), {"command": "fit"}, "new", overwrite=True, writes=["summary/categories.csv"])
-        with folder.claimed(Progress()):
+        folder = RunFolder(
+            str(released),
+            RunRecord.new({"command": "fit"}, "new"),
+            Progress(),
+            overwrite=True,
+            writes=["summary/categories.csv"],
+        )
+        with folder.claimed():
             (folder.work / "summary").make_folder()
             (folder.work / "summary/categories.csv").write_text("new")
-            folder.finish()
+            folder.commit()
         assert files(released) == {"trends.csv": b"mine", "categories.csv": b"new"}
 
     @pytest.mark.parametrize("name", ["summary", "summary/groups.csv"])

@@ -15,8 +15,8 @@ from scipy.special import expit
 
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
+from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import Training
-from pcct_ray.models.training_config import Schedule
 from pcct_ray.preference.cross_encoder import CrossEncoderJudge, FineTuning, examples
 from pcct_ray.preference.entities import read_synonyms
 from pcct_ray.preference.judging import PairLabeller
@@ -28,7 +28,7 @@ from pcct_ray.preference.questions import pose
 from pcct_ray.preference.ranking import rank
 from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.preference.standings import digest_preferences
-from pcct_ray.runs.finished import finished_run
+from pcct_ray.runs.finished import open_finished_run
 from pcct_ray.runs.storage import Location
 
 KNOWN = Gazetteer({"University of Pennsylvania": ["Penn", "UP"], "Penn State": ["PSU"], "Portland": ["UP"]})
@@ -153,7 +153,7 @@ def test_a_post_counts_once_in_the_intervals(tmp_path):
     def width(pairs_a_post):
         folder = tmp_path / str(pairs_a_post)
         outcomes = [("Go", "C", label) for label in "aab" * 20 for _ in range(pairs_a_post)]
-        run = finished_run(preferred(folder, outcomes, ["Go", "C"], pairs_a_post), "prefer predict")
+        run = open_finished_run(preferred(folder, outcomes, ["Go", "C"], pairs_a_post), "prefer predict")
         [[first, _]] = digest_preferences(run).groups
         assert first.comparisons == 60 * pairs_a_post
         return first.high - first.low

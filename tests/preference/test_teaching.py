@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import pcct_ray
-from pcct_ray.models.teacher_config import INSTRUCTED, SMALL
+from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_TEACHER
 from pcct_ray.pipelines.config import PredictConfig
 from pcct_ray.preference.instructed import PreferenceTeacher, in_words, statements
 from pcct_ray.preference.mentions import Gazetteer
@@ -18,7 +18,8 @@ from pcct_ray.preference.settings import PreferenceSettings
 
 
 @pytest.mark.parametrize(
-    ("flags", "teacher"), [({}, INSTRUCTED), ({"teacher": SMALL}, SMALL), ({"encoder": "own/nli"}, SMALL)]
+    ("flags", "teacher"),
+    [({}, DEFAULT_TEACHER), ({"teacher": SMALL_TEACHER}, SMALL_TEACHER), ({"encoder": "own/nli"}, SMALL_TEACHER)],
 )
 def test_the_default_teacher_gives_way_to_a_named_model(flags, teacher):
     assert PredictConfig.from_flags({"output": "out", **flags}).settings.teacher == teacher

@@ -12,7 +12,7 @@ from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.cli.main import main
 from pcct_ray.preference.standings import digest_preferences
 from pcct_ray.report import labels_page
-from pcct_ray.runs.finished import finished_run
+from pcct_ray.runs.finished import open_finished_run
 
 ALL = ["--group-by", "shop", "--date-column", "day", "--rating-column", "stars", "--period", "month"]
 BREAKOUT = f"</script><!--<script>\u2028{HOSTILE}"
@@ -195,11 +195,11 @@ def test_the_page_of_preferences(show, tmp_path, width):
 
 
 def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):
-    run = finished_run(preferred(tmp_path, [("Go", "C", "a")], ["Go", "C"]), "prefer predict")
+    run = open_finished_run(preferred(tmp_path, [("Go", "C", "a")], ["Go", "C"]), "prefer predict")
     [part] = (tmp_path / "preferences").iterdir()
     row = pq.read_table(part).to_pylist()[0] | {"text": "Hello. Golang beats ANSI. Bye."}
     pq.write_table(pa.Table.from_pylist([row]), part)
-    run.record["synonyms"] = {"Go": ["Golang"], "C": ["ANSI"]}
+    run.record.synonyms = {"Go": ["Golang"], "C": ["ANSI"]}
     standings = digest_preferences(run)
     assert standings.duels[0][0].sentences.texts == ["Golang beats ANSI."]
 
@@ -211,5 +211,5 @@ def test_the_page_stays_under_ten_megabytes_and_warns_of_confused_categories(tmp
     folder = labelled(tmp_path, rows)
     assert main(["report", folder, "--group-by", "shop"]) == 0
     assert 9_000_000 < (tmp_path / "report.html").stat().st_size < 10_000_000
-    [warning] = digest_labels(finished_run(folder, "label")).confusions()
+    [warning] = digest_labels(open_finished_run(folder, "label")).confusions()
     assert warning.startswith(f'"{FOOD}" and "{STAFF}" are often confused: 100%')

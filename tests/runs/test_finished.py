@@ -25,12 +25,14 @@ def parts(tmp_path, monkeypatch):
     table = pq.read_table(files[0])
     for number, file in enumerate(files):
         pq.write_table(table.slice(2 * number, 2), file)
+    record = json.loads(Path("out/run.json").read_text())
+    Path("out/run.json").write_text(json.dumps(record | {"parts": {"labels": [file.name for file in files]}}))
     return files
 
 
 @pytest.mark.parametrize("count", [1, 3, 4, 11])
 def test_parts_that_are_read_ahead_come_in_order(count, tmp_path):
-    stored = Parts.of(pa.table({"n": range(count), "other": range(count)}), Location.parse(tmp_path), 1)
+    stored = Parts.write(pa.table({"n": range(count), "other": range(count)}), Location.parse(tmp_path), 1)
     assert [table.to_pydict() for table in stored.prefetched(["n"])] == [{"n": [n]} for n in range(count)]
 
 
@@ -65,8 +67,6 @@ def test_a_part_that_is_damaged_inside_is_named(parts, capsys):
 
 
 def test_a_copy_of_a_part_is_named(parts, capsys):
-    record = json.loads(Path("out/run.json").read_text())
-    Path("out/run.json").write_text(json.dumps(record | {"parts": {"labels": [file.name for file in parts]}}))
     parts[0].with_name("copy.parquet").write_bytes(parts[0].read_bytes())
     assert "Move copy.parquet" in refusal(["report"], capsys)
 

@@ -8,14 +8,15 @@ import pyarrow as pa
 import pytest
 from conftest import RELEASED_RUNS, STUDENT
 
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.errors import PcctError
+from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.parts import write_part
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 
 
@@ -25,21 +26,27 @@ def files(tmp_path, monkeypatch):
     Path("in.csv").write_text("id,Review\n1,Good food. Slow staff.\n")
 
 
-def opened(seed=0, fingerprint="input", overwrite=False):
-    return RunFolder("out", {"seed": seed}, fingerprint, overwrite=overwrite, writes=["labels", "report.html"])
+def opened(seed=0, fingerprint="input", overwrite=False, progress=None):
+    record = RunRecord.new({"seed": seed}, fingerprint)
+    return RunFolder("out", record, progress or Progress(), overwrite=overwrite, writes=["labels", "report.html"])
+
+
+def save_budgets(folder):
+    folder.record.budgets = {"steps": 7}
+    folder.save()
 
 
 def work(folder, page):
-    folder.save(budgets={"steps": 7})
+    save_budgets(folder)
     (folder.work / "labels").make_folder()
     write_part(folder.work / "labels" / f"part-{len(page):06}.parquet", pa.table({"page": [page]}))
     (folder.work / "report.html").write_text(page)
 
 
 def finish(folder, page):
-    with folder.claimed(Progress()):
+    with folder.claimed():
         work(folder, page)
-        folder.finish()
+        folder.commit()
 
 
 def contents(folder="out"):
@@ -49,14 +56,14 @@ def contents(folder="out"):
 
 def test_a_folder_resumes_only_the_same_job():
     first = opened()
-    with first.claimed(Progress()):
-        assert opened(1, "new").record["settings"] == {"seed": 1}  # Nothing has been done yet.
-        first.save(budgets={"steps": 7})
-        with pytest.raises(PcctError, match="Another job"), opened(1, overwrite=True).claimed(Progress()):
+    with first.claimed():
+        assert opened(1, "new").record.settings == {"seed": 1}  # Nothing has been done yet.
+        save_budgets(first)
+        with pytest.raises(PcctError, match="Another job"), opened(1, overwrite=True).claimed():
             pass
     assert opened().earlier_result() is None
-    assert opened().record["budgets"] == opened(overwrite=True).record["budgets"] == {"steps": 7}
-    assert opened(1, overwrite=True).record["budgets"] == {}
+    assert opened().record.budgets == opened(overwrite=True).record.budgets == {"steps": 7}
+    assert opened(1, overwrite=True).record.budgets == {}
     with pytest.raises(PcctError, match=r"other settings \(seed\)"):
         opened(1)
     with pytest.raises(PcctError, match="other input"):
@@ -68,14 +75,14 @@ def test_a_folder_resumes_only_the_same_job():
 
 def test_a_pretrained_model_changed_in_place_is_another_setting(tiny, tiny_lm):
     request = FitRequest(parse_categories("a,b"), Settings.build(tiny | {"encoder": shutil.copytree(tiny_lm, "own")}))
-    first = RunFolder("own/out", request.identity(), "input", overwrite=False)
-    with first.claimed(Progress()):
-        first.save(budgets={"steps": 7})
+    first = RunFolder("own/out", RunRecord.new(request.identity(), "input"), Progress(), overwrite=False)
+    with first.claimed():
+        save_budgets(first)
     Path("own/job.log").write_text("started")
-    assert RunFolder("own/out", request.identity(), "input", overwrite=False).record["budgets"]
+    assert RunFolder("own/out", RunRecord.new(request.identity(), "input"), Progress(), overwrite=False).record.budgets
     Path("own/model.safetensors").write_bytes(b"other weights")
     with pytest.raises(PcctError, match=r"other settings \(model_folders\)"):
-        RunFolder("own/out", request.identity(), "input", overwrite=False)
+        RunFolder("own/out", RunRecord.new(request.identity(), "input"), Progress(), overwrite=False)
 
 
 @pytest.mark.parametrize("flags", [[], ["--overwrite"]])
@@ -116,12 +123,12 @@ def test_a_file_that_the_user_added_to_a_finished_folder_is_never_removed(file):
 def test_old_results_stay_until_the_new_ones_are_whole():
     finish(opened(), "first")
     before = contents()
-    with (second := opened(1, overwrite=True)).claimed(Progress()):
+    with (second := opened(1, overwrite=True)).claimed():
         work(second, "second")
     assert before.items() < contents().items()
     assert opened().earlier_result()
-    with (again := opened(1, overwrite=True)).claimed(Progress()):
-        again.finish()
+    with (again := opened(1, overwrite=True)).claimed():
+        again.commit()
     assert sorted(contents()) == ["labels/part-000006.parquet", "report.html", "run.json"]
     assert contents()["report.html"] == b"second"
 
@@ -138,27 +145,28 @@ def test_a_job_that_dies_while_its_results_move_finishes_on_the_next_run(step, m
 
         return call
 
-    with (second := opened(1, overwrite=True)).claimed(Progress()), monkeypatch.context() as patch:
+    with (second := opened(1, overwrite=True)).claimed(), monkeypatch.context() as patch:
         work(second, "second")
         for name in ("remove", "write_json"):
             patch.setattr(Location, name, dying(getattr(Location, name)))
         with pytest.raises(StopIteration):
-            second.finish()
+            second.commit()
     if not (again := opened(1, overwrite=True)).earlier_result():
-        with again.claimed(Progress()):
-            again.finish()
+        with again.claimed():
+            again.commit()
     assert sorted(contents()) == ["labels/part-000006.parquet", "report.html", "run.json"]
     assert contents()["report.html"] == b"second"
 
 
-@pytest.mark.parametrize("file", ["read.json", "rows/part-000000.parquet", "model/head.safetensors"])
+@pytest.mark.parametrize("file", ["records.json", "rows/part-000000.parquet", "model/head.safetensors"])
 def test_work_that_a_power_cut_emptied_is_done_again(file):
-    with (first := opened()).claimed(Progress()):
-        first.note(Progress(), segments=5)
+    with (first := opened()).claimed():
+        first.record.counts.segments = 5
+        first.save()
         Path("out/work", file).parent.mkdir(exist_ok=True)
         Path("out/work", file).touch()
-    with (again := opened()).claimed(progress := Progress()):
-        assert (again.has("segments"), contents("out/work")) == (False, {})
+    with (again := opened(progress=(progress := Progress()))).claimed():
+        assert (again.record.counts.segments, contents("out/work")) == (None, {})
     assert f"{file} is damaged, so the job starts again" in progress.warnings[0]
 
 

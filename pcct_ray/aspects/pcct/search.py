@@ -80,11 +80,17 @@ class TrialScorer:
         applies = self.applies[1::2]
         return np.asarray((applies == applies.max(1, keepdims=True)) & (applies >= THRESHOLD))
 
-    def test_set(self) -> tuple[list[str], np.ndarray]:
-        """Return the texts that judge a trained model, and their categories: the gold, or else the other models'."""
+    def test_texts(self) -> list[str]:
+        """Return the texts that judge a trained model: the gold, or else the second half of the sample."""
         if len(self.gold):
-            return self.texts[: len(self.gold)].tolist(), self.gold
-        return self.texts[1::2].tolist(), self._reference
+            return self.texts[: len(self.gold)].tolist()
+        return self.texts[1::2].tolist()
+
+    def macro_f1(self, predicted: list[str]) -> float:
+        """Score a trained model by the category that it gives each of `test_texts`, in percent."""
+        names = [category.name for category in self.categories]
+        truth = self.gold if len(self.gold) else self._reference
+        return reliability(np.array(predicted, str)[:, None] == names, truth, beta=1)
 
     def __call__(self, trial: dict[str, Any]) -> dict[str, float]:
         """`agreement` needs no labels: vocabularies from half the sample must match the other models on the rest."""

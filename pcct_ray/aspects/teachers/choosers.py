@@ -7,10 +7,10 @@ import numpy as np
 from scipy.special import log_softmax
 
 from pcct_ray.aspects.english import questions
-from pcct_ray.aspects.multilingual import can_spell, legible_to_teacher
 from pcct_ray.aspects.pcct import instances, vocabulary
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.teachers.legibility import can_spell, legible_to_teacher
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.answer_cache import CachedModel
 from pcct_ray.models.instruction import InstructionModel

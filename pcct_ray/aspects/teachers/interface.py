@@ -19,7 +19,7 @@ Stage = Callable[[pa.Table], pa.Table]
 
 
 class RunStage(Protocol):
-    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int, gib: float = 3) -> pa.Table:
+    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int, gib: float) -> pa.Table:
         """Apply a stage to a table on the job's workers, and return its results in order.
 
         Args:

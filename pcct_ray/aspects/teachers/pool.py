@@ -68,7 +68,7 @@ class _PoolEmbedder:
         self.embedders = [cached_embedder(name, settings) for name in settings.embedders]
         if settings.subject is not None:
             self.subject = settings.subject
-        elif settings.has_multilingual_models:
+        elif not settings.is_english:
             self.subject = naming.find_subject_by_meaning(probe, categories, self.embedders[0])
         else:
             self.subject = naming.find_subject(probe, categories, self.embedders[0])

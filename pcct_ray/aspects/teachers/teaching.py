@@ -3,23 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pcct_ray.aspects.multilingual import illegible_warning
 from pcct_ray.aspects.pcct.search import seed_rows
-from pcct_ray.aspects.request import FitRequest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers import head, sampler
 from pcct_ray.aspects.teachers.choosers import Chooser, InstructedChooser, PromptChooser, embeddings_choice
 from pcct_ray.aspects.teachers.interface import RunStage, Teacher, cost_per_text
+from pcct_ray.aspects.teachers.legibility import illegible_warning
 from pcct_ray.aspects.teachers.local import LocalTeacher
 from pcct_ray.aspects.teachers.pool import PROBE, Pool
 from pcct_ray.aspects.teachers.served import ServedTeacher, prompts
-from pcct_ray.corpus.labels.categories import Category, in_learning_order
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.progress import Progress
+
+if TYPE_CHECKING:
+    from pcct_ray.models.endpoint.endpoint import Endpoint
 
 _FEWEST_UNASKED = 2000
 _LARGEST_POOL = 24_000
@@ -53,22 +56,29 @@ def pool_size(settings: Settings) -> int:
     return max(budget, min(usual, _LARGEST_POOL))
 
 
-def affordable(pool: Pool, request: FitRequest) -> int:
+def affordable(pool: Pool, settings: Settings, endpoint: "Endpoint | None") -> int:
     """Return how many texts the budget pays for."""
-    assert request.settings.teacher_budget is not None
-    if request.endpoint:
-        return min(len(pool.texts), request.endpoint.affordable)
-    count = round(request.settings.teacher_budget / cost_per_text(pool.texts.text.tolist()))
+    assert settings.teacher_budget is not None
+    if endpoint:
+        return min(len(pool.texts), endpoint.affordable)
+    count = round(settings.teacher_budget / cost_per_text(pool.texts.text.tolist()))
     return int(np.clip(count, 1, len(pool.texts)))
 
 
-def teacher_for(pool: Pool, request: FitRequest, questions: int, run: RunStage, progress: Progress) -> Teacher:
+def teacher_for(
+    pool: Pool,
+    categories: list[Category],
+    settings: Settings,
+    endpoint: "Endpoint | None",
+    questions: int,
+    run: RunStage,
+    progress: Progress,
+) -> Teacher:
     """Return the teacher that the settings name. A server's user is told what so many `questions` will cost."""
-    categories, settings = in_learning_order(request.categories), request.settings
-    if request.endpoint:
+    if endpoint:
         subject = settings.subject or ""
-        request.endpoint.announce(prompts(pool.texts[:questions], categories, subject), questions)
-        return ServedTeacher(categories, subject, request.endpoint)
+        endpoint.announce(prompts(pool.texts[:questions], categories, subject), questions)
+        return ServedTeacher(categories, subject, endpoint)
     if settings.has_local_teacher and (
         warning := illegible_warning(pool.texts.text[:PROBE].tolist(), categories, settings)
     ):
@@ -80,7 +90,7 @@ def _chooser(pool: Pool, categories: list[Category], settings: Settings) -> Call
     """Return the function that loads the local teacher's chooser on a worker."""
     if settings.has_local_teacher:
         return partial(InstructedChooser, categories, pool.subject, settings)
-    if settings.has_multilingual_models:  # The masked language model reads only English.
+    if not settings.is_english and settings.prompt_model == Settings.prompt_model:  # That reads only English.
         return lambda: embeddings_choice
     seeds = []
     for rows in seed_rows(pool.texts.text, categories, pool.texts.similarity):

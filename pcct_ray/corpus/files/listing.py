@@ -12,7 +12,7 @@ import wcmatch.glob
 from pcct_ray.corpus.files.sources import Source, explain_read_errors, format_of, open_archive
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.ownership import owned_entries
-from pcct_ray.runs.record import FILE, read_record
+from pcct_ray.runs.record import RECORD_FILE, RunRecord
 from pcct_ray.runs.storage import Location
 
 _FORMAT_NAMES = "CSV, TSV, JSON Lines, JSON, Parquet, xlsx or txt"
@@ -110,7 +110,7 @@ def _folder_files(folder: Location, output: Location | None, listing: Listing) -
     files = folder.files()
     if output and not output.contains(folder):
         files = [file for file in files if not output.contains(file)]
-    if any(file.name == FILE for file in files):
+    if any(file.name == RECORD_FILE for file in files):
         files = _without_job_results(files, folder, listing)
     files_by_path = {posixpath.relpath(file.path, folder.path): file for file in files}
     formats = _data_formats(files_by_path, listing)
@@ -137,9 +137,9 @@ def _without_job_results(files: list[Location], root: Location, listing: Listing
             exports.add(file.name)
     result_prefixes = []
     for folder in sorted(folders):
-        if folder.is_relative_to(root.path) and (record := read_record(root.at(str(folder)))):
+        if folder.is_relative_to(root.path) and (record := RunRecord.read(root.at(str(folder)))):
             listing.skip(folder.name, "the results of an earlier job are no input")
-            for name in [FILE, "work", *owned_entries(record), *exports]:
+            for name in [RECORD_FILE, "work", *owned_entries(record), *exports]:
                 result_prefixes.append(f"{folder / name}/")
     return [file for file in files if not f"{PurePosixPath(file.path)}/".startswith(tuple(result_prefixes))]
 

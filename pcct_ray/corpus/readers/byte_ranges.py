@@ -8,7 +8,7 @@ from itertools import islice
 from pcct_ray.corpus.files.sources import MEGABYTE, PROBE_ROWS, ByteRange, CannotCut, Source, explain_read_errors
 from pcct_ray.corpus.readers.formats import open_parquet, read_rows
 from pcct_ray.corpus.readers.json_records import is_json_lines
-from pcct_ray.runs.retries import retried
+from pcct_ray.runs.storage import retried
 
 RANGE_BYTES = 8 * MEGABYTE
 _MAX_ROW_SEARCH_BYTES = MEGABYTE // 4

@@ -16,7 +16,7 @@ import openai
 from pcct_ray.errors import PcctError
 from pcct_ray.models.endpoint.ledger import Reply
 from pcct_ray.models.endpoint.prompts import Prompt, Schema
-from pcct_ray.models.teacher_config import KEY_VARIABLE, TeacherConfig
+from pcct_ray.models.settings import KEY_VARIABLE, LearningSettings
 
 _CONNECT_SECONDS = 4
 _ANSWER_TOKENS, _THINKING_TOKENS = 400, 3000
@@ -76,7 +76,7 @@ class _Dialect:
 class ChatClient:
     """Sends one request that may be charged for. No error that leaves here holds the key, or has the library's own."""
 
-    def __init__(self, config: TeacherConfig) -> None:
+    def __init__(self, config: LearningSettings) -> None:
         self.config = config
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):

@@ -18,7 +18,7 @@ from pcct_ray.errors import PcctError, redacted
 from pcct_ray.models.endpoint.client import ChatClient, TurnedAway
 from pcct_ray.models.endpoint.ledger import Ledger, Reply, read_reply, write_reply
 from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
-from pcct_ray.models.teacher_config import ENDPOINT_BUDGET, TeacherConfig
+from pcct_ray.models.settings import SERVER_BUDGET, LearningSettings
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress, track
 from pcct_ray.runs.storage import Location
@@ -42,10 +42,10 @@ _UNAFFORDABLE = Reply(fault="the budget was spent")
 class Endpoint:
     """The server of one job. Every question goes through `ask`, which masks it."""
 
-    def __init__(self, config: TeacherConfig, progress: Progress, mask: Mask = masked) -> None:
+    def __init__(self, config: LearningSettings, progress: Progress, mask: Mask = masked) -> None:
         self.config, self.progress = config, progress
         self.mask = mask
-        self.ledger = Ledger(config.teacher_budget or ENDPOINT_BUDGET)
+        self.ledger = Ledger(config.teacher_budget or SERVER_BUDGET)
         self._client = ChatClient(config)
         self._cache = Location.parse(config.cache) / "replies" if config.cache else None
         self._resume_at, self._reached = 0.0, False
@@ -113,7 +113,8 @@ class Endpoint:
             self.warn_of_unanswered()
         finally:
             outcome = {"answers": self._answered, "unanswered": dict(self._unanswered)}
-            folder.note(self.progress, teacher=self.ledger.totals() | outcome)
+            folder.record.counts.teacher = self.ledger.totals() | outcome
+            folder.save()
 
     def warn_of_unanswered(self) -> None:
         if self._unanswered:

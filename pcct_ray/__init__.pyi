@@ -1,0 +1,10 @@
+from .api import discover as discover
+from .api import fit as fit
+from .api import label as label
+from .api import load as load
+from .api import prefer as prefer
+from .api import results as results
+from .api import run as run
+from .errors import PcctError as PcctError
+from .model import Model as Model
+from .notebook import Results as Results

@@ -1,0 +1,156 @@
+"""`pcct discover`: embed a sample of the corpus, cluster and name it, and find its themes."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pcct_ray import engine
+from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.discovery.served_names import named_by_server
+from pcct_ray.aspects.teachers.interface import cost_per_text
+from pcct_ray.corpus.text.masking import masker
+from pcct_ray.errors import PcctError
+from pcct_ray.models.hub import check_models
+from pcct_ray.pipelines.categories.request import FitRequest, announce_language, given_categories
+from pcct_ray.pipelines.categories.stages import draw_pool, masked, read_segments, texts_of
+from pcct_ray.pipelines.categories.themes import theme_members
+from pcct_ray.pipelines.config import DiscoverConfig
+from pcct_ray.pipelines.job import Job, first_texts, open_input
+from pcct_ray.report.categories_file import categories_file
+from pcct_ray.report.sheets import Sheet, write_sheet
+from pcct_ray.runs.parts import Parts
+from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
+
+CATEGORIES_FILE = "categories.txt"
+THEMES_FILE = "themes.csv"
+SAMPLE_FILE = "sample.csv"
+
+_MAX_SAMPLE = 4000
+_MIN_SAMPLE = 50
+_TEXTS_PER_PART = 256
+_EMBEDDER_GIB = 2
+
+
+class DiscoverJob(Job):
+    command = "discover"
+    config: DiscoverConfig
+
+    def __init__(self, config: DiscoverConfig, progress: Progress) -> None:
+        super().__init__(config, progress)
+        self.given = given_categories(config, fewest=1)
+        self.corpus = open_input(config)
+        self.request = FitRequest(self.given, config.settings).in_language_of(first_texts(self.corpus))
+        self.settings = self.request.settings.for_workers()
+
+    def run_stages(self) -> None:
+        segments = read_segments(self, large_model=False)
+        try:
+            self._discover(segments)
+        except PcctError:
+            self.folder.release_if_only_read()  # The remedy is other input, which makes it another job.
+            raise
+
+    def check(self) -> None:
+        announce_language(self.settings, self.progress, trains_student=False)
+        check_models(self.request.models_to_discover(), self.progress)
+        self.connect_to_teacher(self.settings)
+
+    def identity(self) -> dict[str, Any]:
+        return self.request.identity() | {"count": self.config.count, "no_mask": self.config.no_mask}
+
+    def outputs(self) -> list[str]:
+        return [CATEGORIES_FILE, THEMES_FILE, SAMPLE_FILE, "rejected"]
+
+    def model_folders(self) -> list[Location]:
+        return self.request.model_folders()
+
+    def _discover(self, segments: Parts) -> None:
+        from pcct_ray.aspects.discovery.stages import Proposer, SampleEmbedder  # These import torch.
+
+        settings = self.settings
+        engine.check_cache(settings.cache)
+        with self.progress.stage("embed", f"Embedding a sample (at most {_MAX_SAMPLE:,} sentences)"):
+            texts = self._draw_sample(segments)
+            product_names = ProductNames.found_in(texts, settings.subject)
+            load_embedder = partial(SampleEmbedder, product_names, settings)
+            sample = pa.table({"text": texts})
+            sample = engine.map_table(sample, self.work / "embeddings", load_embedder, _TEXTS_PER_PART, _EMBEDDER_GIB)
+
+        with self.progress.stage("discover", "Clustering and naming"):
+            load_proposer = partial(Proposer, self.config.count, self.given, product_names, settings)
+            clusters = engine.map_table(sample, self.work / "groups", load_proposer, len(texts))
+        proposals = clusters[:-1]
+        unclustered = clusters[-1:]
+        if not self.given and not len(proposals):
+            raise PcctError(
+                f"No topic stands out in the {len(texts):,} texts of the sample. "
+                "Check --text-column, give more texts, or name the categories yourself with pcct label --categories."
+            )
+
+        if self.endpoint:
+            with self.progress.stage("name", "The teacher names the categories"), self.recording_server_usage():
+                named = named_by_server(proposals.to_pylist(), self.given, self.endpoint)
+            proposals = pa.Table.from_pylist(named, clusters.schema)
+
+        with self.progress.stage("themes", "Finding themes"):
+            # Beside given categories, a text with no proposed one is not a text with none.
+            groups = proposals if self.given else pa.concat_tables([proposals, unclustered])
+            themes = theme_members(_praise_and_complaints(groups, texts), product_names, settings, self.work)
+
+        self._write_proposals(proposals.to_pylist(), texts)
+        self._write_themes(themes, proposals["category"].to_pylist(), len(texts))
+
+    def _draw_sample(self, segments: Parts) -> list[str]:
+        texts = masked(texts_of(segments), masker(self.config.no_mask))
+        sample = draw_pool(texts, _MAX_SAMPLE, [], self.settings)
+        if len(sample) < _MIN_SAMPLE:
+            size = "only one text, or copies of it" if len(sample) == 1 else f"only {len(sample)} different texts"
+            raise PcctError(
+                f"The sample has {size}, and discovery needs at least {_MIN_SAMPLE}. "
+                "Give it more, or name the categories yourself with pcct label --categories."
+            )
+        return sample[: round(_MAX_SAMPLE / cost_per_text(sample))]
+
+    def _write_proposals(self, proposals: list[dict[str, Any]], texts: list[str]) -> None:
+        """Write the categories file, and the sample with each text's proposed category."""
+        sample_rows = [{"text": text, "category": ""} for text in texts]
+        described = []
+        for proposal in proposals:
+            description = {name: proposal[name] for name in ("category", "description", "examples")}
+            described.append(description | {"share": round(len(proposal["rows"]) / len(texts), 4)})
+            for row in proposal["rows"]:
+                sample_rows[row]["category"] = proposal["category"]
+        if len(self.given) + len(proposals) < 2:
+            self.progress.warn(f"pcct label needs at least two categories. Add another to {CATEGORIES_FILE}.")
+        (self.work / CATEGORIES_FILE).write_text(categories_file(self.given, described))
+        write_sheet(Sheet(sample_rows), self.work / SAMPLE_FILE, "csv", overwrite=True, mark=False)
+        self.record.proposals = described
+        self.record.counts.sample = len(texts)
+
+    def _write_themes(self, members: pa.Table, category_names: list[str], sample_size: int) -> None:
+        segments_per_text = max(1, (self.record.counts.segments or 0) / sample_size)
+        weighted = [member | {"weight": segments_per_text} for member in members.to_pylist()]
+        sheet = Sheet(theme_rows(grouped(weighted, category_names)), THEME_COLUMNS)
+        write_sheet(sheet, self.work / THEMES_FILE, "csv", overwrite=True, mark=False)
+
+
+def _praise_and_complaints(groups: pa.Table, texts: list[str]) -> pa.Table:
+    """Return the sample as `sample_scopes` would: the praise and complaints by category, and complaints with none."""
+    rows = pc.list_flatten(groups["rows"])
+    sample = pa.table(
+        {
+            "category": groups["category"].take(pc.list_parent_indices(groups["rows"])).fill_null(""),
+            "sentiment": pc.list_flatten(groups["sentiments"]),
+            "text": pa.array(texts).take(rows),
+            "mixed": pa.repeat(False, len(rows)),
+        }
+    )
+    is_praise = (pc.field("sentiment") == "positive") & (pc.field("category") != "")
+    sample = sample.filter((pc.field("sentiment") == "negative") | is_praise)
+    return sample.sort_by([("category", "ascending"), ("sentiment", "ascending")])
