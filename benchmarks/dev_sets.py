@@ -1,6 +1,6 @@
 """The development rows of each set, on which settings are chosen.
 
-Three sets have no development file. dev_labels/ has model-labelled rows of their corpora, by position from 0.
+Four sets have no development file. dev_labels/ has model-labelled rows of their corpora, by position from 0.
 """
 
 import csv
@@ -11,11 +11,22 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.aspects import Task
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.corpus.text.segments import segment_spans
 
 CLOSED = ("restaurant", "citysearch", "laptop")
+WHOLE_REVIEWS = ("rides", "zomato")
+_ZOMATO_NAMES = [
+    "bad food",
+    "dirty",
+    "overpriced",
+    "poor packaging",
+    "rude staff",
+    "slow service",
+    "small portions",
+    "wrong order",
+]
 _ROWS = 200
 _WHOLE_CORPUS = 1_000_000
 
@@ -36,6 +47,12 @@ def load(data: Path, name: str) -> DevSet:
         with (data / "exports/ride_app_reviews.csv").open(encoding="utf-8", newline="") as file:
             corpus = [row["content"] for row in csv.DictReader(file)]
         records = _model_labelled("rides", corpus)
+    elif name == "zomato":
+        with (data / "exports/zomato_restaurant_reviews.csv").open(encoding="utf-8", newline="") as file:
+            reviews = list(csv.DictReader(file))
+        names = _ZOMATO_NAMES
+        corpus = [row["Review"] for row in reviews if row["Review"] and row["Rating"] in ("1", "1.5", "2", "2.5")]
+        records = _model_labelled("zomato", [row["Review"] for row in reviews])
     else:
         task = Task(data, name)
         names, corpus, records = task.names, task.corpus(), _records(data, name)
@@ -46,7 +63,7 @@ def load(data: Path, name: str) -> DevSet:
 def sentences(text: str) -> list[str]:
     """Return the text in the pieces that a fit would read."""
     spans = segment_spans(text, split=True, language="en")
-    return [piece for start, end in spans for piece in chunk_text(text[start:end], LONGEST_TEXT)]
+    return [piece for start, end in spans for piece in chunk_text(text[start:end], MAX_TEXT_LENGTH)]
 
 
 def _records(data: Path, name: str) -> list[dict[str, Any]]:

@@ -21,8 +21,8 @@ from benchmarks import harness
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.stages import Proposer, SampleEmbedder
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
-from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
+from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.engine.datasets import sample_of
@@ -57,13 +57,13 @@ def load(data: Path, name: str, split: str) -> Task:
     folder = data / "aspects" / name
     gold = harness.records(folder / f"{split}.jsonl")
     names = (folder / "categories.txt").read_text().strip().split("\n")
-    records = [chunk_text(record["text"], LONGEST_TEXT) for record in gold]
+    records = [chunk_text(record["text"], MAX_TEXT_LENGTH) for record in gold]
     texts = dict.fromkeys(piece for record in records for piece in record)
     own = folder / "corpus.txt.gz"
     characters = sum(map(len, texts))
     for line in harness.lines(own if own.exists() else data / "corpora" / "restaurant.txt.gz", MOST_TEXTS):
         if len(texts) < MOST_TEXTS and characters < MOST_CHARACTERS:
-            texts |= dict.fromkeys(chunk_text(line, LONGEST_TEXT))
+            texts |= dict.fromkeys(chunk_text(line, MAX_TEXT_LENGTH))
             characters += len(line)
     truth = np.array([[name in record["labels"] for name in names] for record in gold])
     return Task(name, names, records, truth, sample_of(list(texts), len(texts), seed=0))

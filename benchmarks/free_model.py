@@ -11,9 +11,9 @@ import torch
 from transformers import BertConfig, BertModel
 
 from benchmarks.scale import NAMES
-from pcct_ray.aspects.labeller import WindowScorer
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Probabilities
+from pcct_ray.aspects.scorer import WindowScorer
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.cli.main import main

@@ -11,7 +11,7 @@ import pcct_ray
 from benchmarks import harness
 from benchmarks.served import load, score, truth_of
 from pcct_ray.aspects.settings import MULTILINGUAL_ENCODER, THRESHOLD, Settings
-from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.aspects.teachers.pool import cached_embedder
 
 SETS, NAMES = ["restaurant_de", "phone_zh"], ["categories.txt", "categories.native.txt"]
 

@@ -20,8 +20,8 @@ from sklearn.metrics import f1_score
 import pcct_ray
 from benchmarks import harness
 from pcct_ray.aspects.settings import THRESHOLD, Settings
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
-from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
+from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.cleaning import clean_text
 
@@ -39,7 +39,7 @@ def load(folder: Path, split: str) -> Records:
 
 def answerable(records: Records) -> Records:
     """A fit would cut a long text into pieces, which have no gold labels. So both methods learn from its beginning."""
-    return [record | {"text": clean_text(record["text"])[:LONGEST_TEXT].strip()} for record in records]
+    return [record | {"text": clean_text(record["text"])[:MAX_TEXT_LENGTH].strip()} for record in records]
 
 
 def gold_answer(record: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ A fit's steps run in this process, without Ray. WORK keeps the models' answers, 
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,14 @@ from sklearn.metrics import average_precision_score, f1_score
 
 import pcct_ray
 from benchmarks import dev_sets, harness
+from pcct_ray.aspects.scores import discount_long_records, record_lengths
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers import head
 from pcct_ray.aspects.teachers.interface import Stage
 from pcct_ray.aspects.teachers.local import LocalTeacher, prior_logits
 from pcct_ray.aspects.teachers.pool import embed_pool
-from pcct_ray.aspects.teachers.teaching import Teaching, affordable, pool_size, teach, teacher_for
+from pcct_ray.aspects.teachers.teaching import TeacherLabels, make_teacher, pool_size, question_count, teach
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.engine.datasets import sample_of
 from pcct_ray.engine.resources import Hardware
@@ -30,17 +32,18 @@ from pcct_ray.pipelines.categories.fit_student import plan_training
 from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 
-SETS = [*dev_sets.CLOSED, "restaurant_open", "mams", "fabsa", "nhs_survey", "app_intents", "oposum_keyboards", "rides"]
+SETS = [*dev_sets.CLOSED, "restaurant_open", "mams", "fabsa", "nhs_survey", "app_intents", "oposum_keyboards"]
+SETS += dev_sets.WHOLE_REVIEWS
 _TWO_CORES = Hardware(node_cpus=(2,), gpus=0)
 _UNASKED = -99
 
 
-def run_here(name: str, table: pa.Table, build: Callable[[], Stage], rows: int, gib: float = 0) -> pa.Table:
-    stage = build()
-    return pa.concat_tables(stage(table.slice(start, rows)) for start in range(0, len(table), rows))
+def run_here(name: str, table: pa.Table, load: Callable[[], Stage], max_rows: int, gib: float) -> pa.Table:
+    stage = load()
+    return pa.concat_tables(stage(table.slice(start, max_rows)) for start in range(0, len(table), max_rows))
 
 
-def train_student(teaching: Teaching, request: FitRequest, folder: Path) -> None:
+def train_student(teaching: TeacherLabels, request: FitRequest, folder: Path) -> None:
     build_student, schedule = plan_training(request, teaching, examples=teaching.answers[:0])
     torch.manual_seed(schedule.seed)
     objective = build_student()
@@ -60,8 +63,8 @@ def stage_scores(
     )
     pool, judged = replace(pool, examples=pool.examples[:0]), pool.examples
 
-    questions = affordable(pool, settings, None)
-    teacher = teacher_for(pool, request.categories, settings, None, questions, run_here, Progress())
+    questions = question_count(pool, settings, None)
+    teacher = make_teacher(pool, request.categories, settings, None, questions, run_here, Progress())
     assert isinstance(teacher, LocalTeacher)
     teaching = teach(teacher, pool, from_examples([], request.categories), questions, settings.seed, Progress())
     if not model.exists():
@@ -84,20 +87,24 @@ def stage_scores(
 def figures(data: Path, name: str, settings: Settings, work: Path) -> dict[str, str]:
     """Return accuracy for a closed set. For an open one, return average precision, and micro-F1 for a probability."""
     dev, closed = dev_sets.load(data, name), name in dev_sets.CLOSED
-    split = [dev_sets.sentences(record["text"]) if name == "rides" else [record["text"]] for record in dev.records]
+    split = [[record["text"]] for record in dev.records]
+    if name in dev_sets.WHOLE_REVIEWS:
+        split = [dev_sets.sentences(record["text"]) for record in dev.records]
     starts = np.cumsum([0, *map(len, split[:-1])])
     truth = np.array([[category in record["labels"] for category in dev.names] for record in dev.records])
     model = work / Path(settings.teacher).name / "students" / name.replace("restaurant_open", "restaurant")
     cells = {}
-    for stage, by_text in stage_scores(
-        dev, [text for texts in split for text in texts], settings, model, closed
-    ).items():
+    by_stage = stage_scores(dev, list(chain(*split)), settings, model, closed)
+    segments = pa.table({"segment": np.concatenate([np.arange(len(texts)) for texts in split])})
+    by_stage["by review"] = by_stage["student"].copy()
+    discount_long_records(by_stage["by review"][..., None], record_lengths(segments))
+    for stage, by_text in by_stage.items():
         scores = np.maximum.reduceat(by_text, starts)
         if closed:
             cells[stage] = f"{100 * truth[np.arange(len(truth)), scores.argmax(1)].mean():.0f}"
             continue
         cells[stage] = f"{100 * average_precision_score(truth.ravel(), scores.ravel()):.0f}"
-        if stage in ("teacher", "head", "student"):
+        if stage in ("teacher", "head", "student", "by review"):
             cells[stage] += f" / {100 * f1_score(truth.ravel(), scores.ravel() >= THRESHOLD):.0f}"
     return cells
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic.dataclasses import dataclass
 
 from pcct_ray import engine
-from pcct_ray.aspects.columns import with_labels
+from pcct_ray.aspects.labels import with_labels
 from pcct_ray.aspects.manifest import saved_model
 from pcct_ray.aspects.settings import THRESHOLD, DecisionRule
 from pcct_ray.corpus.cells import require_column

@@ -57,7 +57,8 @@ class Model:
         from pcct_ray.aspects.labels import label_table
 
         cutoff = validated(DecisionRule, {"closed": bool(closed), "threshold": threshold}).cutoff
-        texts = [text or "" for text in texts_of(texts, text_column)]
-        distinct = {text: position for position, text in enumerate(dict.fromkeys(texts))}
-        scores = self._scorer(list(distinct), cutoff)[[distinct[text] for text in texts]]
-        return list(label_table(self._scorer.manifest, scores, cutoff, ["sentiment"] if sentiment else []).to_pylist())
+        row_of: dict[str, int] = {}  # Each distinct text is read once.
+        rows = [row_of.setdefault(text or "", len(row_of)) for text in texts_of(texts, text_column)]
+        scores = self._scorer(list(row_of), cutoff)[rows]
+        extras = ["sentiment"] if sentiment else []
+        return list(label_table(self._scorer.manifest, scores, cutoff, extras).to_pylist())

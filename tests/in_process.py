@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.pool import embed_pool
-from pcct_ray.aspects.teachers.teaching import affordable, teach, teacher_for
+from pcct_ray.aspects.teachers.teaching import make_teacher, question_count, teach
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.runs.progress import Progress
 
@@ -18,6 +18,6 @@ def teach_here(request, texts, progress=None, endpoint=None):
     categories, progress = in_learning_order(request.categories), progress or Progress()
     examples = from_examples(request.examples, categories)
     pool = embed_pool(texts, examples.texts.tolist(), categories, request.settings, run_here)
-    questions = affordable(pool, request.settings, endpoint)
-    teacher = teacher_for(pool, categories, request.settings, endpoint, questions, run_here, progress)
+    questions = question_count(pool, request.settings, endpoint)
+    teacher = make_teacher(pool, categories, request.settings, endpoint, questions, run_here, progress)
     return teach(teacher, pool, examples, questions, 0, progress)

@@ -6,7 +6,7 @@ import re
 import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
-from pcct_ray.aspects.english.composing import stored
+from pcct_ray.aspects.english.composing import load_table
 from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
 
 REASONS = {
@@ -26,7 +26,7 @@ TEXTS = [*TOPICS, *BARE_OPINIONS]
 
 def save_embedder(folder):
     """With random weights and no positions, its embedding is close to a bag of words, less the commonest."""
-    sentences = [*TEXTS, *GENERAL_TOPICS, *stored("opinions")["sentences"].values()]
+    sentences = [*TEXTS, *GENERAL_TOPICS, *load_table("opinions")["sentences"].values()]
     words = sorted(set(re.findall(r"[a-z]+", " ".join(sentences).lower())))
     silent = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", "the", "as", "does"]
     vocabulary = {token: index for index, token in enumerate(dict.fromkeys(silent + words))}

@@ -10,10 +10,11 @@ import pytest
 import torch
 from pretend_card import pretend_card
 
-from pcct_ray.aspects.labeller import Labeller
 from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.scorer import Labeller
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.small_models import CalibratedEntailment, cached_embedder
+from pcct_ray.aspects.teachers.local import CalibratedEntailment
+from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.instruction import InstructionModel, Question

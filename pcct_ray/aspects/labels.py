@@ -1,73 +1,102 @@
 """From scores to the output columns."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.columns import EXTRAS, with_labels
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, impose_what_is_known, without_scores
+from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, apply_known_labels, detach_scores
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
+EXTRAS = ("sentiment", "sentiment_scores")
+"""The columns that a job always writes, and that Python adds only when asked."""
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
 
 
-def with_output_columns(manifest: Manifest, threshold: float | None, scored: pa.Table) -> pa.Table:
-    """Return a job's labels, from segments that have the network's scores."""
-    segments, found = without_scores(scored)
-    texts = segments["text"].to_pylist() if manifest.examples else []
-    impose_what_is_known(manifest, texts, found, closed=threshold is None)
-    return with_labels(segments, label_table(manifest, found, threshold, EXTRAS))
+class _Chosen(NamedTuple):
+    """The row and the column of every category that applies, with each text's best first."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    counts: np.ndarray
+    """How many each text has."""
+
+    def as_lists(self, values: pa.Array) -> pa.Array:
+        """Group a value for each chosen category into a list for each text."""
+        offsets = np.append(0, self.counts.cumsum())
+        return pa.ListArray.from_arrays(pa.array(offsets, pa.int32()), values)
 
 
-def label_table(manifest: Manifest, found: np.ndarray, threshold: float | None, extras: Sequence[str] = ()) -> pa.Table:
-    """Return the output columns, with these `extras`. With no threshold, every text gets exactly one category."""
-    scores = found[..., SCORE]
-    rows, chosen, counts = _chosen(scores, threshold)
+def label_table(
+    manifest: Manifest, scores: np.ndarray, threshold: float | None, extras: Sequence[str] = ()
+) -> pa.Table:
+    """Return the output columns.
+
+    Args:
+        manifest: Describes the model.
+        scores: What it gave.
+        threshold: The score from which a category applies. With None, every text gets exactly one.
+        extras: Which of EXTRAS to add.
+    """
+    applies = scores[..., SCORE]
+    chosen = _choose(applies, threshold)
+    has_none = chosen.counts == 0
     names = pa.array(manifest.columns, pa.string())
-    by_name = dict(zip(manifest.columns, scores.T, strict=True))
-    if manifest.network == "prompt":
+    sentiment_names = pa.array(SENTIMENTS)
+
+    if manifest.is_paper:
         sentiments = pa.nulls(len(scores), pa.list_(pa.string()))
+        sentiment_scores = pa.nulls(len(scores), _SENTIMENT_SCORES)
     else:
-        sentiments = _lists(counts, pa.array(SENTIMENTS).take(found[rows, chosen, SENTIMENT].argmax(-1)))
-    table = pa.table(
-        {
-            "category": names.take(pa.array(scores.argmax(1), mask=counts == 0)),
-            "confidence": pa.array(scores.max(1), pa.float32(), mask=counts == 0),
-            "categories": _lists(counts, names.take(chosen)),
-            "sentiments": sentiments,
-            "scores": pa.StructArray.from_arrays(
-                [pa.array(by_name[name], pa.float32()) for name in manifest.names], manifest.names
-            ),
-        }
-    )
+        probabilities = scores[chosen.rows, chosen.columns, SENTIMENT]
+        sentiments = chosen.as_lists(sentiment_names.take(probabilities.argmax(-1)))
+        sentiment_scores = chosen.as_lists(_float_struct(probabilities, SENTIMENTS))
+    overall = scores[:, 0, OVERALL]
+    in_users_order = list(map(manifest.columns.index, manifest.names))
+
+    columns = {
+        "category": names.take(pa.array(applies.argmax(1), mask=has_none)),
+        "confidence": pa.array(applies.max(1), pa.float32(), mask=has_none),
+        "categories": chosen.as_lists(names.take(chosen.columns)),
+        "sentiments": sentiments,
+        "scores": _float_struct(applies[:, in_users_order], manifest.names),
+    }
     if "sentiment" in extras:
-        overall = found[:, 0, OVERALL]
-        table = table.append_column(
-            "sentiment", pa.array(SENTIMENTS).take(pa.array(overall.argmax(1), mask=~overall.any(1)))
-        )
+        columns["sentiment"] = sentiment_names.take(pa.array(overall.argmax(1), mask=~overall.any(1)))
     if "sentiment_scores" in extras:
-        table = table.append_column("sentiment_scores", _sentiment_scores(manifest, found, threshold))
+        columns["sentiment_scores"] = sentiment_scores
+    return pa.table(columns)
+
+
+def with_labels(table: pa.Table, labels: pa.Table) -> pa.Table:
+    """Append the labels. A column of the user's with one of their names is kept, as --keep would keep it."""
+    for name in labels.column_names:
+        if name in table.column_names:
+            table = table.rename_columns({name: f"input_{name}"})
+        table = table.append_column(name, labels[name])
     return table
 
 
-def _sentiment_scores(manifest: Manifest, found: np.ndarray, threshold: float | None) -> pa.Array:
-    """Return the probabilities of the three sentiments, for each category of each text."""
-    if manifest.network == "prompt":
-        return pa.nulls(len(found), _SENTIMENT_SCORES)
-    rows, chosen, counts = _chosen(found[..., SCORE], threshold)
-    columns = [pa.array(column, pa.float32()) for column in found[rows, chosen, SENTIMENT].T]
-    return _lists(counts, pa.StructArray.from_arrays(columns, SENTIMENTS))
+def with_output_columns(manifest: Manifest, threshold: float | None, scored: pa.Table) -> pa.Table:
+    """Return a job's labels, from segments that have the network's scores attached."""
+    segments, scores = detach_scores(scored)
+    texts = segments["text"].to_pylist() if manifest.examples else []
+    apply_known_labels(manifest, texts, scores, closed=threshold is None)
+    return with_labels(segments, label_table(manifest, scores, threshold, EXTRAS))
 
 
-def _lists(counts: np.ndarray, values: pa.Array) -> pa.Array:
-    return pa.ListArray.from_arrays(pa.array(np.append(0, counts.cumsum()), pa.int32()), values)
+def _choose(applies: np.ndarray, threshold: float | None) -> _Chosen:
+    if threshold is None:
+        counts = np.ones(len(applies), int)
+    else:
+        counts = (applies >= threshold).sum(1)
+    ranked_columns = np.argsort(-applies, axis=1, kind="stable")
+    rows, ranks = np.nonzero(np.arange(applies.shape[1]) < counts[:, None])
+    return _Chosen(rows, ranked_columns[rows, ranks], counts)
 
 
-def _chosen(scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row and column of every category that applies, each text's best first, and how many each text has."""
-    ranked = np.argsort(-scores, axis=1, kind="stable")
-    counts = np.ones(len(scores), int) if threshold is None else (scores >= threshold).sum(1)
-    rows, places = np.nonzero(np.arange(scores.shape[1]) < counts[:, None])
-    return rows, ranked[rows, places], counts
+def _float_struct(values: np.ndarray, names: Sequence[str]) -> pa.StructArray:
+    """Return a struct with a field for each of the matrix's columns."""
+    return pa.StructArray.from_arrays(values.T.astype(np.float32, order="C"), names)

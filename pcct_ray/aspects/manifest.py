@@ -13,7 +13,8 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
 from pcct_ray.runs.storage import Location
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Each format only added fields, whose defaults are what the earlier ones meant."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,15 +36,19 @@ class Manifest:
     """Whether the head also gives the whole text's sentiment."""
     multilingual: bool = False
     """Whether it was fitted for another language than English."""
+    discounts_long_records: bool = False
+    """Whether a segment's scores are lowered where its record has several."""
     agreement: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By category: how far the student agrees with its teacher, as agreement.py measures it."""
+    """By category: how far the student agrees with its teacher, on held-out texts."""
 
     @property
     def names(self) -> list[str]:
+        """The categories' names in the user's order."""
         return [category.name for category in self.categories]
 
     @property
     def columns(self) -> list[str]:
+        """The categories' names in the order of the network's columns."""
         return [category.name for category in in_learning_order(self.categories)]
 
     @property
@@ -70,7 +75,7 @@ class Manifest:
 
 
 def text_key(text: str) -> str:
-    """Recognises a text without storing it."""
+    """Return a hash that recognises a text in any letter case, without storing it."""
     return hashlib.blake2b(clean_text(text).casefold().encode(), digest_size=12).hexdigest()
 
 

@@ -41,20 +41,20 @@ class Network(nn.Module):
         return self.encoder.device
 
     def with_encoder(self, encoder: nn.Module) -> Self:
-        """The same head on another encoder."""
+        """Return a network with the same head on another encoder."""
         twin = copy.copy(self)
         twin._modules = self._modules | {"encoder": encoder}
         return twin
 
     def read(self, windows: Rows) -> Probabilities:
+        """Return what the network makes of each window."""
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
         self.encoder.save_pretrained(folder / "encoder")
         self.tokens.tokenizer.save_pretrained(folder / "encoder")
-        save_file(
-            {name: value.detach().cpu().contiguous() for name, value in self.head.items()}, folder / "head.safetensors"
-        )
+        head = {name: value.detach().cpu().contiguous() for name, value in self.head.items()}
+        save_file(head, folder / "head.safetensors")
         self.manifest.save(folder)
 
     def load_head(self, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""What a network finds, as an array by text, category and kind of score. Reading it needs no torch."""
+"""A network's scores, as an array by text, category and kind of score. Working on them needs no torch."""
 
 from collections.abc import Sequence
 
@@ -8,39 +8,88 @@ import pyarrow as pa
 from pcct_ray.aspects.manifest import Manifest, text_key
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
-SCORE, SENTIMENT, OVERALL = 0, slice(1, 4), slice(4, 7)
-"""Along the last axis: the category's score, and the probabilities of SENTIMENTS for the category and for the whole
-text. Those are zeros where the model gives none."""
+# Where each kind lies along the last axis. The sentiments are zeros where the model gives none.
+SCORE = 0
+SENTIMENT = slice(1, 4)
+"""The probabilities of SENTIMENTS for the category."""
+OVERALL = slice(4, 7)
+"""The probabilities of SENTIMENTS for the whole text."""
 WIDTH = 7
-_COLUMN = "pcct_scores"
+
+_SCORES_COLUMN = "pcct_scores"
+_MAX_RECORD_LENGTH = 9
 
 
-def with_scores(table: pa.Table, found: np.ndarray) -> pa.Table:
-    """Add the scores as a column, in which they pass from a model's stage to the next."""
-    return table.append_column(_COLUMN, pa.FixedSizeListArray.from_arrays(found.ravel(), found.shape[1] * WIDTH))
+def record_lengths(segments: pa.Table) -> np.ndarray:
+    """Return, for each segment, how many its record has, up to a cap. A part holds whole records, in order."""
+    starts = np.flatnonzero(segments["segment"].to_numpy() == 0)
+    lengths = np.diff(starts, append=len(segments))
+    return lengths.clip(max=_MAX_RECORD_LENGTH).repeat(lengths)
 
 
-def without_scores(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
-    """Undo `with_scores`."""
-    flat = table[_COLUMN].combine_chunks().flatten().to_numpy(zero_copy_only=False, writable=True)
-    return table.drop_columns(_COLUMN), flat.reshape(len(table), -1, WIDTH)
+def discount_long_records(scores: np.ndarray, lengths: np.ndarray) -> None:
+    """Divide the odds of each segment's categories by the square root of its record's length, in place.
+
+    A record has the categories of all its segments, and each further segment is another chance of a false alarm.
+    """
+    applies = scores[..., SCORE]
+    divisors = np.sqrt(lengths, dtype=np.float32)[:, None]
+    scores[..., SCORE] = applies / (1 + (divisors - 1) * (1 - applies))
 
 
-def closest_call(found: np.ndarray, threshold: float | None) -> np.ndarray:
+def apply_known_labels(manifest: Manifest, texts: Sequence[str], scores: np.ndarray, *, closed: bool) -> None:
+    """Make a complaint's sentiment negative and the user's own labels certain, in place. Training made them likely."""
+    columns = manifest.columns
+    for name in manifest.complaints:
+        scores[:, columns.index(name), SENTIMENT] = _one_hot("negative")
+    if not manifest.examples:
+        return
+    for row, text in enumerate(texts):
+        example = manifest.examples.get(text_key(text))
+        if example is None or (closed and not example):
+            continue
+        scores[row, :, SCORE] = 0
+        for name, sentiment in example.items():
+            scores[row, columns.index(name), SCORE] = 1 / len(example) if closed else 1
+            if sentiment in SENTIMENTS:
+                scores[row, columns.index(name), SENTIMENT] = _one_hot(sentiment)
+
+
+def decision_margins(scores: np.ndarray, threshold: float | None) -> np.ndarray:
     """Return, for each text, the least change of a logit that would alter its categories, the best or a sentiment."""
     # Here the texts are the last axis, since NumPy is slow to reduce many short rows.
-    scores = found[..., SCORE].T.copy().clip(1e-6, 1 - 1e-6)
+    applies = scores[..., SCORE].T.copy().clip(1e-6, 1 - 1e-6)
     if threshold is None:
-        chosen, calls = scores == scores.max(0), _lead(np.log(scores))
+        is_chosen = applies == applies.max(0)
+        margins = _lead(np.log(applies))
     else:
-        chosen, odds = scores >= threshold, _logit(scores)
-        calls = np.abs(odds - _logit(np.float32(threshold).clip(1e-6, 1 - 1e-6))).min(0)
-        calls = np.where(chosen.sum(0) > 1, np.minimum(calls, _lead(odds)), calls)
-    columns, rows = np.divmod(np.flatnonzero(chosen), len(found))
-    feelings = found[rows, columns, SENTIMENT].T.copy()
-    leads = _lead(np.log(feelings.clip(1e-9)))
-    np.minimum.at(calls, rows, np.where(feelings.any(0), leads, np.inf))
-    return calls
+        is_chosen = applies >= threshold
+        logits = _logit(applies)
+        margins = np.abs(logits - _logit(np.float32(threshold).clip(1e-6, 1 - 1e-6))).min(0)
+        has_several = is_chosen.sum(0) > 1
+        margins = np.where(has_several, np.minimum(margins, _lead(logits)), margins)
+
+    columns, rows = np.divmod(np.flatnonzero(is_chosen), len(scores))
+    sentiments = scores[rows, columns, SENTIMENT].T.copy()
+    sentiment_margins = _lead(np.log(sentiments.clip(1e-9)))
+    np.minimum.at(margins, rows, np.where(sentiments.any(0), sentiment_margins, np.inf))
+    return margins
+
+
+def attach_scores(table: pa.Table, scores: np.ndarray) -> pa.Table:
+    """Add the scores as a column, in which they pass from a model's stage to the next."""
+    column = pa.FixedSizeListArray.from_arrays(scores.ravel(), scores.shape[1] * WIDTH)
+    return table.append_column(_SCORES_COLUMN, column)
+
+
+def detach_scores(table: pa.Table) -> tuple[pa.Table, np.ndarray]:
+    """Undo `attach_scores`."""
+    flat = table[_SCORES_COLUMN].combine_chunks().flatten().to_numpy(zero_copy_only=False, writable=True)
+    return table.drop_columns(_SCORES_COLUMN), flat.reshape(len(table), -1, WIDTH)
+
+
+def _one_hot(sentiment: str) -> np.ndarray:
+    return np.asarray(np.eye(3)[SENTIMENTS.index(sentiment)])
 
 
 def _logit(probabilities: np.ndarray) -> np.ndarray:
@@ -54,19 +103,3 @@ def _lead(values: np.ndarray) -> np.ndarray:
         second = np.maximum(second, np.minimum(highest, row))
         highest = np.maximum(highest, row)
     return np.asarray(highest - second)
-
-
-def impose_what_is_known(manifest: Manifest, texts: Sequence[str], found: np.ndarray, *, closed: bool) -> None:
-    """Make a complaint's sentiment negative, and the user's own labels certain, which training made only likely."""
-    columns = manifest.columns
-    for name in manifest.complaints:
-        found[:, columns.index(name), SENTIMENT] = np.eye(3)[SENTIMENTS.index("negative")]
-    for row, text in enumerate(texts if manifest.examples else ()):
-        given = manifest.examples.get(text_key(text))
-        if given is None or (closed and not given):
-            continue
-        found[row, :, SCORE] = 0
-        for name, feeling in given.items():
-            found[row, columns.index(name), SCORE] = 1 / len(given) if closed else 1
-            if feeling in SENTIMENTS:
-                found[row, columns.index(name), SENTIMENT] = np.eye(3)[SENTIMENTS.index(feeling)]

@@ -13,9 +13,12 @@ from pcct_ray.runs.storage import Location
 
 
 def text_windows(tokens: PlainTokens, manifest: Manifest, texts: Sequence[str]) -> list[list[Ids]]:
-    if manifest.network == "prompt":
+    """Return the windows of token ids in which the model reads each text."""
+    if manifest.is_paper:
         return prompt_windows(tokens, texts, manifest.template, manifest.window)
-    return tokens.windows(list(map(spell_out_emoji, texts)) if manifest.reads_emoji else texts, manifest.window)
+    if manifest.reads_emoji:
+        texts = list(map(spell_out_emoji, texts))
+    return tokens.windows(texts, manifest.window)
 
 
 class Tokeniser:

@@ -3,7 +3,7 @@
 import json
 
 from pcct_ray.analysis.quotes import shortened
-from pcct_ray.aspects.preview import Preview
+from pcct_ray.aspects.teachers.preview import Preview
 from pcct_ray.cli.console import print_table, printable
 from pcct_ray.errors import quoted
 from pcct_ray.pipelines.categories.discover import CATEGORIES_FILE, THEMES_FILE
@@ -46,18 +46,18 @@ def print_preview(preview: Preview) -> None:
     if preview.subject:
         about = f', as remarks about "{printable(preview.subject)}" (--subject changes that)'
     print(f"\nThe teacher read {preview.texts:,} sentences{about}.\n")
-    readings = [*preview.readings, preview.none]
+    categories = [*preview.categories, preview.none]
     rows = []
-    for reading in readings:
-        by_sentiment = [str(reading.sentiments[name]) for name in _SENTIMENTS]
-        rows.append([reading.name, str(reading.count), *by_sentiment])
+    for category in categories:
+        by_sentiment = [str(category.sentiments[name]) for name in _SENTIMENTS]
+        rows.append([category.name, str(category.count), *by_sentiment])
     print_table(["category", "sentences", *_SENTIMENTS], rows)
 
     print("\nExamples, from the surest to the least sure:")
-    for reading in readings:
-        if reading.examples:
-            print(f"\n{printable(reading.name)}")
-        for text in reading.examples:
+    for category in categories:
+        if category.examples:
+            print(f"\n{printable(category.name)}")
+        for text in category.examples:
             print(f"  > {_quote(text)}")
     print()
     _print_naming_advice(preview)
@@ -166,7 +166,7 @@ def _print_naming_advice(preview: Preview) -> None:
         print("No two names are often confused.")
     if preview.complaints:
         print(printable(f"Read as complaints, and so never praised: {quoted(preview.complaints)}."))
-    unmet = [reading.name for reading in preview.readings if not reading.count]
+    unmet = [category.name for category in preview.categories if not category.count]
     if unmet:
         names = printable(quoted(unmet))
         print(f"No sentence is about {names}. If you expected some, rename or describe the category.")

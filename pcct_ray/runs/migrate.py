@@ -1,6 +1,6 @@
 """Lifting what earlier releases stored to today's formats, as it is opened.
 
-A category model of format 1 needs no lifting. Format 2 only added fields, whose defaults are what format 1 meant.
+A saved model needs no lifting. Its later formats only added fields, whose defaults are what the earlier ones meant.
 """
 
 from typing import Any

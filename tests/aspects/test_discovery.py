@@ -16,11 +16,11 @@ from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.scopes import sample_scopes
 from pcct_ray.aspects.discovery.taxonomy import Taxonomist
 from pcct_ray.aspects.discovery.themes import ThemeFinder
-from pcct_ray.aspects.preview import preview_of
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.naming import unit
-from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import cached_embedder
+from pcct_ray.aspects.teachers.preview import preview_of
 from pcct_ray.corpus.labels.categories import Category, parse_categories
 from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.report.categories_file import categories_file
@@ -134,9 +134,9 @@ def test_a_preview_counts_each_name_and_finds_those_that_are_confused():
     labels = [{2: 0, 3: 0}] * 4 + [{2: 2}, {0: 2}, {0: 2, 2: 0}, {}]
     taught = SoftLabels.certain([f"text {row}" for row in range(8)], labels, 4)
     preview = preview_of(taught, parse_categories("waiters,staff,price,food"), "cafe", np.zeros(4, bool))
-    counts = [(reading.name, reading.count, len(reading.examples)) for reading in preview.readings]
+    counts = [(reading.name, reading.count, len(reading.examples)) for reading in preview.categories]
     assert counts == [("waiters", 4, 3), ("staff", 6, 3), ("price", 0, 0), ("food", 2, 2)]
-    assert preview.readings[1].sentiments == {"negative": 5, "neutral": 0, "positive": 1}
+    assert preview.categories[1].sentiments == {"negative": 5, "neutral": 0, "positive": 1}
     assert preview.none.examples == ["text 7"]
     assert [(confusion.names, confusion.count) for confusion in preview.confusions] == [(("staff", "waiters"), 4)]
     assert preview.texts == 8

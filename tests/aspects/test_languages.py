@@ -5,9 +5,10 @@ import pytest
 
 from pcct_ray.aspects.settings import MULTILINGUAL_EMBEDDERS, MULTILINGUAL_ENCODER, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.keywords import keywords
-from pcct_ray.aspects.teachers import legibility
-from pcct_ray.aspects.teachers.naming import find_subject_by_meaning, unit
+from pcct_ray.aspects.student.diagnostics import keywords
+from pcct_ray.aspects.teachers import choosers
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import find_subject_by_meaning
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import clauses, words
 from pcct_ray.corpus.text.segments import sentence_spans
@@ -59,12 +60,12 @@ def test_an_english_only_encoder_gets_a_warning():
 
 def test_the_default_teacher_is_asked_only_what_it_can_read():
     texts, settings = np.array([ENGLISH, GERMAN, CHINESE]), settled([], language="multi")
-    assert legibility.legible_to_teacher(texts, [Category("Essen")], settings).tolist() == [True, True, False]
-    assert not legibility.legible_to_teacher(texts, [Category("电池")], settings).any()
-    assert "teach alone" in legibility.illegible_warning([CHINESE], [Category("food")], settings)
-    assert legibility.illegible_warning(texts, [Category("food")], settings) is None
-    assert [legibility.can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
-    assert legibility.legible_to_teacher(texts, [], settled([], language="multi", teacher="other")).all()
+    assert choosers.teacher_can_read(texts, [Category("Essen")], settings).tolist() == [True, True, False]
+    assert not choosers.teacher_can_read(texts, [Category("电池")], settings).any()
+    assert "teach alone" in choosers.unreadable_warning([CHINESE], [Category("food")], settings)
+    assert choosers.unreadable_warning(texts, [Category("food")], settings) is None
+    assert [choosers.teacher_can_spell(subject, settings) for subject in ("Gerät", "手机")] == [True, False]
+    assert choosers.teacher_can_read(texts, [], settled([], language="multi", teacher="other")).all()
 
 
 def test_each_language_has_its_rules_for_sentences_and_clauses():

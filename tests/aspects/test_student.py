@@ -12,11 +12,10 @@ from conftest import STUDENT
 from scipy.special import logit
 
 import pcct_ray
-from pcct_ray.aspects.columns import EXTRAS
-from pcct_ray.aspects.labeller import Labeller, WindowScorer
 from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.aspects.scores import closest_call
+from pcct_ray.aspects.scorer import Labeller, SegmentLabeller, WindowScorer
+from pcct_ray.aspects.scores import decision_margins
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import training_rows
@@ -60,6 +59,7 @@ def folder(tiny_lm, tmp_path_factory):
         keywords={},
         reads_emoji=True,
         overall_sentiment=True,
+        discounts_long_records=True,
         window=16,
         template=Settings.template,
         examples={text_key("Rude  staff!"): {"price": "neutral", "food": "positive"}, text_key("great food!"): {}},
@@ -207,17 +207,41 @@ def test_a_repeated_text_is_encoded_once_and_tokenising_ahead_changes_nothing(fo
     assert labeller(pa.table({"text": ["cold food"]}))["category"].to_pylist() == ["food"]
     assert sum(read) == 2
     # Only the labeller drops repeats. That would give it other batches, which some processors round differently.
-    model, distinct = Location.parse(folder), pa.table({"text": sentences["text"].unique()})
+    model, texts = Location.parse(folder), sentences["text"].unique()
+    distinct = pa.table({"text": texts, "segment": np.arange(len(texts)) % 3})
     scored = WindowScorer(model, 0.4, "float32")(Tokeniser(model)(distinct))
     in_three_steps = with_output_columns(Manifest.load(model), 0.4, scored)
-    assert in_three_steps.equals(Labeller(model, "text", 0.4, "float32", EXTRAS)(distinct))
+    assert in_three_steps.equals(SegmentLabeller(model, 0.4, "float32")(distinct))
+
+
+def labelled_in_records(model, text, lengths, threshold=0.4):
+    """The first segment's labels, in a record of each length."""
+    segments = pa.table({"text": [text] * sum(lengths), "segment": np.concatenate(list(map(np.arange, lengths)))})
+    rows = SegmentLabeller(Location.parse(model), threshold, "float32")(segments).to_pylist()
+    return [row for row in rows if row["segment"] == 0]
+
+
+def test_a_longer_record_needs_a_surer_segment_up_to_a_limit(folder):
+    rows = labelled_in_records(folder, "cold food", [1, 4, 9, 30])
+    odds = np.exp(logit([row["scores"]["food"] for row in rows]))
+    assert odds[0] / odds == pytest.approx([1, 2, 3, 3], rel=1e-2)
+    between = (rows[0]["scores"]["food"] + rows[1]["scores"]["food"]) / 2
+    assert [row["categories"] for row in labelled_in_records(folder, "cold food", [1, 4], between)] == [["food"], []]
+
+
+@pytest.mark.parametrize("case", ["closed", "the user's example", "a released model"])
+def test_a_records_length_changes_nothing_for(case, folder):
+    model = STUDENT if case == "a released model" else folder
+    text = "Rude staff!" if case == "the user's example" else "cold food"
+    alone, among_others = labelled_in_records(model, text, [1, 5], None if case == "closed" else 0.4)
+    assert among_others["scores"] == pytest.approx(alone["scores"], rel=1e-5)
 
 
 def test_the_closest_call_is_the_threshold_the_order_or_a_sentiment():
     sure, unsure = [0.9, 0.05, 0.05], [0.5, 0.45, 0.05]
     rows = [[[0.42, *sure], [0.1, *unsure]], [[0.9, *sure], [0.89, *sure]], [[0.9, *unsure], [0.01, *sure]]]
     expected = [logit(0.42) - logit(0.4), logit(0.9) - logit(0.89), np.log(0.5 / 0.45)]
-    assert closest_call(np.array(rows), 0.4) == pytest.approx(expected)
+    assert decision_margins(np.array(rows), 0.4) == pytest.approx(expected)
 
 
 def test_a_preference_carries_the_category_of_its_sentence(folder, tiny_nli):
@@ -234,7 +258,7 @@ def test_a_students_cut_comes_to_lie_at_the_default_threshold(tiny_lm, tmp_path)
     odds = {}
     for cut in (THRESHOLD, 0.25):
         objective = objectives.distillation(tiny_lm)
-        objective.cut = cut
+        objective.threshold = cut
         (tmp_path / str(cut)).mkdir()
         objective.export(tmp_path / str(cut))
         [row] = pcct_ray.load(tmp_path / str(cut)).predict(["good food"])

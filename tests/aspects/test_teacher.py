@@ -7,16 +7,15 @@ import pyarrow.parquet as pq
 import pytest
 from in_process import teach_here
 
-from pcct_ray.aspects.answers import save_answers
 from pcct_ray.aspects.english.phrases import NLI_PROBES
-from pcct_ray.aspects.english.verdicts import nouns_for_the_whole, with_plain_verdicts
+from pcct_ray.aspects.english.verdicts import find_subject_nouns, with_plain_verdicts
 from pcct_ray.aspects.settings import LARGE_NLI, THRESHOLD, Settings
-from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.keywords import keywords
-from pcct_ray.aspects.teachers import head, naming, small_models
-from pcct_ray.aspects.teachers.interface import EmbeddedTexts
-from pcct_ray.aspects.teachers.local import NliScores, choice_bias, joined, prior_logits
-from pcct_ray.aspects.teachers.pool import Pool
+from pcct_ray.aspects.soft_labels import SoftLabels, save_answers
+from pcct_ray.aspects.student.diagnostics import keywords
+from pcct_ray.aspects.teachers import head, local
+from pcct_ray.aspects.teachers.interface import EmbeddedTexts, unit
+from pcct_ray.aspects.teachers.local import NliScores, choice_bias, combine_scores, prior_logits
+from pcct_ray.aspects.teachers.pool import Pool, find_subject
 from pcct_ray.aspects.teachers.teaching import complaint_names, teach
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.corpus.labels.labelled import Labelled
@@ -110,7 +109,7 @@ def test_the_models_scores_add_up_to_categories_and_sentiments():
         opinion=np.array([[[-8, -8, 4]] * 2, [nothing, [-6, 3, -8]], [[-7, -6, -7], nothing], [nothing] * 2]),
         overall=np.array([nothing] * 3 + [[4, 4, -8]]),
     )
-    labels = joined(np.array([*"abcd"]), prior_logits(similarity, choice), scores)
+    labels = combine_scores(np.array([*"abcd"]), prior_logits(similarity, choice), scores)
     applies = labels.applies >= THRESHOLD
     assert applies.tolist() == [[True, True], [False, True], [True, False], [False, False]]
     assert labels.sentiment[applies].argmax(1).tolist() == [2, 2, 0, 1]
@@ -121,7 +120,7 @@ def test_the_models_scores_add_up_to_categories_and_sentiments():
 def test_a_complaint_about_one_category_leaves_another_that_is_only_named_neutral():
     opinion = np.array([[[-6, 4, -8], [-6, 2, -8]], [[3, 4, -8], [2, 2, -8]]])
     scores = NliScores(about=np.full((2, 2), 4), opinion=opinion, overall=np.full((2, 3), np.nan))
-    assert joined(np.array([*"ab"]), np.zeros((2, 2)), scores).sentiment.argmax(-1).tolist() == [[0, 1], [0, 0]]
+    assert combine_scores(np.array([*"ab"]), np.zeros((2, 2)), scores).sentiment.argmax(-1).tolist() == [[0, 1], [0, 0]]
 
 
 def test_a_name_that_is_chosen_for_nearly_everything_loses_a_close_call():
@@ -173,7 +172,7 @@ def test_the_head_extends_the_sentiments_that_are_given_and_invents_none():
     ("applies", "expected"), [([1, 0, 0, 0], THRESHOLD), ([0.5, 0.5, 0, 0], 1 / 3), ([0.01, 0.01, 0, 0], 0.2)]
 )
 def test_the_cut_is_half_of_the_f1_that_the_head_expects(applies, expected):
-    assert head.best_cut(np.array([applies])) == pytest.approx(expected)
+    assert head.best_threshold(np.array([applies])) == pytest.approx(expected)
 
 
 def test_a_rare_category_is_asked_about_far_beyond_its_share():
@@ -219,8 +218,8 @@ def test_another_nli_model_is_trusted_less_than_the_default(monkeypatch, name, e
     def knowing(pairs):
         return [2.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
 
-    monkeypatch.setattr(small_models, "_pair_model", lambda _name: knowing)
-    entailment = small_models.CalibratedEntailment(replace(Settings(), nli_model=name))
+    monkeypatch.setattr(local, "_load_pair_model", lambda _name: knowing)
+    entailment = local.CalibratedEntailment(replace(Settings(), nli_model=name))
     text, topic = NLI_PROBES[0]
     assert entailment.works
     assert entailment([text], [f"This example is about {topic}."]).tolist() == [expected]
@@ -228,7 +227,7 @@ def test_another_nli_model_is_trusted_less_than_the_default(monkeypatch, name, e
 
 def test_the_subject_is_the_frequent_noun_nearest_the_texts_and_not_a_category():
     def embed(texts):
-        return naming.unit(
+        return unit(
             np.array(
                 [[("kettle" in t) + 0.0, ("lid" in t) + 0.0, ("week" in t) / 9, ("handle" in t) + 0.0] for t in texts]
             )
@@ -241,8 +240,8 @@ def test_the_subject_is_the_frequent_noun_nearest_the_texts_and_not_a_category()
         "the week",
         "the handle",
     ]
-    assert naming.find_subject(texts, parse_categories("handles,price"), embed) == "kettle"
-    assert naming.find_subject(["no nouns here"], parse_categories("a,b"), embed) == ""
+    assert find_subject(texts, parse_categories("handles,price"), embed) == "kettle"
+    assert find_subject(["no nouns here"], parse_categories("a,b"), embed) == ""
 
 
 @pytest.mark.parametrize(
@@ -259,7 +258,7 @@ def test_the_subject_is_the_frequent_noun_nearest_the_texts_and_not_a_category()
     ],
 )
 def test_a_noun_means_the_whole_where_writers_point_at_it_and_no_category_has_it(names, texts, expected):
-    assert nouns_for_the_whole(texts, parse_categories(names)) == expected
+    assert find_subject_nouns(texts, parse_categories(names)) == expected
 
 
 @pytest.mark.parametrize(
@@ -296,8 +295,8 @@ def test_the_subject_is_the_thing_that_writers_point_at():
     def embed(phrases):
         return np.array([vectors.get(phrase, [1, 0.2]) for phrase in phrases])
 
-    assert naming.find_subject(texts, [], embed) == "hotel"
-    assert naming.find_subject([text.replace("this", "the") for text in texts], [], embed) == "pool"
+    assert find_subject(texts, [], embed) == "hotel"
+    assert find_subject([text.replace("this", "the") for text in texts], [], embed) == "pool"
 
 
 def test_an_empty_category_is_warned_of_once():

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import softmax
 from sklearn.cluster import AgglomerativeClustering
 
-from pcct_ray.aspects.teachers.naming import unit
+from pcct_ray.aspects.teachers.interface import unit
 
 Rows = np.ndarray
 """The rows of a cluster's texts."""

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pcct_ray.aspects.english import phrases
 from pcct_ray.aspects.english.composing import general_opinions
-from pcct_ray.aspects.teachers.naming import Embed
+from pcct_ray.aspects.teachers.pool import Embed
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
 Feel = Callable[[str | None, str, list[str]], np.ndarray]

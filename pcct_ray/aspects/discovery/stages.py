@@ -14,7 +14,7 @@ from pcct_ray.aspects.discovery.themes import ThemeFinder
 from pcct_ray.aspects.scorer import Scorer
 from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
-from pcct_ray.aspects.teachers.small_models import cached_embedder
+from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.cleaning import spell_out_emoji

@@ -11,7 +11,8 @@ from pcct_ray.aspects.discovery.opinions import opinion_directions
 from pcct_ray.aspects.discovery.phrases import Phrases
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
-from pcct_ray.aspects.teachers.naming import Embed, unit
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import Embed
 from pcct_ray.corpus.labels.categories import Category
 
 _BARE_TEXT, _BARE_CLUSTER = 0.55, 0.4

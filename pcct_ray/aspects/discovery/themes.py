@@ -12,8 +12,9 @@ from pcct_ray.analysis.quotes import TELLING, shortened
 from pcct_ray.aspects.discovery.opinions import Feel
 from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.english import grammar, phrases
-from pcct_ray.aspects.english.grammar import is_telling
-from pcct_ray.aspects.teachers.naming import Embed, unit
+from pcct_ray.aspects.english.grammar import is_content_word
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import Embed
 from pcct_ray.corpus.labels.categories import canonical_name
 from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji, words
 
@@ -104,7 +105,7 @@ class ThemeFinder:
         said = words(self.names.masked(remark))
         if not said and not remark.isascii():  # Thai and its like cannot be cut into words.
             return any(map(str.isalpha, remark))
-        return any(is_telling(word) and word.removesuffix("s") not in named for word in said)
+        return any(is_content_word(word) and word.removesuffix("s") not in named for word in said)
 
     def _remarks(self, texts: Sequence[str], mixed: Sequence[bool], topic: str | None, felt: Felt) -> list[str]:
         """Of a text that has several things or feelings, only the clause that fits the scope best counts."""

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from pcct_ray.aspects.english.composing import stored
+from pcct_ray.aspects.english.composing import load_table
 from pcct_ray.corpus.text.cleaning import vocabulary
 
 NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
@@ -36,13 +36,14 @@ _FILLERS = vocabulary(
 )
 BEFORE_A_NOUN = vocabulary("the a an my our your their its no of for with good great bad poor excellent")
 AFTER_A_NOUN = vocabulary("is was are were")
-JOINING, PARTICLES = vocabulary("of for to"), vocabulary("up in out")
+JOINING = vocabulary("of for to")
+PARTICLES = vocabulary("up in out")
 _PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased glad satisfied disappointed recommend
     good great best better excellent wonderful perfect amazing nice fantastic ok okay fine fun bad terrible awful poor
     worst horrible thank thanks pleasure"""
 
 
-def is_telling(word: str) -> bool:
+def is_content_word(word: str) -> bool:
     """Return whether the word says more than how the writer feels."""
     return word not in stop_words() and word not in VAGUE and word not in _FILLERS and word not in opinion_words()
 
@@ -56,4 +57,4 @@ def stop_words() -> frozenset[str]:
 
 @cache
 def opinion_words() -> frozenset[str]:
-    return frozenset(" ".join([_PLAIN_WORDS, *stored("opinions")["words"].values()]).split())
+    return frozenset(" ".join([_PLAIN_WORDS, *load_table("opinions")["words"].values()]).split())

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from pcct_ray.aspects.english.grammar import POINTED_AT, is_telling
+from pcct_ray.aspects.english.grammar import POINTED_AT, is_content_word
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import words
 
@@ -19,23 +19,23 @@ _ADJECTIVES = (
 _OFFERINGS = ("app", "application", "company", "platform", "product", "service", "site", "website")
 _MENTION = re.compile(rf"\b(the|this|your) ({'|'.join(_OFFERINGS)})\b")
 _BETWEEN_TOPICS = re.compile(r" (?:and|or|&) |[,/]")
-_OFTEN = 0.01
-_LEAST_OWN_SHARE = 0.15
+_MIN_POINTED_AT_RATE = 0.01
+_MIN_OWN_SHARE = 0.15
 
 
-def nouns_for_the_whole(texts: Sequence[str], categories: Sequence[Category]) -> list[str]:
+def find_subject_nouns(texts: Sequence[str], categories: Sequence[Category]) -> list[str]:
     """Return the nouns by which these writers mean all that they review, and not a part of it.
 
     A diner says "the service", where a passenger also says "this service". A noun that names a category is left out.
     """
     corpus = "\n".join(texts).lower()
-    pointed_at = Counter(filter(is_telling, POINTED_AT.findall(corpus)))
-    nouns = {noun for noun, count in pointed_at.items() if count > max(2, _OFTEN * len(texts))}
+    pointed_at = Counter(filter(is_content_word, POINTED_AT.findall(corpus)))
+    nouns = {noun for noun, count in pointed_at.items() if count > max(2, _MIN_POINTED_AT_RATE * len(texts))}
 
     mentions = Counter(_MENTION.findall(corpus))
     for noun in _OFFERINGS:
         own = mentions["this", noun] + mentions["your", noun]
-        if own > max(1, _LEAST_OWN_SHARE * (own + mentions["the", noun])):
+        if own > max(1, _MIN_OWN_SHARE * (own + mentions["the", noun])):
             nouns.add(noun)
 
     named = _named_nouns(categories)

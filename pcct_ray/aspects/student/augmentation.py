@@ -1,30 +1,26 @@
 """Composing further training sentences from the categories' names and from the teacher's labels."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from pcct_ray.aspects.english import grammar
-from pcct_ray.aspects.english.composing import (
-    CONTRASTS,
-    JOINTS,
-    as_typed,
-    compose,
-    general_opinions,
-    stored,
-)
-from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
+from pcct_ray.aspects.english.composing import CONJUNCTIONS, CONTRASTS, as_typed, compose, general_opinions, load_table
+from pcct_ray.aspects.soft_labels import NEGATIVE, NEUTRAL, POSITIVE, SoftLabels, mean_sentiment
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.cleaning import words
 
-_SHORT = 70
-_NEGATIVE, _NEUTRAL, _POSITIVE = range(3)
-_MOST_TERMS, _LEAST_LIFT = 16, 0.45
-_MOST_COPIES = 8
-_ALL_ALIKE = 0.25
-_READINGS = 2
-_COMPOSED = 2000
+_EPOCHS = 2
+_MIN_COMPOSED = 2000
+_MAX_COPIES_OF_RARE = 8
+_MAX_TERMS = 16
+_MIN_TERM_LIFT = 0.45
+_MAX_JOINED_LENGTH = 70
+_SAME_SENTIMENT_SHARE = 0.25
+_SENTIMENT_CYCLE = (NEGATIVE, POSITIVE, NEGATIVE, POSITIVE, NEUTRAL)
+_COPIES_OF_COMPLAINT_NAME = 8
 
 
 def training_rows(
@@ -49,135 +45,170 @@ def training_rows(
     """
     random = np.random.default_rng(seed)
     taught = answers + extended
-    size = max(_COMPOSED, 12 * len(categories))
-    terms = _terms(taught, categories)
-    topics = [column for column, category in enumerate(categories) if category.name not in complaints]
-    stated = _stated_opinions(categories, terms, complaints, size, random)
-    several = _several_opinions(categories, terms, topics, size // 2, random)
-    # From too many of these, the student would learn that a category is no more than its name.
-    naming = max(size // 6, 4 * len(categories))
-    listing = len(several) // 2
-    rows = stated[:naming] + several[:listing] + (stated[naming:] + several[listing:]).sentiments_only()
-    rows += _joined(answers + stated[: size // 16], size // 2, random)
-    empty = [as_typed(text, random) for text in stored("wordings")["empty"]["texts"]]
-    for _ in range(_READINGS):
-        opinions, sentiments = zip(*general_opinions(random), strict=True)
-        texts = [as_typed(text, random) for text in opinions]
-        rows += SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(categories))
-        rows += SoftLabels.certain(empty, [{}] * len(empty), len(categories))
-        rows += taught + answers + _rare_again(taught, random) + _repeated(examples, len(taught))
+    composer = _Composer(categories, _aspect_terms(taught, len(categories)), complaints, random)
+    count = max(_MIN_COMPOSED, 12 * len(categories))
+    single = composer.single_opinions(count)
+    mixed = composer.mixed_opinions(count // 2)
+
+    # Most teach sentiment alone. Otherwise the student would learn that a category is no more than its name.
+    single_with_category = max(count // 6, 4 * len(categories))
+    mixed_with_category = len(mixed) // 2
+    rows = single[:single_with_category] + mixed[:mixed_with_category]
+    rows += (single[single_with_category:] + mixed[mixed_with_category:]).sentiments_only()
+    rows += _joined_pairs(answers + single[: count // 16], count // 2, random)
+
+    without_content = composer.texts_without_content()
+    for _ in range(_EPOCHS):
+        rows += composer.opinions_of_other_domains() + without_content
+        rows += taught + answers + _oversample_rare(taught, random) + _oversample_examples(examples, len(taught))
     return rows
 
 
-def _repeated(examples: SoftLabels, taught: int) -> SoftLabels:
-    """A handful of examples must outweigh the teacher's view of the sentences around them."""
-    repeats = int(np.clip(taught // 4 // max(len(examples), 1), 2, 8))
-    return examples[np.tile(np.arange(len(examples)), repeats)]
+@dataclass(frozen=True)
+class _Composer:
+    """Writes labelled sentences. They show negation, wishes, plain facts and emoji, of which a sample has too few."""
 
+    categories: Sequence[Category]
+    terms: list[list[str]]
+    """By category: the nouns that writers use for it."""
+    complaints: Collection[str]
+    random: np.random.Generator
 
-def _rare_again(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
-    """Return further copies of the texts of rare categories, which the student would otherwise learn to ignore."""
-    members = taught.applies > 0.5
-    sizes = members.sum(0).clip(1)
-    copies = (members * np.sqrt(sizes.max() / sizes)).max(1).clip(1, _MOST_COPIES) - 1
-    return taught[np.repeat(np.arange(len(taught)), (copies + random.random(len(taught))).astype(int))]
-
-
-def _terms(taught: SoftLabels, categories: Sequence[Category]) -> list[list[str]]:
-    """Return the nouns that writers use for each category, as in "the waiter was"."""
-    rows: dict[str, list[int]] = {
-        noun: [] for text in taught.texts for noun in grammar.JUDGED_NOUN.findall(text.lower())
-    }
-    for row, text in enumerate(taught.texts):
-        for noun in rows.keys() & words(text):
-            rows[noun].append(row)
-    rows = {noun: found for noun, found in rows.items() if len(found) > 2}
-    terms: list[list[str]] = [[] for _ in categories]
-    usual = taught.applies.mean(0)
-    for noun in sorted(rows, key=lambda noun: (-len(rows[noun]), noun)):
-        # A noun that goes with anything has each category at its usual rate, so that is taken off.
-        lifts = (taught.applies[rows[noun]].mean(0) - usual) / (1 - usual).clip(1e-6)
-        second, first = np.sort(lifts)[-2:]
-        if first > max(_LEAST_LIFT, 1.5 * second):
-            terms[lifts.argmax()].append(noun)
-    return [nouns[:_MOST_TERMS] for nouns in terms]
-
-
-def _stated_opinions(
-    categories: Sequence[Category],
-    terms: list[list[str]],
-    complaints: Collection[str],
-    count: int,
-    random: np.random.Generator,
-) -> SoftLabels:
-    """Return an opinion of each category in many wordings.
-
-    They give a foothold to a category, however rare it is in the sample. They also show negation, wishes, plain facts
-    and emoji, of which a sample has too few to learn from.
-    """
-    texts, labels = [], list[dict[int, int | None]]()
-    for number in range(count):
-        column, turn = number % len(categories), number // len(categories)
-        category = categories[column]
-        if category.name in complaints:
-            if turn < 8:
+    def single_opinions(self, count: int) -> SoftLabels:
+        """Return an opinion of each category in many wordings, which give even a rare category a foothold."""
+        texts = []
+        labels = []
+        for number in range(count):
+            turn, column = divmod(number, len(self.categories))
+            category = self.categories[column]
+            if category.name not in self.complaints:
+                sentiment = _SENTIMENT_CYCLE[turn % len(_SENTIMENT_CYCLE)]
+                texts.append(as_typed(self._opinion(column, sentiment, "sentences"), self.random))
+                labels.append({column: sentiment})
+            elif turn < _COPIES_OF_COMPLAINT_NAME:
                 texts.append(category.phrase)
-                labels.append({column: _NEGATIVE})
-            continue
-        feeling = (_NEGATIVE, _POSITIVE, _NEGATIVE, _POSITIVE, _NEUTRAL)[turn % 5]
-        texts.append(as_typed(compose(_term(category, terms[column], random), SENTIMENTS[feeling], random), random))
-        labels.append({column: feeling})
-    return SoftLabels.certain(texts, labels, len(categories))
+                labels.append({column: NEGATIVE})
+        return SoftLabels.certain(texts, labels, len(self.categories))
+
+    def mixed_opinions(self, count: int) -> SoftLabels:
+        """Return sentences about two or three categories, most of them with a different sentiment for each."""
+        topics = [column for column, category in enumerate(self.categories) if category.name not in self.complaints]
+        if len(topics) < 2:
+            count = 0
+        texts = []
+        labels = []
+        for _ in range(count):
+            label = self._draw_mixed_label(topics)
+            texts.append(as_typed(self._mixed_opinion(label), self.random))
+            labels.append(label)
+        return SoftLabels.certain(texts, labels, len(self.categories))
+
+    def opinions_of_other_domains(self) -> SoftLabels:
+        opinions, sentiments = zip(*general_opinions(self.random), strict=True)
+        texts = [as_typed(opinion, self.random) for opinion in opinions]
+        return SoftLabels.of_sentiments(texts, list(map(SENTIMENTS.index, sentiments)), len(self.categories))
+
+    def texts_without_content(self) -> SoftLabels:
+        texts = [as_typed(text, self.random) for text in load_table("wordings")["empty"]["texts"]]
+        return SoftLabels.certain(texts, [{}] * len(texts), len(self.categories))
+
+    def _draw_mixed_label(self, topics: list[int]) -> dict[int, int]:
+        random = self.random
+        shuffled = random.permutation(topics).tolist()
+        size = 3 if random.random() < 0.3 else 2
+        sentiments = random.permutation([NEGATIVE, POSITIVE, random.choice([NEGATIVE, NEUTRAL, POSITIVE])])
+        if random.random() < _SAME_SENTIMENT_SHARE:
+            sentiments[:] = random.choice([NEGATIVE, POSITIVE])
+        return dict(zip(shuffled[:size], sentiments.tolist(), strict=False))
+
+    def _mixed_opinion(self, label: dict[int, int]) -> str:
+        as_phrases = self.random.random() < 0.3 and NEUTRAL not in label.values()
+        kind = "phrases" if as_phrases else "clauses"
+        parts = [self._opinion(column, sentiment, kind) for column, sentiment in label.items()]
+        if len(parts) > 2:
+            return ", ".join(parts)
+        frames: Sequence[str]
+        if len(set(label.values())) == 1:
+            frames = CONJUNCTIONS
+        elif as_phrases:
+            frames = load_table("wordings")["contrasts"]["frames"]
+        else:
+            frames = CONTRASTS + CONJUNCTIONS
+        return str(self.random.choice(frames)).format(*parts)
+
+    def _opinion(self, column: int, sentiment: int, kind: str) -> str:
+        """Return an opinion of a category, which is called by its name or by one of its terms."""
+        term = self.categories[column].phrase
+        if self.terms[column] and self.random.random() < 0.6:
+            term = str(self.random.choice(self.terms[column]))
+        return compose(term, SENTIMENTS[sentiment], self.random, kind)
 
 
-def _several_opinions(
-    categories: Sequence[Category], terms: list[list[str]], topics: list[int], count: int, random: np.random.Generator
-) -> SoftLabels:
-    """Return sentences about two or three of the `topics`, most of them with a different sentiment for each."""
-    texts, labels = [], list[dict[int, int | None]]()
-    for _ in range(count if len(topics) > 1 else 0):
-        columns = random.permutation(topics)[: 3 if random.random() < 0.3 else 2].tolist()
-        feelings = random.permutation([_NEGATIVE, _POSITIVE, random.choice([_NEGATIVE, _NEUTRAL, _POSITIVE])])
-        if random.random() < _ALL_ALIKE:
-            feelings[:] = random.choice([_NEGATIVE, _POSITIVE])
-        felt = dict(zip(columns, feelings.tolist(), strict=False))
-        kind = "phrases" if random.random() < 0.3 and _NEUTRAL not in felt.values() else "clauses"
-        parts = []
-        for column, feeling in felt.items():
-            parts.append(compose(_term(categories[column], terms[column], random), SENTIMENTS[feeling], random, kind))
-        frames = stored("wordings")["contrasts"]["frames"] if kind == "phrases" else (*CONTRASTS, *JOINTS)
-        frames = frames if len(set(felt.values())) > 1 else JOINTS
-        text = ", ".join(parts) if len(parts) > 2 else str(random.choice(frames)).format(*parts)
-        texts.append(as_typed(text, random))
-        labels.append(felt)
-    return SoftLabels.certain(texts, labels, len(categories))
+def _aspect_terms(taught: SoftLabels, category_count: int) -> list[list[str]]:
+    """Return the nouns that writers use for each category, as in "the waiter was", the commonest first."""
+    rows_by_noun: dict[str, list[int]] = {}
+    for text in taught.texts:
+        for noun in grammar.JUDGED_NOUN.findall(text.lower()):
+            rows_by_noun[noun] = []
+    for row, text in enumerate(taught.texts):
+        for noun in rows_by_noun.keys() & words(text):
+            rows_by_noun[noun].append(row)
+
+    terms: list[list[str]] = [[] for _ in range(category_count)]
+    base_rates = taught.applies.mean(0)
+    for noun, rows in sorted(rows_by_noun.items(), key=lambda item: (-len(item[1]), item[0])):
+        if len(rows) <= 2:
+            break
+        # A noun that goes with anything has each category at its base rate, so that is taken off.
+        lifts = (taught.applies[rows].mean(0) - base_rates) / (1 - base_rates).clip(1e-6)
+        second, first = np.sort(lifts)[-2:]
+        if first > max(_MIN_TERM_LIFT, 1.5 * second) and len(terms[lifts.argmax()]) < _MAX_TERMS:
+            terms[lifts.argmax()].append(noun)
+    return terms
 
 
-def _term(category: Category, nouns: list[str], random: np.random.Generator) -> str:
-    return str(random.choice(nouns)) if nouns and random.random() < 0.6 else category.phrase
-
-
-def _joined(labels: SoftLabels, count: int, random: np.random.Generator) -> SoftLabels:
+def _joined_pairs(labels: SoftLabels, count: int, random: np.random.Generator) -> SoftLabels:
     """Return pairs of short, clear sentences about different categories, each made into one.
 
     Sentences with two opinions are scarce in a sample, and the teacher often gives both the same sentiment.
     """
-    top = labels.applies.argmax(1)
-    feeling = labels.sentiment[np.arange(len(labels)), top]
-    short = np.array([len(text) <= _SHORT for text in labels.texts])
-    clear = np.flatnonzero(short & (labels.applies.max(1) > 0.6) & (feeling.max(1) > 0.7))
-    if not len(clear):
+    category = labels.applies.argmax(1)
+    sentiment = labels.sentiment[np.arange(len(labels)), category]
+    is_short = np.array([len(text) <= _MAX_JOINED_LENGTH for text in labels.texts])
+    clear_rows = np.flatnonzero(is_short & (labels.applies.max(1) > 0.6) & (sentiment.max(1) > 0.7))
+    if not len(clear_rows):
         return labels[:0]
-    chances = np.bincount(top[clear])[top[clear]] ** -0.5  # Or a rare category would hardly ever be the second.
-    first, second = random.choice(clear, (2, 20 * count), p=chances / chances.sum())
-    opposed = feeling[first].argmax(1) != feeling[second].argmax(1)
-    distinct = (labels.applies[first, top[second]] < 0.3) & (labels.applies[second, top[first]] < 0.3)
-    kept = np.flatnonzero(distinct & (opposed | (random.random(len(first)) < 0.25)))[:count]
-    a, b = labels[first[kept]], labels[second[kept]]
+
+    # A rare category is drawn more often, or it would hardly ever be the second.
+    weights = np.bincount(category[clear_rows])[category[clear_rows]] ** -0.5
+    first, second = random.choice(clear_rows, (2, 20 * count), p=weights / weights.sum())
+    is_contrast = sentiment[first].argmax(1) != sentiment[second].argmax(1)
+    is_distinct = (labels.applies[first, category[second]] < 0.3) & (labels.applies[second, category[first]] < 0.3)
+    is_wanted = is_contrast | (random.random(len(first)) < _SAME_SENTIMENT_SHARE)
+    kept = np.flatnonzero(is_distinct & is_wanted)[:count]
+
+    left = labels[first[kept]]
+    right = labels[second[kept]]
     texts = []
-    for left, right, contrast in zip(a.texts, b.texts, opposed[kept], strict=True):
-        texts.append(str(random.choice(CONTRASTS if contrast else JOINTS)).format(left.rstrip(" .!"), right))
-    applies = np.maximum(a.applies, b.applies)
-    sentiment = np.where((a.applies >= b.applies)[..., None], a.sentiment, b.sentiment)
-    overall = mean_sentiment(applies, sentiment)
-    return SoftLabels(np.array(texts, dtype=object), applies, (a.best + b.best) / 2, sentiment, overall)
+    for left_text, right_text, contrasts in zip(left.texts, right.texts, is_contrast[kept], strict=True):
+        frames = CONTRASTS if contrasts else CONJUNCTIONS
+        texts.append(str(random.choice(frames)).format(left_text.rstrip(" .!"), right_text))
+    applies = np.maximum(left.applies, right.applies)
+    sentiments = np.where((left.applies >= right.applies)[..., None], left.sentiment, right.sentiment)
+    best = (left.best + right.best) / 2
+    return SoftLabels(np.array(texts, dtype=object), applies, best, sentiments, mean_sentiment(applies, sentiments))
+
+
+def _oversample_rare(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
+    """Return further copies of the texts of rare categories, which the student would otherwise learn to ignore."""
+    is_member = taught.applies > 0.5
+    sizes = is_member.sum(0).clip(1)
+    wanted = (is_member * np.sqrt(sizes.max() / sizes)).max(1).clip(1, _MAX_COPIES_OF_RARE)
+    further_copies = (wanted - 1 + random.random(len(taught))).astype(int)  # Rounded up or down at random.
+    return taught[np.repeat(np.arange(len(taught)), further_copies)]
+
+
+def _oversample_examples(examples: SoftLabels, taught_count: int) -> SoftLabels:
+    """Return the user's examples several times, since a handful must outweigh the teacher's view of similar texts."""
+    copies = int(np.clip(taught_count // 4 // max(len(examples), 1), 2, 8))
+    return examples[np.tile(np.arange(len(examples)), copies)]

@@ -11,12 +11,15 @@ from pcct_ray.models.heads import mean_embedding
 from pcct_ray.models.precision import float32
 from pcct_ray.models.sequences import Rows
 
-APPLIES, BEST, SENTIMENT, OVERALL = 0, 1, slice(2, 5), slice(5, 8)
-"""Where each logit lies along the last axis of the network's output. OVERALL is the same for every category."""
+# Where each logit lies along the last axis of the network's output. OVERALL is the same for every category.
+APPLIES = 0
+BEST = 1
+SENTIMENT = slice(2, 5)
+OVERALL = slice(5, 8)
 
 # Cosines lie in a narrow range, and these turn them into logits. A saved head is only valid with them.
-_SCALE = 12.0
-_FOCUS = 20.0
+_LOGIT_SCALE = 12.0
+_ATTENTION_SCALE = 20.0
 
 
 class StudentNetwork(Network):
@@ -28,7 +31,8 @@ class StudentNetwork(Network):
 
     def __init__(self, encoder: str, manifest: Manifest) -> None:
         super().__init__(encoder, manifest)
-        count, width = len(manifest.categories), self.encoder.config.hidden_size
+        count = len(manifest.categories)
+        width = self.encoder.config.hidden_size
         shapes = {
             "centroids": (count, width),
             "queries": (count, width),
@@ -41,7 +45,7 @@ class StudentNetwork(Network):
         self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
 
     def forward(self, windows: Rows) -> Tensor:
-        """Logits, by window and category."""
+        """Return logits by window and category."""
         return run_by_length(self._logits, windows, self.tokens.pad, self.device)
 
     def read(self, windows: Rows) -> Probabilities:
@@ -55,7 +59,7 @@ class StudentNetwork(Network):
 
     @torch.no_grad()
     def place_centroids(self, windows: Rows, weights: Tensor) -> None:
-        """The concept-level constraint: start each centroid at the weighted mean of its category's segments."""
+        """Start each centroid at the weighted mean of its category's segments, as PCCT's concept constraint does."""
 
         def embed(batch: Batch) -> Tensor:
             return mean_embedding(self.encoder(**batch).last_hidden_state, batch["attention_mask"])
@@ -64,14 +68,14 @@ class StudentNetwork(Network):
         centroids = normalize(weights.to(self.device).T @ (embeddings - embeddings.mean(0)), dim=-1)
         self.head["centroids"].copy_(centroids)
         self.head["queries"].copy_(centroids)
-        self.head["offsets"].copy_(
-            -(embeddings.mean(0) @ centroids.T)[:, None] - torch.tensor([0.25, 0.0], device=self.device)
-        )
+        # A text starts with no category, unless it is clearly nearer to a centroid than the mean text is.
+        mean_cosines = embeddings.mean(0) @ centroids.T
+        self.head["offsets"].copy_(-mean_cosines[:, None] - torch.tensor([0.25, 0.0], device=self.device))
 
     @torch.no_grad()
     def raise_scores(self, log_odds: float) -> None:
         """Add this to the log-odds that any category applies."""
-        self.head["offsets"][:, APPLIES] += log_odds / _SCALE
+        self.head["offsets"][:, APPLIES] += log_odds / _LOGIT_SCALE
 
     def _logits(self, batch: Batch) -> Tensor:
         hidden = self.encoder(**batch).last_hidden_state
@@ -80,12 +84,18 @@ class StudentNetwork(Network):
 
     def _head(self, hidden: Tensor, mask: Tensor) -> Tensor:
         head = self.head
-        sentence, tokens = mean_embedding(hidden, mask), normalize(hidden, dim=-1)
-        attention = (_FOCUS * tokens @ head["queries"].T).masked_fill(mask[..., None] == 0, -torch.inf).softmax(1)
-        nearness = (sentence @ head["centroids"].T + (attention * (tokens @ head["centroids"].T)).sum(1)) / 2
-        sentiment = (sentence @ head["sentence_sentiment"])[:, None] + attention.mT @ (tokens @ head["token_sentiment"])
-        logits = [nearness[..., None] + head["offsets"], sentiment]
+        sentence = mean_embedding(hidden, mask)
+        tokens = normalize(hidden, dim=-1)
+        relevance = _ATTENTION_SCALE * tokens @ head["queries"].T
+        attention = relevance.masked_fill(mask[..., None] == 0, -torch.inf).softmax(1)
+
+        sentence_cosines = sentence @ head["centroids"].T
+        token_cosines = (attention * (tokens @ head["centroids"].T)).sum(1)
+        cosines = (sentence_cosines + token_cosines) / 2
+        sentence_sentiment = sentence @ head["sentence_sentiment"]
+        sentiment = sentence_sentiment[:, None] + attention.mT @ (tokens @ head["token_sentiment"])
+        logits = [cosines[..., None] + head["offsets"], sentiment]
         if self.manifest.overall_sentiment:
             # Detached, or it would pull the two opinions of a mixed sentence together.
             logits.append((sentence.detach() @ head["overall_sentiment"])[:, None].expand_as(sentiment))
-        return _SCALE * torch.cat(logits, dim=-1)
+        return _LOGIT_SCALE * torch.cat(logits, dim=-1)

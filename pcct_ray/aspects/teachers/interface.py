@@ -8,25 +8,23 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.arrays import ArrayTable
-from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.naming import unit
+from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels
 
-LONGEST_TEXT = 250
+MAX_TEXT_LENGTH = 250
 """A longer text reaches a teacher in pieces of at most this many characters."""
 
 Stage = Callable[[pa.Table], pa.Table]
 
 
 class RunStage(Protocol):
-    def __call__(self, name: str, table: pa.Table, build: Callable[[], Stage], rows: int, gib: float) -> pa.Table:
+    def __call__(self, name: str, table: pa.Table, load: Callable[[], Stage], max_rows: int, gib: float) -> pa.Table:
         """Apply a stage to a table on the job's workers, and return its results in order.
 
         Args:
             name: Names the results, so that a job that resumes finds those that are done.
             table: The stage's input.
-            build: Makes the stage, once on each worker. This is where models are loaded.
-            rows: The most rows that the stage is given at a time.
+            load: Makes the stage, once on each worker. This is where models are loaded.
+            max_rows: The most rows that the stage is given at a time.
             gib: The memory that a worker needs for it on a CPU.
         """
 
@@ -60,3 +58,8 @@ class Teacher(Protocol):
 def cost_per_text(pool: Sequence[str]) -> float:
     """Return the units of a budget that a text spends: one for 100 characters, so that long texts take no longer."""
     return max(1.0, sum(map(len, pool)) / len(pool) / 100)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Return the vectors at a length of one."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)

@@ -12,39 +12,43 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit, log_softmax, softmax
 
-from pcct_ray.aspects.arrays import ArrayTable
-from pcct_ray.aspects.english.phrases import opinion_hypotheses
-from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.soft_labels import SoftLabels, mean_sentiment
+from pcct_ray.aspects.english.phrases import NLI_PROBES, opinion_hypotheses
+from pcct_ray.aspects.settings import COMMERCIAL_NLI, LARGE_NLI, Settings
+from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers.choosers import Chooser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
 from pcct_ray.aspects.teachers.pool import as_models_read
-from pcct_ray.aspects.teachers.small_models import CalibratedEntailment
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.models.answer_cache import digest
+from pcct_ray.models.answer_cache import Answer, CachedModel, digest
+from pcct_ray.models.entailment import Entailment
 from pcct_ray.runs.progress import Progress
 
 _TEXTS_PER_PART = 16
-_GIB = 4.5
+_MODEL_GIB = 4.5
 
 # The weights of the four scores, chosen on development files.
-_SIMILARITY = 7.5
-_CHOICE = 0.4
-_ABOUT = 0.15
-_OPINION = 0.3
+_SIMILARITY_WEIGHT = 7.5
+_CHOICE_WEIGHT = 0.4
+_ABOUT_WEIGHT = 0.15
+_OPINION_WEIGHT = 0.3
 _INTERCEPT = -0.2
 
-_LEAST_CHOICE = -7.0
-_UNASKED = -6.0
+_MIN_CHOICE_LOGIT = -7.0
+_UNASKED_LOGIT = -6.0
 """The log-odds of a hypothesis that the NLI model was not asked about."""
-_WORTH_ASKING = -2.0
-_WORTH_AN_OPINION = -1.2
-_NEUTRAL = -4.5
+_MIN_LOGIT_TO_ASK = -2.0
+_MIN_LOGIT_TO_ASK_OPINION = -1.2
+_NEUTRAL_LOGIT = -4.5
 """The log-odds under which neither "bad" nor "good" is taken to be said."""
-_READY_COMPLAINT = 4.0
+_COMPLAINT_BIAS = 4.0
 """The NLI model entails that a writer complains this much more readily than that something is bad."""
-_LESSER_COMPLAINT = 2.0
+_LESSER_COMPLAINT_PENALTY = 2.0
 """A complaint about one category is also entailed, more weakly, of the others that the text names."""
+
+# Another NLI model than the default says yes more readily, and is trusted less. Both small ones suit these.
+_OTHER_NLI_SLOPE = 0.75
+_OTHER_NLI_OFFSET = -1.5
+_MIN_PROBE_AUC = 0.8
 
 
 @dataclass(frozen=True)
@@ -64,38 +68,38 @@ class LocalTeacher:
 
     Args:
         categories: In learning order.
-        wholes: The nouns by which the writers mean all that they review.
+        subject_nouns: The nouns by which the writers mean all that they review.
         load_chooser: Loads, on a worker, the model that chooses one category for a text.
         settings: Name the NLI model and its hypothesis.
-        run: Runs a stage on the workers.
+        run_stage: Runs a stage on the workers.
         progress: Is warned of an NLI model that does not work.
     """
 
     def __init__(
         self,
         categories: list[Category],
-        wholes: Sequence[str],
+        subject_nouns: Sequence[str],
         load_chooser: Callable[[], Chooser],
         settings: Settings,
-        run: RunStage,
+        run_stage: RunStage,
         progress: Progress,
     ) -> None:
         self._categories = categories
-        self._wholes = wholes
+        self._subject_nouns = subject_nouns
         self._load_chooser = load_chooser
         self._settings = settings
-        self._run = run
+        self._run_stage = run_stage
         self._progress = progress
         self._bias: np.ndarray | None = None
         self._nli_works = True
 
     def ask(self, texts: EmbeddedTexts) -> SoftLabels:
         prior = prior_logits(texts.similarity, self.choice(texts))
-        return joined(texts.text, prior, self.nli_scores(texts, prior))
+        return combine_scores(texts.text, prior, self.nli_scores(texts, prior))
 
     def choice(self, texts: EmbeddedTexts) -> np.ndarray:
         """Return the log-probability that each category is the one, without the chooser's liking for some names."""
-        answers = self._answers("choices", texts, texts.similarity, partial(_ChoiceStage, self._load_chooser))
+        answers = self._ask_workers("choices", texts, texts.similarity, partial(_ChoiceStage, self._load_chooser))
         choice = np.array(answers["choice"].to_pylist())
         if self._bias is None:
             self._bias = choice_bias(choice)
@@ -103,7 +107,7 @@ class LocalTeacher:
 
     def nli_scores(self, texts: EmbeddedTexts, prior: np.ndarray) -> NliScores:
         """Return what the NLI model says of the categories to which `prior` gives a chance."""
-        answers = self._answers("entailments", texts, prior, partial(_NliStage, self._categories, self._settings))
+        answers = self._ask_workers("entailments", texts, prior, partial(_NliStage, self._categories, self._settings))
         if self._nli_works and not answers["nli_works"][0].as_py():
             self._nli_works = False
             self._progress.warn(
@@ -112,11 +116,11 @@ class LocalTeacher:
             )
         return NliScores.from_table(answers)
 
-    def _answers(self, kind: str, texts: EmbeddedTexts, scores: np.ndarray, build: Callable[[], Stage]) -> pa.Table:
+    def _ask_workers(self, kind: str, texts: EmbeddedTexts, scores: np.ndarray, load: Callable[[], Stage]) -> pa.Table:
         """Run a stage on the texts and their scores so far, from which it makes its shortlists."""
-        readings = [as_models_read(text, self._wholes) for text in texts.text]
+        readings = [as_models_read(text, self._subject_nouns) for text in texts.text]
         questions = pa.table({"text": readings, "scores": list(scores)})
-        return self._run(f"{kind}-{digest(readings).hex()}", questions, build, _TEXTS_PER_PART, _GIB)
+        return self._run_stage(f"{kind}-{digest(readings).hex()}", questions, load, _TEXTS_PER_PART, _MODEL_GIB)
 
 
 def choice_bias(choice: np.ndarray) -> np.ndarray:
@@ -126,14 +130,14 @@ def choice_bias(choice: np.ndarray) -> np.ndarray:
 
 def prior_logits(similarity: np.ndarray, choice: np.ndarray) -> np.ndarray:
     """Return the log-odds that each category applies, before the NLI model is asked."""
-    return np.asarray(_INTERCEPT + _SIMILARITY * similarity + _CHOICE * choice.clip(_LEAST_CHOICE))
+    return np.asarray(_INTERCEPT + _SIMILARITY_WEIGHT * similarity + _CHOICE_WEIGHT * choice.clip(_MIN_CHOICE_LOGIT))
 
 
-def joined(texts: np.ndarray, prior: np.ndarray, scores: NliScores) -> SoftLabels:
+def combine_scores(texts: np.ndarray, prior: np.ndarray, scores: NliScores) -> SoftLabels:
     """Return the labels that the models' scores add up to."""
-    about = np.nan_to_num(scores.about, nan=_UNASKED)
-    opinion = np.nan_to_num(scores.opinion[..., 1:].max(-1), nan=_UNASKED)
-    logits = prior + _ABOUT * about + _OPINION * opinion
+    about = np.nan_to_num(scores.about, nan=_UNASKED_LOGIT)
+    opinion = np.nan_to_num(scores.opinion[..., 1:].max(-1), nan=_UNASKED_LOGIT)
+    logits = prior + _ABOUT_WEIGHT * about + _OPINION_WEIGHT * opinion
     applies = expit(logits)
     sentiment = _sentiment(scores.opinion)
     overall = mean_sentiment(applies, sentiment) + _sentiment(scores.overall[:, None])[:, 0]
@@ -144,9 +148,38 @@ def _sentiment(opinion: np.ndarray) -> np.ndarray:
     """Return the probabilities of SENTIMENTS by text and category, or zeros where no opinion was asked for."""
     bad, complains, good = np.moveaxis(opinion, -1, 0)
     shortfall = np.fmax.reduce(complains, axis=1, keepdims=True) - complains
-    negative = np.maximum(bad, complains - _READY_COMPLAINT - _LESSER_COMPLAINT * shortfall)
-    logits = np.stack([negative, np.full_like(good, _NEUTRAL), good], axis=-1)
+    negative = np.maximum(bad, complains - _COMPLAINT_BIAS - _LESSER_COMPLAINT_PENALTY * shortfall)
+    logits = np.stack([negative, np.full_like(good, _NEUTRAL_LOGIT), good], axis=-1)
     return np.nan_to_num(softmax(logits, axis=-1))
+
+
+class CalibratedEntailment:
+    """The log-odds that each premise entails its hypothesis, on the default NLI model's scale."""
+
+    def __init__(self, settings: Settings) -> None:
+        name = settings.nli_model
+        self.model = CachedModel(partial(_load_pair_model, name), name, "entailment-int8", settings.cache)
+        self.is_default = name in (LARGE_NLI, COMMERCIAL_NLI)
+        self.works = self._passes_probes(settings.hypothesis)
+
+    def __call__(self, premises: Sequence[str], hypotheses: Sequence[str]) -> np.ndarray:
+        logits = np.array(self.model(list(zip(premises, hypotheses, strict=True))), np.float32).ravel()
+        if self.is_default:
+            return logits
+        return _OTHER_NLI_SLOPE * logits + _OTHER_NLI_OFFSET
+
+    def _passes_probes(self, hypothesis: str) -> bool:
+        """Return whether the model can tell what some plain sentences are about."""
+        texts, topics = zip(*NLI_PROBES, strict=True)
+        hypotheses = [hypothesis.replace("{}", topic) for topic in topics]
+        true = self(texts, hypotheses)
+        false = self(texts, [*hypotheses[1:], hypotheses[0]])
+        return bool((true[:, None] > false).mean() >= _MIN_PROBE_AUC)
+
+
+def _load_pair_model(name: str) -> Answer:
+    model = Entailment(name, int8=True)
+    return lambda pairs: model(*zip(*pairs, strict=True))
 
 
 class _ChoiceStage:
@@ -173,10 +206,10 @@ class _NliStage:
         prior = np.array(table["scores"].to_pylist())
 
         # Only the likeliest categories are asked about, so the cost does not grow with their number.
-        places = np.argsort(np.argsort(-prior, axis=1, kind="stable"), axis=1)
-        about = self._about(texts, (places < self.settings.candidates) & (prior > _WORTH_ASKING))
+        ranks = np.argsort(np.argsort(-prior, axis=1, kind="stable"), axis=1)
+        about = self._about(texts, (ranks < self.settings.candidates) & (prior > _MIN_LOGIT_TO_ASK))
 
-        may_apply = prior + (_ABOUT + _OPINION) * about > _WORTH_AN_OPINION
+        may_apply = prior + (_ABOUT_WEIGHT + _OPINION_WEIGHT) * about > _MIN_LOGIT_TO_ASK_OPINION
         names = [category.phrase for category in self.categories]
         opinion = self._opinion(texts, names, may_apply)
         overall = self._opinion(texts, [None], ~may_apply.any(1, keepdims=True))
@@ -184,8 +217,10 @@ class _NliStage:
         return scores.append_column("nli_works", pa.array([self.entailment.works] * len(texts)))
 
     def _about(self, texts: list[str], wanted: np.ndarray) -> np.ndarray:
-        """A text need only be about a category's name, or about its description."""
-        rows, columns, hypotheses = [], [], []
+        """Return the log-odds that each `wanted` text is about a category's name, or about its description."""
+        rows = []
+        columns = []
+        hypotheses = []
         for row, column in np.argwhere(wanted):
             category = self.categories[column]
             for topic in filter(None, [category.phrase, category.description.rstrip(".")]):
@@ -197,7 +232,9 @@ class _NliStage:
         return about
 
     def _opinion(self, texts: list[str], names: Sequence[str | None], wanted: np.ndarray) -> np.ndarray:
-        premises, hypotheses = [], []
+        """Return the log-odds of `opinion_hypotheses` for the `wanted` pairs of a text and a name."""
+        premises = []
+        hypotheses = []
         for row, column in np.argwhere(wanted):
             for hypothesis in opinion_hypotheses(names[column]):
                 premises.append(texts[row])

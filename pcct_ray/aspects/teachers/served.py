@@ -24,8 +24,10 @@ Answer with JSON alone: {{"categories": [{{"name": "...", "sentiment": "..."}}],
 The categories:
 {categories}"""
 
-_MOST_OFFERED, _MOST_CHARACTERS = 200, 6000
-"""Ollama drops the start of a prompt of over 4,096 tokens without a word, and OpenAI limits a schema's choices."""
+_MAX_OFFERED = 200
+"""OpenAI limits a schema's choices."""
+_MAX_LIST_BYTES = 6000
+"""Ollama drops the start of a prompt of over 4,096 tokens, and does not say so."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,9 @@ class ServedTeacher:
     def ask(self, texts: EmbeddedTexts) -> SoftLabels:
         answers = self.endpoint.ask(prompts(texts, self.categories, self.subject))
         columns = {name: column for column, name in enumerate(_names(self.categories))}
-        answered, overall = [], []
-        labels: list[dict[int, int | None]] = []
+        answered = []
+        labels = []
+        overall = []
         for text, answer in zip(texts.text, answers, strict=True):
             if answer is None:
                 continue
@@ -49,22 +52,23 @@ class ServedTeacher:
 
 
 def prompts(texts: EmbeddedTexts, categories: Sequence[Category], subject: str) -> list[Prompt]:
-    """Where the list of categories is too long, each text is offered those that are nearest to it."""
+    """Return a prompt for each text. Where the list of categories is too long, it has those nearest to the text."""
     names = _names(categories)
     lines = []
     for name, category in zip(names, categories, strict=True):
         lines.append(f"- {name}: {category.description}".removesuffix(": "))
     lengths = np.array([len(line.encode()) for line in lines])
-    found = []
+    about = f" about this: {subject}" if subject else ""
+    all_prompts = []
     for text, similarity in zip(texts.text, texts.similarity, strict=True):
-        nearest = np.argsort(-similarity, kind="stable")[:_MOST_OFFERED]
-        offered = np.sort(nearest[lengths[nearest].cumsum() <= _MOST_CHARACTERS])
+        nearest = np.argsort(-similarity, kind="stable")[:_MAX_OFFERED]
+        offered = np.sort(nearest[lengths[nearest].cumsum() <= _MAX_LIST_BYTES])
         listed = "\n".join(lines[column] for column in offered)
-        instructions = _INSTRUCTIONS.format(subject=f" about this: {subject}" if subject else "", categories=listed)
+        instructions = _INSTRUCTIONS.format(subject=about, categories=listed)
         mention = record(name=one_of(names[column] for column in offered), sentiment=one_of(SENTIMENTS))
         schema = record(categories={"type": "array", "items": mention}, sentiment=one_of(SENTIMENTS))
-        found.append(Prompt(instructions, text, schema))
-    return found
+        all_prompts.append(Prompt(instructions, text, schema))
+    return all_prompts
 
 
 def _names(categories: Sequence[Category]) -> list[str]:

@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 
 from pcct_ray import engine
-from pcct_ray.aspects.agreement import unlearned_warning
-from pcct_ray.aspects.answers import ANSWERS, EXAMPLES, save_answers
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.aspects.soft_labels import SoftLabels, from_examples
+from pcct_ray.aspects.soft_labels import ANSWERS, EXAMPLES, SoftLabels, from_examples, save_answers
 from pcct_ray.aspects.student.augmentation import training_rows
+from pcct_ray.aspects.student.diagnostics import keywords, unlearned_warning
 from pcct_ray.aspects.student.distillation import Distillation, training_steps
-from pcct_ray.aspects.student.keywords import keywords
 from pcct_ray.aspects.teachers.pool import embed_pool
-from pcct_ray.aspects.teachers.teaching import Teaching, affordable, pool_size, teach, teacher_for
+from pcct_ray.aspects.teachers.teaching import TeacherLabels, make_teacher, pool_size, question_count, teach
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.models.settings import Schedule
@@ -51,8 +49,8 @@ def fit_student(
         sample = draw_pool(texts, size, request.examples, settings)
         pool = embed_pool(sample, examples.texts[:size].tolist(), categories, settings, run_stage)
 
-    questions = affordable(pool, settings, job.endpoint)
-    teacher = teacher_for(pool, categories, settings, job.endpoint, questions, run_stage, progress)
+    questions = question_count(pool, settings, job.endpoint)
+    teacher = make_teacher(pool, categories, settings, job.endpoint, questions, run_stage, progress)
     with job.recording_server_usage():
         teaching = teach(teacher, pool, examples[:size], questions, settings.seed, progress)
     answered = teaching.held_out + teaching.answers
@@ -81,7 +79,7 @@ def fit_student(
 
 
 def plan_training(
-    request: FitRequest, teaching: Teaching, examples: SoftLabels
+    request: FitRequest, teaching: TeacherLabels, examples: SoftLabels
 ) -> tuple[partial[Distillation], Schedule]:
     """Return the function that makes the untrained student with its data, and its schedule."""
     settings = request.settings
@@ -99,11 +97,12 @@ def plan_training(
         complaints=complaints,
         reads_emoji=True,
         overall_sentiment=True,
+        discounts_long_records=True,
         multilingual=settings.has_multilingual_student,
     )
     rows = training_rows(teaching.answers, teaching.extended, examples, categories, complaints, settings.seed)
     steps = settings.steps or training_steps(len(rows), pool_size(settings), settings.batch_size)
-    build = partial(Distillation, manifest, rows, settings.encoder, teaching.held_out, teaching.cut)
+    build = partial(Distillation, manifest, rows, settings.encoder, teaching.held_out, teaching.threshold)
     return build, settings.schedule(steps)
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from pcct_ray import engine
-from pcct_ray.aspects.preview import Preview, preview_of
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
+from pcct_ray.aspects.teachers.preview import Preview, preview_of
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.corpus.text.languages import ENGLISH
@@ -63,7 +63,7 @@ def _with_sample_size(settings: Settings, config: PreviewConfig) -> Settings:
     size = _DEFAULT_SAMPLE
     if settings.sample and "sample" in config.flags:  # A shared configuration file's sample is meant for the fit.
         size = settings.sample
-    return replace(settings, sample=size, teacher_budget=size * LONGEST_TEXT)
+    return replace(settings, sample=size, teacher_budget=size * MAX_TEXT_LENGTH)
 
 
 def _as_a_fit_reads(records: list[str], settings: Settings, config: PreviewConfig) -> list[str]:
@@ -72,31 +72,31 @@ def _as_a_fit_reads(records: list[str], settings: Settings, config: PreviewConfi
     texts = []
     for text in records:
         for start, end in segment_spans(text, split=not config.no_split, language=settings.language or ENGLISH):
-            texts += chunk_text(mask(text[start:end]), LONGEST_TEXT)
+            texts += chunk_text(mask(text[start:end]), MAX_TEXT_LENGTH)
     return texts
 
 
 def _ask_teacher(texts: list[str], request: FitRequest, endpoint: Endpoint | None, progress: Progress) -> Preview:
     """Ask about the first texts of the pool that a fit would draw, so that a cache serves both."""
     from pcct_ray.aspects.teachers import teaching  # These import torch.
-    from pcct_ray.aspects.teachers.pool import PROBE, embed_pool
+    from pcct_ray.aspects.teachers.pool import PROBE_SIZE, embed_pool
 
     settings = request.settings
     assert settings.sample is not None
     categories = in_learning_order(request.categories)
     engine.check_cache(settings.cache)
     with progress.stage("embed", "Embedding a sample"):
-        sample = engine.sample_of(texts, max(PROBE, settings.sample), settings.seed)
+        sample = engine.sample_of(texts, max(PROBE_SIZE, settings.sample), settings.seed)
         pool = embed_pool(sample, [], categories, settings, _run_in_memory)
 
-    questions = min(settings.sample, teaching.affordable(pool, settings, endpoint))
-    teacher = teaching.teacher_for(pool, categories, settings, endpoint, questions, _run_in_memory, progress)
+    questions = min(settings.sample, teaching.question_count(pool, settings, endpoint))
+    teacher = teaching.make_teacher(pool, categories, settings, endpoint, questions, _run_in_memory, progress)
     with progress.stage("teach", f"The teacher reads {questions:,} texts"):
         answers = teacher.ask(pool.texts[:questions])
-    complaints = teaching.complaint_names(answers, pool.sounds_bad)
+    complaints = teaching.complaint_names(answers, pool.sounds_like_complaint)
     answers = teaching.without_praised_complaints(answers, complaints)
     return preview_of(answers, request.categories, pool.subject, complaints)
 
 
-def _run_in_memory(name: str, table: pa.Table, build: engine.LoadStage, rows: int, gib: float) -> pa.Table:
-    return engine.map_in_memory(table, build, rows, gib)
+def _run_in_memory(name: str, table: pa.Table, load: engine.LoadStage, max_rows: int, gib: float) -> pa.Table:
+    return engine.map_in_memory(table, load, max_rows, gib)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pcct_ray import engine
-from pcct_ray.aspects.answers import ANSWERS
 from pcct_ray.aspects.settings import MULTILINGUAL_EMBEDDERS, MULTILINGUAL_ENCODER, Settings
+from pcct_ray.aspects.soft_labels import ANSWERS
 from pcct_ray.corpus.labels.categories import Category, parents_of, parse_categories
 from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled, parse_labelled, read_labelled
 from pcct_ray.corpus.labels.lists import read_categories

@@ -10,11 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcct_ray import engine
-from pcct_ray.aspects.columns import EXTRAS
 from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import DecisionRule, Settings
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT, RunStage
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH, RunStage
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.labels.labelled import Labelled
@@ -93,7 +92,7 @@ def in_pieces(texts: engine.Dataset, max_characters: int) -> engine.Dataset:
 def draw_pool(texts: engine.Dataset, size: int, examples: Sequence[Labelled], settings: Settings) -> list[str]:
     """Return an even sample of at most `size` distinct texts, without those that the user has labelled."""
     size = min(size, settings.sample or size)
-    sample = engine.draw_sample(in_pieces(texts, LONGEST_TEXT), size, settings.seed)["text"].to_pylist()
+    sample = engine.draw_sample(in_pieces(texts, MAX_TEXT_LENGTH), size, settings.seed)["text"].to_pylist()
     labelled = {clean_text(example.text) for example in examples}
     unlabelled = [text for text in sample if text not in labelled]
     return unlabelled or sample
@@ -102,8 +101,8 @@ def draw_pool(texts: engine.Dataset, size: int, examples: Sequence[Labelled], se
 def stage_runner(work: Location) -> RunStage:
     """Return the function by which a teacher runs its stages on Ray, keeping their results in `work`."""
 
-    def run_stage(name: str, table: pa.Table, build: engine.LoadStage, rows: int, gib: float) -> pa.Table:
-        return engine.map_table(table, work / name, build, rows, gib)
+    def run_stage(name: str, table: pa.Table, load: engine.LoadStage, max_rows: int, gib: float) -> pa.Table:
+        return engine.map_table(table, work / name, load, max_rows, gib)
 
     return run_stage
 
@@ -115,7 +114,7 @@ def label_segments(job: Job, segments: Parts, model: Location, rule: DecisionRul
     model_bytes = sum(file.info.size for file in model.files())
     gib = engine.HEAVY_GIB if model_bytes > _MAX_LIGHT_MODEL_BYTES else engine.LIGHT_GIB
     with job.progress.stage("label", f"Labelling {amount}"):
-        on_cpu = partial(_load_labeller, model, "text", rule.cutoff, precision, EXTRAS)
+        on_cpu = partial(_load_segment_labeller, model, rule.cutoff, precision)
         on_gpu = engine.GpuStages(
             tokenise=partial(Tokeniser, model),
             model=partial(_load_window_scorer, model, rule.cutoff, precision),
@@ -189,12 +188,18 @@ def _record_reading(job: Job, records: reading.Records, segments: reading.Rows, 
 def _load_labeller(
     model: Location, column: str, threshold: float | None, precision: str, extras: Sequence[str]
 ) -> engine.Stage:
-    from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
+    from pcct_ray.aspects.scorer import Labeller  # Only workers import the stages, and torch with them.
 
     return Labeller(model, column, threshold, precision, extras)
 
 
+def _load_segment_labeller(model: Location, threshold: float | None, precision: str) -> engine.Stage:
+    from pcct_ray.aspects.scorer import SegmentLabeller
+
+    return SegmentLabeller(model, threshold, precision)
+
+
 def _load_window_scorer(model: Location, threshold: float | None, precision: str) -> engine.Stage:
-    from pcct_ray.aspects.labeller import WindowScorer
+    from pcct_ray.aspects.scorer import WindowScorer
 
     return WindowScorer(model, threshold, precision)

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pcct_ray import engine
 from pcct_ray.aspects.settings import LARGE_NLI, DecisionRule
 from pcct_ray.aspects.soft_labels import from_examples
-from pcct_ray.aspects.teachers.interface import LONGEST_TEXT
+from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled, read_labelled
 from pcct_ray.corpus.text.cleaning import clean_text
@@ -107,10 +107,12 @@ class PromptSearchJob(Job):
         run_stage = stages.stage_runner(self.work)
         sample = stages.draw_pool(texts, settings.teacher_budget, self.gold, settings)
         pool = embed_pool(sample, [], categories, settings, run_stage)
-        teacher = LocalTeacher(categories, pool.wholes, lambda: embeddings_choice, settings, run_stage, self.progress)
+        teacher = LocalTeacher(
+            categories, pool.subject_nouns, lambda: embeddings_choice, settings, run_stage, self.progress
+        )
         reference = teacher.ask(pool.texts)
 
-        all_texts = [clean_text(example.text)[: 2 * LONGEST_TEXT] for example in self.gold] + sample
+        all_texts = [clean_text(example.text)[: 2 * MAX_TEXT_LENGTH] for example in self.gold] + sample
         load_reader = partial(TemplateReader, settings.prompt_model, space["template"], max(space["top_k"]))
         predicted = run_stage("words", pa.table({"text": all_texts}), load_reader, _TEXTS_PER_PART, _FILLER_GIB)
         return TrialScorer(

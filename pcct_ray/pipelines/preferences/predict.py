@@ -219,7 +219,7 @@ def _load_labeller(
     answers: Answers,
     in_threads: bool,
 ) -> engine.Stage:
-    from pcct_ray.aspects.labeller import Labeller  # Only workers import the stages, and torch with them.
+    from pcct_ray.aspects.scorer import Labeller  # Only workers import the stages, and torch with them.
     from pcct_ray.preference.judging import PairLabeller
 
     category_labeller = Labeller(category_model, "text", THRESHOLD, "auto") if category_model else None
