@@ -18,8 +18,8 @@ from sklearn.metrics import adjusted_mutual_info_score, f1_score
 
 import pcct_ray
 from benchmarks import harness
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.stages import Proposer, SampleEmbedder
+from pcct_ray.aspects.discovery.names import ProductNames
+from pcct_ray.aspects.discovery.proposals import Proposer, SampleEmbedder
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.aspects.teachers.pool import cached_embedder
@@ -29,8 +29,11 @@ from pcct_ray.engine.datasets import sample_of
 from pcct_ray.pipelines.config import DiscoverConfig
 
 SETS = ["fabsa", "nhs_survey", "banking77", "citysearch_open"]
-MOST_TEXTS, MOST_CHARACTERS = 3000, 300_000
-COMMON, FIRST_PROPOSALS, LEAST_PRECISION = 0.05, 5, 1 / 3
+MAX_TEXTS = 3000
+MAX_CHARACTERS = 300_000
+MIN_COMMON_SHARE = 0.05
+FIRST_PROPOSALS = 5
+MIN_PRECISION = 1 / 3
 
 Groups = dict[str, str]
 """The group of each text that has one."""
@@ -49,8 +52,12 @@ class Task:
 
     def membership(self, groups: Groups, names: Iterable[str]) -> np.ndarray:
         """Return, by record and group, whether any of the record's pieces is in the group."""
-        found = [{groups.get(piece) for piece in record} for record in self.records]
-        return np.array([[name in record for record in found] for name in names], bool).reshape(-1, len(found)).T
+        columns = {name: column for column, name in enumerate(names)}
+        is_member = np.zeros((len(self.records), len(columns)), bool)
+        for row, pieces in enumerate(self.records):
+            for piece in groups.keys() & pieces:
+                is_member[row, columns[groups[piece]]] = True
+        return is_member
 
 
 def load(data: Path, name: str, split: str) -> Task:
@@ -61,8 +68,8 @@ def load(data: Path, name: str, split: str) -> Task:
     texts = dict.fromkeys(piece for record in records for piece in record)
     own = folder / "corpus.txt.gz"
     characters = sum(map(len, texts))
-    for line in harness.lines(own if own.exists() else data / "corpora" / "restaurant.txt.gz", MOST_TEXTS):
-        if len(texts) < MOST_TEXTS and characters < MOST_CHARACTERS:
+    for line in harness.lines(own if own.exists() else data / "corpora" / "restaurant.txt.gz", MAX_TEXTS):
+        if len(texts) < MAX_TEXTS and characters < MAX_CHARACTERS:
             texts |= dict.fromkeys(chunk_text(line, MAX_TEXT_LENGTH))
             characters += len(line)
     truth = np.array([[name in record["labels"] for name in names] for record in gold])
@@ -85,7 +92,8 @@ def by_bertopic(task: Task, work: Path) -> tuple[Groups, float]:
 
     stored = work / f"{task.name}-bertopic.json"
     if not stored.exists():
-        start, settings = time.monotonic(), Settings.build({})
+        start = time.monotonic()
+        settings = Settings.build({})
         embeddings = cached_embedder(settings.embedders[-1], settings)(task.texts)
         seeded = UMAP(n_neighbors=15, n_components=5, min_dist=0, metric="cosine", random_state=0)
         model = BERTopic(umap_model=seeded, nr_topics=len(task.names) + 1)
@@ -114,24 +122,31 @@ def left_out(task: Task, settings: Settings) -> dict[str, str | None]:
 
     A proposal is the gold category that it has the best F1 with, provided that a third of its records have that one.
     """
-    names = ProductNames.found_in(task.texts)
+    names = ProductNames.from_texts(task.texts)
     sample = SampleEmbedder(names, settings)(pa.table({"text": task.texts}))
-    proposer, found = Proposer(DiscoverConfig.count, [], names, settings), {}
+    proposer = Proposer(DiscoverConfig.count, [], names, settings)
+    proposed = {}
     for column in common_categories(task):
         proposer.given = parse_categories(np.delete(task.names, column).tolist())
-        proposals = {row["category"]: row["rows"] for row in proposer(sample)[:-1][:FIRST_PROPOSALS].to_pylist()}
-        member = task.membership({task.texts[row]: name for name, rows in proposals.items() for row in rows}, proposals)
-        shared, sizes = member.T.astype(int) @ task.truth, member.sum(0)
+        proposals = []
+        groups = {}
+        for proposal in proposer(sample)[:-1][:FIRST_PROPOSALS].to_pylist():
+            proposals.append(proposal["category"])
+            for row in proposal["rows"]:
+                groups[task.texts[row]] = proposal["category"]
+        member = task.membership(groups, proposals)
+        shared = member.T.astype(int) @ task.truth
+        sizes = member.sum(0)
         is_best = (shared / (sizes[:, None] + task.truth.sum(0)).clip(1)).argmax(1) == column
-        is_it = is_best & (shared[:, column] >= (LEAST_PRECISION * sizes).clip(1))
-        found[task.names[column]] = list(proposals)[is_it.argmax()] if is_it.any() else None
-    return found
+        is_it = is_best & (shared[:, column] >= (MIN_PRECISION * sizes).clip(1))
+        proposed[task.names[column]] = proposals[is_it.argmax()] if is_it.any() else None
+    return proposed
 
 
 def common_categories(task: Task) -> np.ndarray:
     """Return those that 5% of the records have, or where none is so common, the four commonest."""
     shares = task.truth.mean(0)
-    return np.argsort(-shares, kind="stable")[: (shares >= COMMON).sum() or 4]
+    return np.argsort(-shares, kind="stable")[: (shares >= MIN_COMMON_SHARE).sum() or 4]
 
 
 def main() -> None:
@@ -148,8 +163,10 @@ def main() -> None:
         cells = ["{:.1f} / {:.1f} / {:.0f}".format(*scores(task, groups), seconds) for groups, seconds in results]
         print(f"| {task.name} | {' | '.join(cells)} |", flush=True)
     for task in tasks:
-        found = left_out(task, Settings.build({"cache": str(work / f"{task.name}-cache")}))
-        print(f"{task.name}: {sum(map(bool, found.values()))} of {len(found)} are proposed: {found}", flush=True)
+        proposed = left_out(task, Settings.build({"cache": str(work / f"{task.name}-cache")}))
+        print(
+            f"{task.name}: {sum(map(bool, proposed.values()))} of {len(proposed)} are proposed: {proposed}", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import pyarrow as pa
 import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer, BertConfig, BertForMaskedLM, BertTokenizer
 
-from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct.mask_filler import PromptScorer
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import parse_categories

@@ -16,9 +16,9 @@ import torch
 
 from benchmarks import harness
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct import instances
+from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct.clustering import PromptNetwork
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
-from pcct_ray.aspects.pcct.network import PromptNetwork
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.engine.datasets import dataset_of, sample_of
@@ -51,12 +51,13 @@ _SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention", "no-cent
 @torch.no_grad()
 def before_training(model: Location, adapted: str, settings: Settings, corpus: list[str], gold: Path) -> str:
     """Return the accuracy of the vocabularies, the pseudo-labels, and the centroids on the adapted encoder."""
-    manifest, rows = Manifest.load(model), harness.records(gold)
+    manifest = Manifest.load(model)
+    rows = harness.records(gold)
     texts = [row["text"] for row in rows]
     true = np.array([manifest.columns.index(row["labels"][0]) for row in rows])
     words = MaskFiller(settings.encoder).after_prompt(texts, settings.template, settings.top_k)
-    overlaps = instances.overlaps(words.tolist(), [manifest.keywords[name] for name in manifest.columns], settings)
-    pseudo = instances.pseudo_labels(overlaps, settings)
+    overlaps = vocabulary.overlaps(words.tolist(), [manifest.keywords[name] for name in manifest.columns], settings)
+    pseudo = vocabulary.pseudo_labels(overlaps, settings)
     labelled = pseudo.any(1)
     marks = {
         "vocabularies": overlaps.argmax(1) == true,
@@ -73,15 +74,20 @@ def before_training(model: Location, adapted: str, settings: Settings, corpus: l
 
 
 def unlabelled_texts(data: Path, corpus: str, lines: int) -> list[str]:
-    golds = [data / "aspects" / name / "test.jsonl" for name, (source, _) in SETS.items() if source == corpus]
-    return [text for gold in golds for text in harness.gold_texts(gold)] + harness.corpus_lines(data, corpus, lines)
+    texts = []
+    for name, (source, _) in SETS.items():
+        if source == corpus:
+            texts += harness.gold_texts(data / "aspects" / name / "test.jsonl")
+    return texts + harness.corpus_lines(data, corpus, lines)
 
 
 def measure(name: str, variant: str, arguments: argparse.Namespace) -> str:
-    data, (corpus, sizes) = arguments.data, SETS[name]
+    data = arguments.data
+    corpus, sizes = SETS[name]
     shared = Location.parse(arguments.work.resolve() / f"{corpus}-{arguments.lines}-{arguments.mlm_steps}")
     variants = shared / f"{name}-{arguments.steps}"
-    gold, work = data / "aspects" / name / "test.jsonl", variants / variant
+    gold = data / "aspects" / name / "test.jsonl"
+    work = variants / variant
     texts = unlabelled_texts(data, corpus, arguments.lines)
     categories = parse_categories((gold.parent / "categories.txt").read_text(encoding="utf-8").splitlines())
     budget = {setting: getattr(arguments, setting) for setting in _BUDGET}

@@ -3,8 +3,7 @@
 import numpy as np
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
-from pcct_ray.aspects.pcct.network import ConstrainedClustering
+from pcct_ray.aspects.pcct.objectives import ConstrainedClustering, MaskedLanguageModelling
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.distillation import Distillation

@@ -10,7 +10,7 @@ import pytest
 import torch
 from pretend_card import pretend_card
 
-from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct.mask_filler import PromptScorer
 from pcct_ray.aspects.scorer import Labeller
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment

@@ -12,7 +12,7 @@ from torch import Tensor
 from pcct_ray.aspects.labels import EXTRAS, label_table, with_labels
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
-from pcct_ray.aspects.pcct.network import PromptNetwork
+from pcct_ray.aspects.pcct.clustering import PromptNetwork
 from pcct_ray.aspects.scores import (
     OVERALL,
     SCORE,

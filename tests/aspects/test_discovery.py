@@ -8,14 +8,11 @@ import pytest
 from finished import label_row
 from planted import REASONS, TEXTS, TOPICS
 
-from pcct_ray.aspects.discovery.clustering import neighbour_weights
-from pcct_ray.aspects.discovery.judge import Judge
-from pcct_ray.aspects.discovery.opinions import RoughSentiment
-from pcct_ray.aspects.discovery.phrases import Phrases
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.scopes import sample_scopes
-from pcct_ray.aspects.discovery.taxonomy import Taxonomist
-from pcct_ray.aspects.discovery.themes import ThemeFinder
+from pcct_ray.aspects.discovery.names import CandidateNames, ProductNames
+from pcct_ray.aspects.discovery.proposals import NamingTeacher, Proposer, SampleEmbedder
+from pcct_ray.aspects.discovery.theme_finder import EmbeddingSentiment, Stratum, ThemeFinder
+from pcct_ray.aspects.discovery.theme_sample import stratified_sample
+from pcct_ray.aspects.discovery.topics import neighbour_weights
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import unit
@@ -25,7 +22,7 @@ from pcct_ray.corpus.labels.categories import Category, parse_categories
 from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.report.categories_file import categories_file
 
-NAMES = ProductNames.found_in(TEXTS)
+NAMES = ProductNames.from_texts(TEXTS)
 
 
 @pytest.fixture(scope="module")
@@ -33,51 +30,58 @@ def embed(word_embedder):
     return cached_embedder(word_embedder, Settings())
 
 
-def proposals(embed, count=3, given=(), judge=None, texts=TEXTS):
-    taxonomist = Taxonomist(texts, embed(list(map(NAMES.masked, texts))), NAMES, embed, judge)
-    return {found.category.name: found for found in taxonomist.propose(count, list(map(Category, given)))}
+def proposals(embedder, given=(), teacher=None, texts=TEXTS):
+    settings = Settings.build({"embedders": [embedder], "teacher": "small"})
+    proposer = Proposer(3, list(map(Category, given)), NAMES, settings)
+    proposer.teacher = teacher
+    *proposed, _unassigned = proposer(SampleEmbedder(NAMES, settings)(pa.table({"text": texts}))).to_pylist()
+    return {proposal["category"]: proposal for proposal in proposed}
 
 
-def test_the_topics_are_found_and_neither_the_product_nor_an_opinion_is_one(embed):
-    found = proposals(embed)
+def wifi_complaints(texts):
+    return Stratum("wifi", "negative", texts, [False] * len(texts))
+
+
+def test_the_topics_are_found_and_neither_the_product_nor_an_opinion_is_one(word_embedder):
+    found = proposals(word_embedder)
     assert set(found) == set(REASONS)
     for name, proposal in found.items():
-        assert Counter(TOPICS.get(TEXTS[row]) for row in proposal.rows) == {name: 60}
-        assert [TOPICS[text] for text in proposal.examples] == [name] * 3
+        assert Counter(TOPICS.get(TEXTS[row]) for row in proposal["rows"]) == {name: 60}
+        assert [TOPICS[text] for text in proposal["examples"]] == [name] * 3
 
 
-def test_only_what_the_given_categories_miss_is_proposed(embed):
-    found = proposals(embed, given=["Battery", "wifi"])
+def test_only_what_the_given_categories_miss_is_proposed(word_embedder):
+    found = proposals(word_embedder, given=["Battery", "wifi"])
     assert next(iter(found)) == "screen"
-    assert {TOPICS[TEXTS[row]] for proposal in found.values() for row in proposal.rows} == {"screen"}
+    assert {TOPICS[TEXTS[row]] for proposal in found.values() for row in proposal["rows"]} == {"screen"}
 
 
-def test_bare_opinions_have_no_topic(embed):
-    assert proposals(embed, texts=TEXTS[len(TOPICS) :]) == {}
+def test_bare_opinions_have_no_topic(word_embedder):
+    assert proposals(word_embedder, texts=TEXTS[len(TOPICS) :]) == {}
 
 
-def test_a_name_that_the_teacher_rejects_is_not_proposed(embed, tiny_t5, monkeypatch):
-    judge = Judge(Settings(teacher=tiny_t5))
-    assert 0 < judge.fit(TEXTS[:2], Category("wifi")) < 1
-    forwards, backwards = (judge.preferences(TEXTS[:2], names) for names in (["food", "staff"], ["staff", "food"]))
+def test_a_name_that_the_teacher_rejects_is_not_proposed(word_embedder, tiny_t5, monkeypatch):
+    teacher = NamingTeacher(Settings(teacher=tiny_t5))
+    assert 0 < teacher.relevance(TEXTS[:2], "wifi") < 1
+    forwards, backwards = (teacher.preferences(TEXTS[:2], names) for names in (["food", "staff"], ["staff", "food"]))
     assert forwards.tolist() == backwards[::-1].tolist()
-    monkeypatch.setattr(judge, "fit", lambda _texts, category: 0.6 * (category.name in ("battery", "screen")))
-    assert set(proposals(embed, judge=judge)) == {"battery", "screen"}
+    monkeypatch.setattr(teacher, "relevance", lambda _texts, name: 0.6 * (name in ("battery", "screen")))
+    assert set(proposals(word_embedder, teacher=teacher)) == {"battery", "screen"}
 
 
 def test_the_products_names_are_masked_and_name_nothing():
     texts = ["I like this hotel, and the pool is warm.", "We stayed at the Grand Palace for the pool."] * 10
-    names = ProductNames.found_in(texts)
+    names = ProductNames.from_texts(texts)
     assert [names.masked(text) for text in texts[:2]] == [
         "I like it, and the pool is warm.",
         "We stayed at it for the pool.",
     ]
-    assert {"hotel", "palace", "grand palace", "pool"} & set(Phrases.found_in(texts, names).words) == {"pool"}
+    assert {"hotel", "palace", "grand palace", "pool"} & set(CandidateNames(texts, names).phrases) == {"pool"}
 
 
 def test_themes_are_the_reasons_and_a_repeated_text_is_none(embed):
     texts = [text for text, topic in TOPICS.items() if topic == "wifi"] + ["My parcel is late"] * 70 + ["Awful"] * 9
-    themes = ThemeFinder(embed, RoughSentiment(embed), NAMES).themes(texts, [False] * len(texts), "wifi", "negative")
+    themes = ThemeFinder(embed, EmbeddingSentiment(embed), NAMES).themes(wifi_complaints(texts))
     assert len(themes) == 2
     for reason in REASONS["wifi"]:
         [theme] = [theme for theme in themes if reason in theme.name]
@@ -85,13 +89,13 @@ def test_themes_are_the_reasons_and_a_repeated_text_is_none(embed):
 
 
 def test_a_complaint_is_not_named_by_the_praise_beside_it_and_a_verdict_is_no_theme(embed):
-    def feel(_category, _sentiment, texts):
+    def score_sentiment(_stratum, texts):
         return np.array(["drops" in text for text in texts], float)
 
     days = ["today", "lately", "nightly", "weekly"]
     texts = [f"The wifi is a lovely wifi, but it drops near router {day}" for day in days]
     texts += [f"The wifi is {word} bad, it is, as it is" for word in ("really", "very", "so", "just")]
-    [theme] = ThemeFinder(embed, feel, NAMES).themes(texts, [False] * 8, "wifi", "negative")
+    [theme] = ThemeFinder(embed, score_sentiment, NAMES).themes(wifi_complaints(texts))
     assert theme.name.startswith("it drops near router")
     assert sorted(theme.rows) == [0, 1, 2, 3]
 
@@ -100,10 +104,10 @@ def test_a_remark_in_a_script_without_word_breaks_can_have_a_theme():
     texts = [f"ไวไฟหลุดบ่อยมาก {number}" for number in range(4)]
     finder = ThemeFinder(
         lambda found: np.array([[text in texts, text not in texts] for text in found], float).reshape(-1, 2),
-        lambda _category, _sentiment, found: np.ones(len(found)),
+        lambda _stratum, found: np.ones(len(found)),
         NAMES,
     )
-    [theme] = finder.themes(texts, [False] * 4, "wifi", "negative")
+    [theme] = finder.themes(wifi_complaints(texts))
     assert sorted(theme.rows) == [0, 1, 2, 3]
 
 
@@ -111,12 +115,12 @@ def test_the_sample_for_themes_is_bounded_even_and_independent_of_the_parts():
     kinds = [{"food": "negative"}] * 7 + [{"food": "positive", "parking": "neutral"}, {}, {}]
     rows = [label_row(row, f"text {row}", kinds[row % 10]) for row in range(5000)]
     table = pa.Table.from_pylist(rows).append_column("sentiment", pa.array(["negative", "positive"] * 2500))
-    sample = sample_scopes(lambda: [table], seed=0)
-    assert sample.equals(sample_scopes(lambda: [table[700:], table[:700]], seed=0))
-    scopes = sample.to_pandas().groupby(["category", "sentiment"])["weight"]
+    sample = stratified_sample(lambda: [table], seed=0)
+    assert sample.equals(stratified_sample(lambda: [table[700:], table[:700]], seed=0))
+    strata = sample.to_pandas().groupby(["category", "sentiment"])["weight"]
     totals = {("", "negative"): 500, ("food", "negative"): pytest.approx(3500, rel=0.06), ("food", "positive"): 500}
-    assert scopes.sum().to_dict() == totals
-    assert scopes.size().max() < 1600
+    assert strata.sum().to_dict() == totals
+    assert strata.size().max() < 1600
 
 
 def test_the_file_of_proposals_reads_back_whatever_its_examples_say(tmp_path):

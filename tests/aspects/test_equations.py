@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcct_ray.aspects.pcct import clustering, vocabulary
-from pcct_ray.aspects.pcct.targets import ClusterTargets
+from pcct_ray.aspects.pcct.objectives import ClusterTargets
 from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import global_batches
 
@@ -23,25 +23,25 @@ word_lists = st.lists(st.lists(st.sampled_from("abcdefgh"), unique=True, min_siz
 @given(word_lists, word_lists)
 def test_overlap_is_a_share_of_the_smaller_list(predictions, vocabularies):
     expected = [[len({*p} & {*v}) / min(len(p), len(v)) for v in vocabularies] for p in predictions]
-    np.testing.assert_allclose(vocabulary.overlap(predictions, vocabularies), expected)
+    np.testing.assert_allclose(vocabulary.overlap_shares(predictions, vocabularies), expected)
 
 
 def test_a_pseudo_label_needs_the_match_and_the_margin():
     overlaps = np.array([[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9], [0.0, 0.95]])
-    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1, 1]
-    assert vocabulary.pseudo_labels(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1, 1]
+    assert vocabulary.best_match(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1, 1]
+    assert vocabulary.best_match(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1, 1]
 
 
 def test_a_vocabulary_that_fits_everything_has_no_head_start():
-    assert vocabulary.pseudo_labels(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
+    assert vocabulary.best_match(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
 
 
 def test_similar_categories_keep_their_clearest_segments_though_none_leads_by_the_margin():
     overlaps = np.array([[0.9, 0.2, 0.2]] * 4 + [[0.2, 0.8, 0.8]] * 4)
     overlaps[4:, 1] += [0.06, 0.02, -0.02, -0.06]
-    assert vocabulary.pseudo_labels(overlaps, 60, 10).tolist() == [0] * 4 + [-1] * 4
-    assert vocabulary.pseudo_labels(overlaps, 60, 10, least_share=1 / 8).tolist() == [0] * 4 + [1, -1, -1, 2]
-    assert vocabulary.pseudo_labels(overlaps, 85, 10, least_share=1 / 2).tolist() == [0] * 4 + [1, -1, -1, -1]
+    assert vocabulary.best_match(overlaps, 60, 10).tolist() == [0] * 4 + [-1] * 4
+    assert vocabulary.best_match(overlaps, 60, 10, min_share=1 / 8).tolist() == [0] * 4 + [1, -1, -1, 2]
+    assert vocabulary.best_match(overlaps, 85, 10, min_share=1 / 2).tolist() == [0] * 4 + [1, -1, -1, -1]
 
 
 def test_each_category_of_the_pseudo_labels_weighs_the_same():
@@ -51,7 +51,7 @@ def test_each_category_of_the_pseudo_labels_weighs_the_same():
 
 
 def test_as_printed_a_segment_gets_every_category_whose_whole_vocabulary_it_covers_enough():
-    overlaps = vocabulary.overlap([list("abc")], [list("abcd"), list("abcdef"), list("ab")], capped=False)
+    overlaps = vocabulary.overlap_shares([list("abc")], [list("abcd"), list("abcdef"), list("ab")], capped=False)
     assert overlaps.tolist() == [[0.75, 0.5, 1]]
     assert vocabulary.every_match(overlaps, 50).tolist() == [[True, False, True]]
 

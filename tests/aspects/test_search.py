@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pcct_ray.aspects.pcct.search import TrialScorer, reliability, seed_rows
+from pcct_ray.aspects.pcct.search import TrialScorer, mean_f_beta, seed_rows
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import parse_categories
 
@@ -14,11 +14,11 @@ def test_a_category_that_no_text_names_is_seeded_by_its_likeliest_texts():
     assert (food.tolist(), staff.tolist()) == ([0], [6, 5, 4, 3, 2])
 
 
-def test_reliability_by_hand():
+def test_mean_f_beta_by_hand():
     truth = np.array([[1, 0], [1, 0], [0, 1], [0, 0]], bool)
     labels = np.array([[1, 0], [0, 0], [0, 1], [1, 0]], bool)
-    assert reliability(labels, truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
-    assert reliability(np.zeros_like(truth), truth) == 0
+    assert mean_f_beta(labels, truth) == pytest.approx(100 * (1.25 / 1.5 + 1) / 2)
+    assert mean_f_beta(np.zeros_like(truth), truth) == 0
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from in_process import teach_here
 from planted import REASONS, TEXTS, TOPICS
 from scripted_server import by_name, completion, serving
 
-from pcct_ray.aspects.discovery.served_names import named_by_server
+from pcct_ray.aspects.discovery.names import named_by_server
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import agreement, unlearned_warning

@@ -12,8 +12,8 @@ import torch
 from ray.train.torch import TorchTrainer
 from safetensors.torch import load_file
 
-from pcct_ray.aspects.pcct.network import ConstrainedClustering
-from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct.mask_filler import PromptScorer
+from pcct_ray.aspects.pcct.objectives import ConstrainedClustering
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.training import data_parallel, torch_config, train
 from pcct_ray.models.settings import Schedule

@@ -1,20 +1,24 @@
-"""The words that a masked language model offers for a prompt."""
+"""The words that a masked language model offers for a prompt, and the stages that ask for them."""
 
 from collections.abc import Sequence
 
 import numpy as np
-import regex
+import pyarrow as pa
 import torch
 
-from pcct_ray.aspects.pcct.prompts import prompts
+from pcct_ray.aspects.pcct.prompts import PromptTokeniser, prompts
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.batches import Batch, run_by_length
 from pcct_ray.models.heads import word_logits
+from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.sequences import Rows
+from pcct_ray.models.sequences import WINDOWS, Rows, Windows
 
 
 class MaskFiller:
-    """Equation 1: the words that a masked language model finds likeliest at the mask, best first."""
+    """Predicts the likeliest words at a mask, best first. With `any_token`, word pieces and signs count as words."""
 
     def __init__(self, name: str, *, any_token: bool = False) -> None:
         model, self.tokens = load_pretrained(name, "masked-lm")
@@ -24,25 +28,76 @@ class MaskFiller:
         self.word_ids = torch.tensor(list(self.words), device=self.device)
         self.spelling = np.array(list(self.words.values()), dtype=object)
 
-    def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
-        return self.spelling[self.top(prompts(self.tokens, texts, template), top_k)]
-
-    def in_place_of(self, texts: Sequence[str], name: "regex.Pattern[str]", top_k: int) -> np.ndarray:
-        """The ablation without a prompt: the words that could stand where the name does."""
-        tokens, sequences = self.tokens, []
-        side = (tokens.limit - len(tokens.opening) - len(tokens.closing) - 1) // 2
-        for text in texts:
-            before, after = name.split(text, maxsplit=1)
-            left, right = tokens.plain([before.rstrip(), after])
-            sequences.append([*tokens.opening, *left[-side:], tokens.mask, *right[:side], *tokens.closing])
-        return self.spelling[self.top(sequences, top_k)]
-
     @torch.no_grad()
-    def top(self, sequences: Rows, top_k: int) -> np.ndarray:
-        """Indices into `spelling`."""
+    def top_k(self, sequences: Rows, k: int) -> np.ndarray:
+        """Return the top K words at each sequence's mask, as indices into `spelling` (equation 1)."""
 
-        def top(batch: Batch) -> torch.Tensor:
+        def predict(batch: Batch) -> torch.Tensor:
             logits = word_logits(self.model, batch, batch["input_ids"] == self.tokens.mask)[:, self.word_ids]
-            return logits.topk(min(top_k, len(self.words))).indices
+            return logits.topk(min(k, len(self.words))).indices
 
-        return run_by_length(top, sequences, self.tokens.pad, self.device).cpu().numpy()
+        return run_by_length(predict, sequences, self.tokens.pad, self.device).cpu().numpy()
+
+    def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
+        """Return the words for the template's mask, where the template follows each text."""
+        return self.spelling[self.top_k(prompts(self.tokens, texts, template), top_k)]
+
+    def in_place_of(self, texts: Sequence[str], category: Category, top_k: int) -> np.ndarray:
+        """Return the words that could stand where the category's name does in each text."""
+        tokens = self.tokens
+        context = (tokens.limit - len(tokens.opening) - len(tokens.closing) - 1) // 2
+        sequences = []
+        for text in texts:
+            before, after = category.pattern.split(text, maxsplit=1)
+            left, right = tokens.plain([before.rstrip(), after])
+            sequences.append([*tokens.opening, *left[-context:], tokens.mask, *right[:context], *tokens.closing])
+        return self.spelling[self.top_k(sequences, top_k)]
+
+
+class PromptScorer:
+    """The fit's stage. It adds each text's top K `words`, and in the ablation without a prompt, its `keywords`."""
+
+    def __init__(self, categories: list[Category], settings: Settings) -> None:
+        self.categories = categories
+        self.settings = settings
+        self.filler = MaskFiller(settings.encoder, any_token="tokens" in settings.as_printed)
+        self.tokenise = PromptTokeniser(categories, settings.template, self.filler.tokens)
+        self.spelling = pa.array(self.filler.spelling, pa.string())
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        if WINDOWS.name not in table.column_names:
+            table = self.tokenise(table)
+        with mixed_precision(self.filler.device, on_cpu=self.settings.cpu_bf16):
+            top = self.filler.top_k(Windows.in_table(table).sequences, self.settings.top_k)
+        offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
+        words = pa.ListArray.from_arrays(offsets, self.spelling.take(top.ravel()))
+        table = table.drop_columns(WINDOWS.name).append_column("words", words)
+        if self.settings.keywords == "plain":
+            table = table.append_column("keywords", self._keywords_in_place(table))
+        return table
+
+    def _keywords_in_place(self, table: pa.Table) -> pa.Array:
+        """Return, for each text and each category that it names, the words that could replace the name."""
+        named = table["named"].to_pylist()
+        keywords: list[list[list[str]]] = [[] for _ in named]
+        for index, category in enumerate(self.categories):
+            rows = [row for row, indices in enumerate(named) if index in indices]
+            if rows:
+                predicted = self.filler.in_place_of(table["text"].take(rows).to_pylist(), category, self.settings.top_k)
+                for row, words in zip(rows, predicted.tolist(), strict=True):
+                    keywords[row].append(words)
+        return pa.array(keywords, pa.list_(pa.list_(pa.string())))
+
+
+class TemplateReader:
+    """The search's stage. It gives the column `words`, which has each text's top K for each template."""
+
+    def __init__(self, name: str, templates: Sequence[str], top_k: int) -> None:
+        self.filler = MaskFiller(name)
+        self.templates = templates
+        self.top_k = top_k
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        texts = list(map(spell_out_emoji, table["text"].to_pylist()))
+        words = [self.filler.after_prompt(texts, template, self.top_k) for template in self.templates]
+        return pa.table({"words": np.stack(words, axis=1).tolist()})

@@ -11,11 +11,6 @@ from pcct_ray.models.sequences import WINDOWS, Ids
 from pcct_ray.models.tokens import PlainTokens
 
 
-def as_sentence(text: str) -> str:
-    """The paper puts a full stop between a text and the template."""
-    return text if text.rstrip().endswith((".", "!", "?")) else f"{text}."
-
-
 def template_ids(tokens: PlainTokens, template: str) -> Ids:
     before, after = template.split(MASK)
     left, right = tokens.plain([f" {before}".rstrip(), after])
@@ -24,17 +19,17 @@ def template_ids(tokens: PlainTokens, template: str) -> Ids:
 
 def prompt_windows(tokens: PlainTokens, texts: Sequence[str], template: str, size: int) -> list[list[Ids]]:
     """Return each text's windows, with the template at the end of every one."""
-    return tokens.windows(list(map(as_sentence, texts)), size, template_ids(tokens, template))
+    return tokens.windows(list(map(_as_sentence, texts)), size, template_ids(tokens, template))
 
 
 def prompts(tokens: PlainTokens, texts: Sequence[str], template: str, size: int | None = None) -> list[Ids]:
     """Return each text's first window, of at most `size` tokens or as many as the model can read."""
-    return [found[0] for found in prompt_windows(tokens, texts, template, size or tokens.limit)]
+    return [windows[0] for windows in prompt_windows(tokens, texts, template, size or tokens.limit)]
 
 
 @dataclass(frozen=True)
 class PromptTokeniser:
-    """The stage that adds each text's prompt, and the categories `named` in it."""
+    """The stage that adds each text's prompt, and the indices of the categories `named` in it."""
 
     categories: list[Category]
     template: str
@@ -42,7 +37,16 @@ class PromptTokeniser:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
-        patterns = list(enumerate(category.pattern for category in self.categories))
-        named = [[index for index, pattern in patterns if pattern.search(text)] for text in texts]
-        windows = pa.array([[ids] for ids in prompts(self.tokens, texts, self.template)], WINDOWS.type)
-        return table.append_column(WINDOWS, windows).append_column("named", pa.array(named, pa.list_(pa.int32())))
+        patterns = [category.pattern for category in self.categories]
+        windows = []
+        named = []
+        for text, prompt in zip(texts, prompts(self.tokens, texts, self.template), strict=True):
+            windows.append([prompt])
+            named.append([index for index, pattern in enumerate(patterns) if pattern.search(text)])
+        table = table.append_column(WINDOWS, pa.array(windows, WINDOWS.type))
+        return table.append_column("named", pa.array(named, pa.list_(pa.int32())))
+
+
+def _as_sentence(text: str) -> str:
+    """End the text with a full stop, which the paper puts before the template."""
+    return text if text.rstrip().endswith((".", "!", "?")) else f"{text}."

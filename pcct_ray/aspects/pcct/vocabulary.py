@@ -2,61 +2,77 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
-from scipy import sparse
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pcct_ray.aspects.settings import Settings
 
 Words = Sequence[str]
 UNLABELLED = -1
 
+_MIN_SHARE_PER_CATEGORY = 0.01
+_TOLERANCE = 1e-6  # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
+
 
 def count_words(predictions: Iterable[Words]) -> Counter[str]:
-    """Equation 2: in how many of a category's segments each word is among the top K."""
-    return Counter(word for words in predictions for word in words)
+    """Count in how many of a category's segments each word is among the top K (equation 2)."""
+    return Counter(chain.from_iterable(predictions))
 
 
 def top_words(counts: Counter[str], size: int) -> list[str]:
-    """Equation 3. Ties go by spelling, so that the order of the segments does not matter."""
+    """Return the vocabulary (equation 3). Ties go by spelling, so that the order of the segments does not matter."""
     return sorted(counts, key=lambda word: (-counts[word], word))[:size]
 
 
-def overlap(predictions: Sequence[Words], vocabularies: Sequence[Words], *, capped: bool = True) -> np.ndarray:
-    """For each segment and category, the share of the vocabulary that is among its top K.
-
-    If `capped`, it is a share of the most that K words could cover.
-    """
-    index = {word: column for column, word in enumerate({word for words in vocabularies for word in words})}
-    shared = (_incidence(predictions, index) @ _incidence(vocabularies, index).T).toarray()
-    sizes = [len(words) for words in vocabularies]
-    most = np.minimum.outer([len(words) for words in predictions], sizes) if capped else sizes
-    return shared / np.maximum(most, 1)
+def overlaps(predictions: Sequence[Words], vocabularies: Sequence[Words], settings: Settings) -> np.ndarray:
+    """Return each segment's overlap with each vocabulary, as a fit with these settings measures it."""
+    as_printed = settings.is_paper and "overlap" in settings.as_printed
+    return overlap_shares(predictions, vocabularies, capped=not as_printed)
 
 
-def every_match(overlaps: np.ndarray, match: float) -> np.ndarray:
-    """Algorithm 2 as printed: by segment and category, whether the overlap passes M, which is a percentage."""
-    # Overlaps are ratios of small integers, and rounding must not decide a case that lies on a bound.
-    return np.asarray(100 * overlaps > match + 1e-6)
+def pseudo_labels(shares: np.ndarray, settings: Settings) -> np.ndarray:
+    """Mark the pairs of a segment and a category that are in S, the instance constraint, from their overlaps."""
+    if settings.is_paper and "matching" in settings.as_printed:
+        return every_match(shares, settings.match)
+    # The small teacher has other signals, so none of its categories depends on having pseudo-labels.
+    min_share = _MIN_SHARE_PER_CATEGORY if settings.is_paper else 0.0
+    best = best_match(shares, settings.match, settings.margin, min_share)
+    return best[:, None] == np.arange(shares.shape[1])
 
 
-def pseudo_labels(overlaps: np.ndarray, match: float, margin: float, least_share: float = 0.0) -> np.ndarray:
-    """Algorithm 2: the best category, where it passes M and leads the next by `margin`. Both are percentages.
+def overlap_shares(predictions: Sequence[Words], vocabularies: Sequence[Words], *, capped: bool = True) -> np.ndarray:
+    """Return the share of each vocabulary that is among each segment's top K. If `capped`, K words count as all."""
+    predicted = pa.array(predictions, pa.list_(pa.string()))
+    segments = predicted.value_parent_indices().to_numpy()
+    shares = np.empty((len(predictions), len(vocabularies)))
+    for category, words in enumerate(vocabularies):
+        is_shared = np.asarray(pc.is_in(predicted.values, pa.array(words, pa.string())))
+        most = np.minimum(predicted.value_lengths(), len(words)) if capped else len(words)
+        shares[:, category] = np.bincount(segments[is_shared], minlength=len(shares)) / np.maximum(most, 1)
+    return shares
+
+
+def every_match(shares: np.ndarray, match: float) -> np.ndarray:
+    """Mark each overlap that passes M, which is a percentage (algorithm 2, as printed)."""
+    return 100 * shares > match + _TOLERANCE
+
+
+def best_match(shares: np.ndarray, match: float, margin: float, min_share: float = 0.0) -> np.ndarray:
+    """Return each segment's best category where it passes M and leads the next by `margin` points (algorithm 2).
 
     The lead is measured from each vocabulary's mean overlap, because the commonest category's fits every segment.
-    Two similar categories never lead each other by much, so each keeps its clearest `least_share` of the segments.
+    Two similar categories never lead each other by much, so each keeps its clearest `min_share` of the segments.
     """
-    leads = 100 * (overlaps - overlaps.mean(0))
-    (second, first), best = np.sort(leads, axis=1)[:, -2:].T, leads.argmax(1)
-    lead = first - second
-    matched = every_match(overlaps, match)[np.arange(len(best)), best] & (lead >= 1e-6)
-    margins = np.full(overlaps.shape[1], float(margin))
+    points = 100 * (shares - shares.mean(0))
+    best = points.argmax(1)
+    ranked = np.sort(points, axis=1)
+    lead = ranked[:, -1] - ranked[:, -2]
+    matched = every_match(shares, match)[np.arange(len(best)), best] & (lead >= _TOLERANCE)
+    margins = np.empty(shares.shape[1])
     for category in range(len(margins)):
-        clearest = np.sort(lead[matched & (best == category)])[::-1][: int(least_share * len(best))]
-        margins[category] = clearest.min(initial=margin)
-    return np.where(matched & (lead >= margins[best] - 1e-6), best, UNLABELLED)
-
-
-def _incidence(lists: Sequence[Words], index: dict[str, int]) -> sparse.csr_array:
-    columns = [[index[word] for word in words if word in index] for words in lists]
-    flat = np.array([column for row in columns for column in row], dtype=np.int64)
-    starts = np.cumsum([0, *map(len, columns)])
-    return sparse.csr_array((np.ones(len(flat)), flat, starts), shape=(len(lists), len(index)))
+        leads = np.sort(lead[matched & (best == category)])[::-1]
+        margins[category] = leads[: int(min_share * len(best))].min(initial=margin)
+    return np.where(matched & (lead >= margins[best] - _TOLERANCE), best, UNLABELLED)

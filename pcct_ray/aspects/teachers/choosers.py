@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from pcct_ray.aspects.english import questions
-from pcct_ray.aspects.pcct import instances, vocabulary
+from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import Category
@@ -72,8 +72,8 @@ class PromptChooser:
             self.vocabularies.append(vocabulary.top_words(counts, settings.vocabulary_size))
 
     def __call__(self, texts: list[str], similarity: np.ndarray) -> np.ndarray:
-        overlaps = instances.overlaps(self.predict(texts).tolist(), self.vocabularies, self.settings)
-        return np.asarray(embeddings_choice(texts, similarity) + instances.pseudo_labels(overlaps, self.settings))
+        overlaps = vocabulary.overlaps(self.predict(texts).tolist(), self.vocabularies, self.settings)
+        return np.asarray(embeddings_choice(texts, similarity) + vocabulary.pseudo_labels(overlaps, self.settings))
 
 
 def teacher_can_read(texts: Sequence[str], categories: Sequence[Category], settings: Settings) -> np.ndarray:

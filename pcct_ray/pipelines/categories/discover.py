@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pcct_ray import engine
 from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.served_names import named_by_server
+from pcct_ray.aspects.discovery.names import ProductNames, Proposal, named_by_server
+from pcct_ray.aspects.discovery.theme_sample import STRATUM_ORDER
 from pcct_ray.aspects.teachers.interface import cost_per_text
 from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError
@@ -35,6 +34,7 @@ _MAX_SAMPLE = 4000
 _MIN_SAMPLE = 50
 _TEXTS_PER_PART = 256
 _EMBEDDER_GIB = 2
+_THEME_SAMPLE = pa.schema({"category": pa.string(), "sentiment": pa.string(), "text": pa.string(), "mixed": pa.bool_()})
 
 
 class DiscoverJob(Job):
@@ -71,13 +71,13 @@ class DiscoverJob(Job):
         return self.request.model_folders()
 
     def _discover(self, segments: Parts) -> None:
-        from pcct_ray.aspects.discovery.stages import Proposer, SampleEmbedder  # These import torch.
+        from pcct_ray.aspects.discovery.proposals import Proposer, SampleEmbedder  # These import torch.
 
         settings = self.settings
         engine.check_cache(settings.cache)
         with self.progress.stage("embed", f"Embedding a sample (at most {_MAX_SAMPLE:,} sentences)"):
             texts = self._draw_sample(segments)
-            product_names = ProductNames.found_in(texts, settings.subject)
+            product_names = ProductNames.from_texts(texts, settings.subject)
             load_embedder = partial(SampleEmbedder, product_names, settings)
             sample = pa.table({"text": texts})
             sample = engine.map_table(sample, self.work / "embeddings", load_embedder, _TEXTS_PER_PART, _EMBEDDER_GIB)
@@ -85,9 +85,8 @@ class DiscoverJob(Job):
         with self.progress.stage("discover", "Clustering and naming"):
             load_proposer = partial(Proposer, self.config.count, self.given, product_names, settings)
             clusters = engine.map_table(sample, self.work / "groups", load_proposer, len(texts))
-        proposals = clusters[:-1]
-        unclustered = clusters[-1:]
-        if not self.given and not len(proposals):
+        *proposals, unassigned = clusters.to_pylist()
+        if not self.given and not proposals:
             raise PcctError(
                 f"No topic stands out in the {len(texts):,} texts of the sample. "
                 "Check --text-column, give more texts, or name the categories yourself with pcct label --categories."
@@ -95,16 +94,15 @@ class DiscoverJob(Job):
 
         if self.endpoint:
             with self.progress.stage("name", "The teacher names the categories"), self.recording_server_usage():
-                named = named_by_server(proposals.to_pylist(), self.given, self.endpoint)
-            proposals = pa.Table.from_pylist(named, clusters.schema)
+                proposals = named_by_server(proposals, self.given, self.endpoint)
 
         with self.progress.stage("themes", "Finding themes"):
             # Beside given categories, a text with no proposed one is not a text with none.
-            groups = proposals if self.given else pa.concat_tables([proposals, unclustered])
+            groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
             themes = theme_members(_praise_and_complaints(groups, texts), product_names, settings, self.work)
 
-        self._write_proposals(proposals.to_pylist(), texts)
-        self._write_themes(themes, proposals["category"].to_pylist(), len(texts))
+        self._write_proposals(proposals, texts)
+        self._write_themes(themes, [proposal["category"] for proposal in proposals], len(texts))
 
     def _draw_sample(self, segments: Parts) -> list[str]:
         texts = masked(texts_of(segments), masker(self.config.no_mask))
@@ -117,13 +115,20 @@ class DiscoverJob(Job):
             )
         return sample[: round(_MAX_SAMPLE / cost_per_text(sample))]
 
-    def _write_proposals(self, proposals: list[dict[str, Any]], texts: list[str]) -> None:
+    def _write_proposals(self, proposals: list[Proposal], texts: list[str]) -> None:
         """Write the categories file, and the sample with each text's proposed category."""
         sample_rows = [{"text": text, "category": ""} for text in texts]
         described = []
         for proposal in proposals:
-            description = {name: proposal[name] for name in ("category", "description", "examples")}
-            described.append(description | {"share": round(len(proposal["rows"]) / len(texts), 4)})
+            share = round(len(proposal["rows"]) / len(texts), 4)
+            described.append(
+                {
+                    "category": proposal["category"],
+                    "description": proposal["description"],
+                    "examples": proposal["examples"],
+                    "share": share,
+                }
+            )
             for row in proposal["rows"]:
                 sample_rows[row]["category"] = proposal["category"]
         if len(self.given) + len(proposals) < 2:
@@ -140,17 +145,11 @@ class DiscoverJob(Job):
         write_sheet(sheet, self.work / THEMES_FILE, "csv", overwrite=True, mark=False)
 
 
-def _praise_and_complaints(groups: pa.Table, texts: list[str]) -> pa.Table:
-    """Return the sample as `sample_scopes` would: the praise and complaints by category, and complaints with none."""
-    rows = pc.list_flatten(groups["rows"])
-    sample = pa.table(
-        {
-            "category": groups["category"].take(pc.list_parent_indices(groups["rows"])).fill_null(""),
-            "sentiment": pc.list_flatten(groups["sentiments"]),
-            "text": pa.array(texts).take(rows),
-            "mixed": pa.repeat(False, len(rows)),
-        }
-    )
-    is_praise = (pc.field("sentiment") == "positive") & (pc.field("category") != "")
-    sample = sample.filter((pc.field("sentiment") == "negative") | is_praise)
-    return sample.sort_by([("category", "ascending"), ("sentiment", "ascending")])
+def _praise_and_complaints(groups: list[Proposal], texts: list[str]) -> pa.Table:
+    """Return the sample for themes: the praise and complaints of each category, and the complaints with none."""
+    rows = []
+    for group in groups:
+        for row, sentiment in zip(group["rows"], group["sentiments"], strict=True):
+            if sentiment == "negative" or (sentiment == "positive" and group["category"]):
+                rows.append({"category": group["category"], "sentiment": sentiment, "text": texts[row], "mixed": False})
+    return pa.Table.from_pylist(rows, _THEME_SAMPLE).sort_by(STRATUM_ORDER)

@@ -14,10 +14,9 @@ import pyarrow.compute as pc
 
 from pcct_ray import engine
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.pcct import instances, vocabulary
-from pcct_ray.aspects.pcct.masked_lm import MaskedLanguageModelling
-from pcct_ray.aspects.pcct.network import ConstrainedClustering
-from pcct_ray.aspects.pcct.prompt_scorer import PromptScorer
+from pcct_ray.aspects.pcct import vocabulary
+from pcct_ray.aspects.pcct.mask_filler import PromptScorer
+from pcct_ray.aspects.pcct.objectives import ConstrainedClustering, MaskedLanguageModelling
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import Category, in_learning_order
@@ -147,11 +146,11 @@ def _pseudo_label_sample(
     """Return an even sample of the texts, and by text and category, the pairs of the instance constraint."""
 
     def with_overlaps(table: pa.Table) -> pa.Table:
-        overlaps = instances.overlaps(table["words"].to_pylist(), vocabularies, settings)
+        overlaps = vocabulary.overlaps(table["words"].to_pylist(), vocabularies, settings)
         return pa.table({"text": table["text"], "overlaps": pa.array(list(overlaps), pa.list_(pa.float64()))})
 
     sample = engine.draw_sample(engine.map_tables(engine.as_dataset(scored), with_overlaps), size, settings.seed)
-    return sample["text"].to_pylist(), instances.pseudo_labels(np.stack(sample["overlaps"].to_numpy()), settings)
+    return sample["text"].to_pylist(), vocabulary.pseudo_labels(np.stack(sample["overlaps"].to_numpy()), settings)
 
 
 def _build_clustering(

@@ -16,8 +16,8 @@ from pcct_ray.analysis.counted import CountedRecords, counted_records
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.quotes import quotable
 from pcct_ray.analysis.themes import THEMES
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.scopes import LABEL_COLUMNS, by_scope, sample_scopes
+from pcct_ray.aspects.discovery.names import ProductNames
+from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, THEMES_BY_STRATUM, by_stratum, stratified_sample
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.text.masking import Mask, masker
@@ -29,10 +29,9 @@ from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import ThemesRecord
 from pcct_ray.runs.storage import Location
 
-_SCOPES_PER_PART = 4
+_STRATA_PER_PART = 4
 _MAX_TEXT_LENGTH = 600
 _SEGMENT = pa.schema([("source", pa.string()), ("row", pa.int64()), ("segment", pa.int32()), ("text", pa.string())])
-_THEMES_BY_SCOPE = pa.schema([("theme", pa.list_(pa.string())), ("rank", pa.list_(pa.int32()))])
 
 
 def check_has_sentiments(model: Manifest) -> None:
@@ -52,14 +51,14 @@ def find_themes(job: Job, model: Location, settings: Settings, options: Findings
         # Duplicates stay in the sample, because a later report may count them.
         with counted_records(job.folder.staged_result(), replace(options, drop_duplicates=None)) as records:
             sample = sample_counted(records, settings.seed, masker(options.no_mask))
-        product_names = ProductNames.found_in(sample["text"].to_pylist(), settings.subject)
+        product_names = ProductNames.from_texts(sample["text"].to_pylist(), settings.subject)
         write_part(job.work / THEMES, theme_members(sample, product_names, settings, job.work, model))
     job.record.themes = ThemesRecord(embedder=settings.embedders[0])
     job.folder.save()
 
 
 def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
-    """Return `sample_scopes` of the counted records. It is the same however they are ordered or spread over files."""
+    """Return a stratified sample of the counted records, which is the same however they are ordered or stored."""
     is_counted = records.duplicates.is_counted
     content_keys = records.duplicates.text_digests.copy()
     content_keys[is_counted] += occurrence(content_keys[is_counted])
@@ -70,7 +69,7 @@ def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
             segments = batch.segments.drop_columns(["source", "row"]).append_column("row", pa.array(keys))
             yield segments.append_column("source", pa.repeat("", len(keys)))
 
-    sample = sample_scopes(keyed_by_content, seed)
+    sample = stratified_sample(keyed_by_content, seed)
     table = _sampled_segments(records, content_keys, sample, mask)
     for name in sample.column_names:
         if name not in _SEGMENT.names:
@@ -90,10 +89,10 @@ def theme_members(
         work: Where the stage keeps its results.
         model: The job's model of categories, if it has one.
     """
-    themes = _THEMES_BY_SCOPE.empty_table()
+    themes = THEMES_BY_STRATUM.empty_table()
     if len(sample):
         load = partial(_load_theme_finder, product_names, settings, model)
-        themes = engine.map_table(by_scope(sample), work / "scopes", load, _SCOPES_PER_PART, engine.LIGHT_GIB)
+        themes = engine.map_table(by_stratum(sample), work / "strata", load, _STRATA_PER_PART, engine.LIGHT_GIB)
     for name in themes.column_names:
         sample = sample.append_column(name, pc.list_flatten(themes[name]))
     return sample.filter(sample["theme"].is_valid()).drop_columns("mixed")
@@ -117,6 +116,6 @@ def _sampled_segments(records: CountedRecords, content_keys: np.ndarray, sample:
 
 
 def _load_theme_finder(product_names: ProductNames, settings: Settings, model: Location | None) -> engine.Stage:
-    from pcct_ray.aspects.discovery.stages import theme_finder  # Only workers import the stages, and torch with them.
+    from pcct_ray.aspects.discovery.theme_finder import load_theme_finder  # Only workers import this, and torch.
 
-    return theme_finder(product_names, settings, model)
+    return load_theme_finder(product_names, settings, model)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from pcct_ray import engine
+from pcct_ray.aspects.pcct.search import TrialScorer, search_space
 from pcct_ray.aspects.settings import LARGE_NLI, DecisionRule
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
@@ -27,9 +28,6 @@ from pcct_ray.pipelines.job import Job, open_input
 from pcct_ray.pipelines.trials import SETTINGS_FILE, TRIALS_FILE, save_trials
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
-
-if TYPE_CHECKING:  # This module and the others that a stage imports for itself take torch with them.
-    from pcct_ray.aspects.pcct.search import TrialScorer
 
 SEARCHED_SETTINGS = ("vocabulary_size", "match", "top_k", "template")
 _MAX_GOLD = 2000
@@ -54,8 +52,6 @@ class PromptSearchJob(Job):
         self.corpus = open_input(config)
 
     def run_stages(self) -> None:
-        from pcct_ray.aspects.pcct.search import search_space
-
         texts = stages.texts_of(stages.read_segments(self, large_model=False))
         request = with_budgets(self, self.request)
         space = search_space(request.settings)
@@ -96,7 +92,7 @@ class PromptSearchJob(Job):
 
     def _score_sample(self, texts: engine.Dataset, request: FitRequest, space: dict[str, list[Any]]) -> TrialScorer:
         """Have the models read a sample and the gold once, and return what scores a trial from their answers."""
-        from pcct_ray.aspects.pcct.search import TemplateReader, TrialScorer
+        from pcct_ray.aspects.pcct.mask_filler import TemplateReader  # These import torch.
         from pcct_ray.aspects.teachers.choosers import embeddings_choice
         from pcct_ray.aspects.teachers.local import LocalTeacher
         from pcct_ray.aspects.teachers.pool import embed_pool
