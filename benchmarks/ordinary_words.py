@@ -11,7 +11,7 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 
 from pcct_ray.models.hub import hub_options
-from pcct_ray.preference.ordinary_words import WORDS_FILE
+from pcct_ray.preference.entities.ordinary_words import WORDS_FILE
 from pcct_ray.preference.settings import PreferenceSettings
 
 KINDS = {"common": (3500, 2.0), "ordinary": (15_000, 0.2)}

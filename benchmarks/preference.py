@@ -32,20 +32,28 @@ RUNS = {
 
 
 def files(data: Path, work: Path, fold: str | None) -> tuple[Path, Path, list[str | Path]]:
-    """The training file, the test file, and the flags that they need."""
+    """Return the training file, the test file, and the flags that they need."""
     if fold is None:
         return data / "preference/compsent/train.jsonl", data / "preference/compsent/test.jsonl", []
-    lines = [line for line in (data / "preference/college/all.jsonl").read_text(encoding="utf-8").split("\n") if line]
-    train, test = work / f"{fold}-train.jsonl", work / f"{fold}-test.jsonl"
-    for file, held in ((train, False), (test, True)):
-        file.write_text(
-            "".join(f"{line}\n" for line in lines if (json.loads(line)[fold] == 0) == held), encoding="utf-8"
-        )
+    training_lines = []
+    test_lines = []
+    with (data / "preference/college/all.jsonl").open(encoding="utf-8") as lines:
+        for line in lines:
+            if json.loads(line)[fold] == 0:
+                test_lines.append(line)
+            else:
+                training_lines.append(line)
+    train = work / f"{fold}-train.jsonl"
+    test = work / f"{fold}-test.jsonl"
+    train.write_text("".join(training_lines), encoding="utf-8")
+    test.write_text("".join(test_lines), encoding="utf-8")
     return train, test, ["--synonyms", data / "preference/college/synonyms.json"]
 
 
 def measure(name: str, data: Path, work: Path) -> str:
-    run, fit, output = RUNS[name], work / name / "fit", work / name / "test"
+    run = RUNS[name]
+    fit = work / name / "fit"
+    output = work / name / "test"
     train, test, flags = files(data, work, run.fold)
     if run.trained:
         method = [*PAPER, "--cache", str(work / "graphs")] if run.paper else []
@@ -61,7 +69,8 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--runs", nargs="+", choices=[*RUNS, "search"], default=[*RUNS, "search"])
     arguments = parser.parse_args()
-    data, work = arguments.data.resolve(), arguments.work.resolve()
+    data = arguments.data.resolve()
+    work = arguments.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     print("| model and test set | accuracy | macro-F1 | seconds to fit |\n|---|---|---|---|")
     for name in arguments.runs:

@@ -22,35 +22,42 @@ def verdicts(rows: list[dict[str, Any]]) -> Verdicts:
     return {(row["row"], frozenset((row["a"], row["b"]))): row.get(row["label"]) for row in rows}
 
 
-def strengths(found: Verdicts, entities: list[str]) -> dict[str, float]:
+def strengths(predicted: Verdicts, entities: list[str]) -> dict[str, float]:
     """Return the ranking that a job would make of these verdicts."""
     posts: dict[int, list[tuple[str, str]]] = {}
-    for (post, pair), winner in found.items():
+    for (post, pair), winner in predicted.items():
         if winner:
             posts.setdefault(post, []).append((winner, min(pair - {winner})))
-    places = [place for group in rank(entities, *count_votes(posts.values())) for place in group]
-    return {place.entity: place.strength for place in places if place.strength is not None}
+    strength_of = {}
+    for group in rank(entities, *count_votes(posts.values())):
+        for place in group:
+            if place.strength is not None:
+                strength_of[place.entity] = place.strength
+    return strength_of
 
 
-def shares(found: Verdicts, crowd: Verdicts) -> str:
-    """Return how many of the crowd's preferences get a pair, and how many of those found are the crowd's."""
-    paired = [key in found for key, winner in crowd.items() if winner]
-    agreed = [winner == crowd[key] for key, winner in found.items() if winner and key in crowd]
+def shares(predicted: Verdicts, crowd: Verdicts) -> str:
+    """Return how many of the crowd's preferences get a pair, and how many of the predicted ones are the crowd's."""
+    paired = [key in predicted for key, winner in crowd.items() if winner]
+    agreed = [winner == crowd[key] for key, winner in predicted.items() if winner and key in crowd]
     return " | ".join(f"{sum(marks) / len(marks):.1%}" for marks in (paired, agreed))
 
 
 def main() -> None:
     arguments = harness.parser(__doc__).parse_args()
-    folder, work = arguments.data.resolve() / "preference/college", Path(arguments.work).resolve()
+    folder = arguments.data.resolve() / "preference/college"
+    work = Path(arguments.work).resolve()
     judged = harness.records(folder / "all.jsonl")
-    posts = {post: row for row, post in enumerate(dict.fromkeys((row["text"], row["discussion"]) for row in judged))}
-    judged = [row | {"row": posts[row["text"], row["discussion"]]} for row in judged]
+    posts: dict[tuple[str, str], int] = {}
+    for row in judged:
+        row["row"] = posts.setdefault((row["text"], row["discussion"]), len(posts))
     work.mkdir(parents=True, exist_ok=True)
     lines = [json.dumps({"text": text, "discussion": discussion}) + "\n" for text, discussion in posts]
     if not (work / "posts.jsonl").exists():
         (work / "posts.jsonl").write_text("".join(lines), encoding="utf-8")
     entities = list(json.loads((folder / "synonyms.json").read_bytes()))
-    crowd, held_out = verdicts(judged), verdicts([row for row in judged if row["fold"] == 0])
+    crowd = verdicts(judged)
+    held_out = verdicts([row for row in judged if row["fold"] == 0])
     expected = strengths(crowd, entities)
 
     print("| | paired | the crowd's | fold 0: paired | the crowd's | Spearman | colleges |\n" + "|---" * 7 + "|")
@@ -58,11 +65,11 @@ def main() -> None:
         flags += ["--entities", str(folder / "synonyms.json"), "--cache", str(work / "cache")]
         harness.pcct("prefer", "predict", work / "posts.jsonl", "--output", work / name, *flags)
         rows: Any = pcct_ray.results(work / name).preferences().to_dict("records")
-        found = verdicts(rows)
-        ranked = strengths(found, entities)
+        predicted = verdicts(rows)
+        ranked = strengths(predicted, entities)
         both = sorted(ranked.keys() & expected.keys())
         correlation = spearmanr([ranked[entity] for entity in both], [expected[entity] for entity in both]).statistic
-        cells = [title, shares(found, crowd), shares(found, held_out), f"{correlation:.2f}", str(len(both))]
+        cells = [title, shares(predicted, crowd), shares(predicted, held_out), f"{correlation:.2f}", str(len(both))]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -8,13 +8,11 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.preference.cross_encoder import FineTuning, examples
-from pcct_ray.preference.manifest import PreferenceManifest
+from pcct_ray.preference.judges.cross_encoder import FineTuning, training_examples
 from pcct_ray.preference.multisentpref.gat import GraphClassification
-from pcct_ray.preference.multisentpref.graph import Graph
-from pcct_ray.preference.multisentpref.graph_builder import Place
+from pcct_ray.preference.multisentpref.graphs import Graph, PairIndex
 from pcct_ray.preference.pairs import Pair
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 
 TEXTS = [
     "the soup was cold",
@@ -55,7 +53,7 @@ def distillation(encoder):
 def cross_encoder(encoder):
     saved = PreferenceManifest(PreferenceSettings(encoder=encoder), {})
     pairs = [Pair(f"{text} at Ivy and at Elm", "Elm", "Ivy") for text in TEXTS]
-    return FineTuning(saved, examples(pairs, [label % 3 for label in LABELS], saved))
+    return FineTuning(saved, training_examples(pairs, [label % 3 for label in LABELS], saved))
 
 
 def chain_graph(seed, named=(0, -1, -1, 1, -1)):
@@ -67,4 +65,6 @@ def chain_graph(seed, named=(0, -1, -1, 1, -1)):
 def gat(_encoder):
     saved = PreferenceManifest(PreferenceSettings(preset="paper", layers=2, width=12), {})
     graphs = [None, *map(chain_graph, range(6))]
-    return GraphClassification(saved, graphs, [Place(text, 0, 1) for text in range(7)], [label % 3 for label in LABELS])
+    return GraphClassification(
+        saved, graphs, [PairIndex(text, 0, 1) for text in range(7)], [label % 3 for label in LABELS]
+    )

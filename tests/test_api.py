@@ -22,9 +22,8 @@ from pcct_ray.corpus.records import open_corpus
 from pcct_ray.engine.datasets import draw_sample
 from pcct_ray.pipelines.preferences.train import parse_graphs, search_layers
 from pcct_ray.pipelines.reading import RecordParts, write_record_parts
-from pcct_ray.preference.manifest import PreferenceManifest
 from pcct_ray.preference.pairs import Pair
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location

@@ -11,10 +11,10 @@ from pandas.testing import assert_frame_equal
 
 import pcct_ray
 from pcct_ray.cli.main import main
-from pcct_ray.preference.judging import load_judge
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.judges.pair_labeller import load_judge
 from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.settings import PreferenceManifest
 from pcct_ray.runs.storage import Location
 
 TESTS = Path(__file__).parent

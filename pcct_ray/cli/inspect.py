@@ -26,9 +26,13 @@ from pcct_ray.corpus.text.segments import segment_spans, segment_table
 from pcct_ray.errors import quoted
 from pcct_ray.pipelines.config import InspectConfig
 from pcct_ray.pipelines.job import first_texts, open_input
-from pcct_ray.preference import name_uses
-from pcct_ray.preference.entities import read_entities
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.entities.name_lists import (
+    ambiguity_warnings,
+    count_ambiguous_names,
+    read_entities,
+    uses_by_entity,
+)
 
 _MAX_TABLES = 20
 _MAX_NAMES = 60
@@ -162,7 +166,7 @@ def _describe_entities(entities: dict[str, list[str]], texts: list[str]) -> None
     gazetteer = Gazetteer(entities)
     never_named = []
     print("entities, the most often named first:")
-    for entity, uses in name_uses.uses_by_entity(gazetteer, entities, texts).items():
+    for entity, uses in uses_by_entity(gazetteer, entities, texts).items():
         if not uses.matched and not uses.passed_over:
             never_named.append(entity)
             continue
@@ -174,7 +178,7 @@ def _describe_entities(entities: dict[str, list[str]], texts: list[str]) -> None
             _show(f"    passed over  {_commonest(uses.passed_over)}")
     if never_named:
         _show(f"  never named: {quoted(never_named, _MAX_NAMES)}")
-    for warning in name_uses.warnings(gazetteer, name_uses.count_doubtful(gazetteer, texts)):
+    for warning in ambiguity_warnings(gazetteer, count_ambiguous_names(gazetteer, texts)):
         _warn(warning)
 
 

@@ -1,58 +1,146 @@
-"""The parts of a post that can say which of two entities is preferred."""
+"""A pair as the models read it: the passages of its text that matter, with made-up names for the entities."""
 
+import json
+import re
 from bisect import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
 
 from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.corpus.text.segments import sentence_spans
-from pcct_ray.preference.mentions import Gazetteer, Mention
-from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.entities.mentions import Gazetteer, Mention
+from pcct_ray.preference.pairs import MIRRORED, Pair, pairs_in
+
+# With made-up names, a model reads the text and not what it has heard of the entities. Saved models depend on them.
+FIRST = "Xeno"
+SECOND = "Yara"
+NO_QUESTION = json.dumps(None)
+_MAX_PASSAGES_TAUGHT = 3
+_NEIGHBOUR_OFFSETS = (1, -1, 2, -2, 3, 4)  # The sentences that follow a mention come first, as they have its pronouns.
+_QUOTATION = re.compile(r"[\[<](quote|blockquote)\b(?:(?![\[<]\1).)*?[\[<]/\1[\]>]", re.IGNORECASE)
 
 
-def renamed(text: str, mentions: Sequence[Mention], names: Mapping[str, str]) -> str:
-    """The text with each mention replaced by its entity's entry in `names`."""
-    parts, reached = [], 0
-    for mention in mentions:
-        parts += [text[reached : mention.start], names[mention.entity]]
-        reached = mention.end
-    return "".join([*parts, text[reached:]])
+class Question(NamedTuple):
+    """Passages in which the entity that is named first is called FIRST, and the other SECOND."""
+
+    passages: tuple[str, ...]
+    both_named: bool
+
+    @classmethod
+    def from_json(cls, text: str) -> "Question":
+        passages, both_named = json.loads(text)
+        return cls(tuple(passages), both_named)
+
+    def shortened(self) -> "Question":
+        """Return as much of the question as a teacher and training read."""
+        return self._replace(passages=self.passages[:_MAX_PASSAGES_TAUGHT])
 
 
-def passages(text: str, names: Sequence[str], characters: int) -> list[str]:
-    """Every sentence that holds one of `names`, in as few passages of `characters` as possible.
+@dataclass(frozen=True)
+class Answers:
+    """What a teacher said, which no model overrides: a server's labels, or a local teacher's probabilities."""
 
-    What room is left goes to the sentences that follow those, where the pronouns are, and then to the others.
+    by_pair: Mapping[Pair, int] = field(default_factory=dict)
+    by_question: Mapping[Question, np.ndarray] = field(default_factory=dict)
+
+    def server_label(self, pair: Pair) -> int | None:
+        """Return the server's label for the pair in its own order, or None if it gave none."""
+        label = self.by_pair.get(pair.alphabetical())
+        if label is None or pair.a <= pair.b:
+            return label
+        return MIRRORED[label]
+
+
+def pose_question(pair: Pair, gazetteer: Gazetteer, max_length: int) -> tuple[Question | None, bool]:
+    """Return a pair's question, or None if its text names neither entity, and whether the FIRST entity is b.
+
+    Swapping a and b gives the very same question, which is why it mirrors the answer exactly.
     """
-    if len(text) <= characters:
+    text = without_quotations(pair.text)
+    mentions = gazetteer.find(text, [pair.a, pair.b])
+    if not mentions or pair.a == pair.b:
+        return None, False
+    entities_in_order = dict.fromkeys(mention.entity for mention in mentions)
+    stand_ins = dict(zip(entities_in_order, (FIRST, SECOND), strict=False))
+    masked_text = replace_mentions(text, mentions, stand_ins)
+    passages = select_passages(masked_text, list(stand_ins.values()), max_length)
+    return Question(tuple(passages), both_named=len(stand_ins) == 2), mentions[0].entity == pair.b
+
+
+def questions_as_json(gazetteer: Gazetteer, max_length: int, table: pa.Table) -> pa.Table:
+    """Return each pair's question, or NO_QUESTION, as one `text`, from which a sample can be drawn."""
+    texts = []
+    for pair in pairs_in(table):
+        question, _ = pose_question(pair, gazetteer, max_length)
+        texts.append(json.dumps(question))
+    return pa.table({"text": pa.array(texts, pa.string())})
+
+
+def pairs_as_json(table: pa.Table) -> pa.Table:
+    """Return each pair as one `text`, for a server's sample. Swapping a and b changes nothing in it."""
+    texts = [json.dumps(pair.alphabetical()) for pair in pairs_in(table)]
+    return pa.table({"text": pa.array(texts, pa.string())})
+
+
+def without_quotations(post: str) -> str:
+    """Return a forum post without what it quotes from others, who may quote in their turn."""
+    return _QUOTATION.sub("", _QUOTATION.sub("", post)).strip()
+
+
+def replace_mentions(text: str, mentions: Sequence[Mention], replacements: Mapping[str, str]) -> str:
+    """Return the text with each mention replaced by its entity's entry in `replacements`."""
+    pieces = []
+    position = 0
+    for start, end, entity in mentions:
+        pieces += [text[position:start], replacements[entity]]
+        position = end
+    return "".join(pieces) + text[position:]
+
+
+def select_passages(text: str, names: Sequence[str], max_length: int) -> list[str]:
+    """Pack the sentences that hold any of the names into as few passages as possible, and fill up with neighbours."""
+    if len(text) <= max_length:
         return [text]
-    sentences = [piece for start, end in sentence_spans(text) for piece in chunk_text(text[start:end], characters)]
+    sentences = []
+    for start, end in sentence_spans(text):
+        sentences += chunk_text(text[start:end], max_length)
     groups: list[list[int]] = []
-    for row, sentence in enumerate(sentences):
+    for index, sentence in enumerate(sentences):
         if any(name in sentence for name in names):
-            if not groups or _length(sentences, [*groups[-1], row]) > characters:
+            if not groups or len(_join(sentences, [*groups[-1], index])) > max_length:
                 groups.append([])
-            groups[-1].append(row)
-    return [_filled(sentences, group, characters) for group in groups or [[0]]]
+            groups[-1].append(index)
+    return [_with_neighbours(sentences, group, max_length) for group in groups or [[0]]]
 
 
-def _filled(sentences: list[str], group: list[int], characters: int) -> str:
+def comparing_sentences(pair: Pair, gazetteer: Gazetteer) -> str:
+    """Return the sentences that name both entities, or else those that name either, or else the whole text."""
+    spans = sentence_spans(pair.text)
+    entities_in: dict[tuple[int, int], set[str]] = {}
+    for mention in gazetteer.find(pair.text, [pair.a, pair.b]):
+        index = max(0, bisect(spans, mention.start, key=lambda span: span[0]) - 1)
+        entities_in.setdefault(spans[index], set()).add(mention.entity)
+    most_entities = max(map(len, entities_in.values()), default=0)
+    sentences = []
+    for (start, end), entities in entities_in.items():
+        if len(entities) == most_entities:
+            sentences.append(pair.text[start:end])
+    return " ".join(sentences) or pair.text
+
+
+def _with_neighbours(sentences: list[str], group: list[int], max_length: int) -> str:
     chosen = set(group)
-    for offset in (1, -1, 2, -2, 3, 4):
-        for row in (row + offset for row in group):
-            if 0 <= row < len(sentences) and _length(sentences, [*{*chosen, row}]) <= characters:
-                chosen.add(row)
-    return " ".join(sentences[row] for row in sorted(chosen))
+    for offset, index in product(_NEIGHBOUR_OFFSETS, group):
+        neighbour = index + offset
+        if 0 <= neighbour < len(sentences) and len(_join(sentences, chosen | {neighbour})) <= max_length:
+            chosen.add(neighbour)
+    return _join(sentences, chosen)
 
 
-def _length(sentences: list[str], rows: list[int]) -> int:
-    return sum(len(sentences[row]) + 1 for row in rows) - 1
-
-
-def evidence(pair: Pair, gazetteer: Gazetteer) -> str:
-    """The sentences that name both entities, or else those that name either, or else the whole text."""
-    mentions, spans = gazetteer.find(pair.text, [pair.a, pair.b]), sentence_spans(pair.text)
-    named: dict[int, set[str]] = {}
-    for mention in mentions:
-        named.setdefault(max(0, bisect(spans, (mention.start, len(pair.text))) - 1), set()).add(mention.entity)
-    most = max(map(len, named.values()), default=0)
-    return " ".join(pair.text[slice(*spans[row])] for row in named if len(named[row]) == most) or pair.text
+def _join(sentences: list[str], indices: Iterable[int]) -> str:
+    return " ".join(sentences[index] for index in sorted(indices))

@@ -1,18 +1,22 @@
-"""Every setting of a preference model, with its default and its valid range."""
+"""The settings of a preference model, and the JSON that describes a saved one. Reading that needs no torch."""
 
+import dataclasses
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.models.folders import anchored
+from pcct_ray.models.folders import anchored, damaged, read_description, write_description
 from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, LearningSettings, Schedule
-from pcct_ray.runs.storage import absolute
+from pcct_ray.runs.storage import Location, absolute
 from pcct_ray.validation import STRICT, Boolean, Count, Text, flag, must_be
 
+FORMAT_VERSION = 1
+GAT_FILE = "gat.safetensors"
 MAX_LAYERS = 100
 TEACHER_SETTINGS = ("teacher", "teacher_budget", *SERVER_SETTINGS)
 _MIN_STEPS = 30
@@ -75,3 +79,28 @@ class PreferenceSettings(LearningSettings):
         """Return the schedule for so many training rows in each epoch."""
         epoch_steps = math.ceil(self.epochs * rows / self.batch_size)
         return self.schedule(self.steps or max(_MIN_STEPS, epoch_steps))
+
+
+@dataclasses.dataclass(frozen=True)
+class PreferenceManifest:
+    settings: PreferenceSettings
+    synonyms: dict[str, list[str]]
+
+    def save(self, folder: Path) -> None:
+        settings = asdict(replace(self.settings, cache=None, workers=None))
+        for name in TEACHER_SETTINGS:
+            del settings[name]
+        write_description(folder, FORMAT_VERSION, {"settings": settings, "synonyms": self.synonyms})
+
+    @classmethod
+    def load(cls, folder: Location) -> Self:
+        content = read_description(folder, FORMAT_VERSION)
+        if "categories" in content:
+            raise PcctError(f"{folder} is a model of categories. Give it as --aspects, or use it with pcct label.")
+        try:
+            manifest = cls(PreferenceSettings(**content["settings"]), dict(content["synonyms"]))
+        except (KeyError, TypeError, ValueError):
+            raise damaged(folder) from None
+        if manifest.settings.is_paper and not (folder / GAT_FILE).exists():
+            raise damaged(folder)
+        return manifest

@@ -24,9 +24,8 @@ from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import Training
-from pcct_ray.preference.judging import PairLabeller
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.judges.pair_labeller import PairLabeller
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 from pcct_ray.runs.storage import Location
 
 FILLER = [

@@ -5,7 +5,7 @@ from pcct_ray.corpus.labels.categories import parents_of
 from pcct_ray.corpus.labels.labelled import LabelColumns, read_labelled
 from pcct_ray.corpus.labels.lists import read_categories, read_list
 from pcct_ray.errors import PcctError
-from pcct_ray.preference.entities import read_entities
+from pcct_ray.preference.entities.name_lists import read_entities
 
 BARE = [("bed", ""), ("check-in", "")]
 DESCRIBED = [("bed", "sleep"), ("check-in", "the desk")]

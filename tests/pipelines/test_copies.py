@@ -20,7 +20,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories.new_files import describe_inputs, find_new_files
 from pcct_ray.pipelines.categories.new_rows import find_new_rows
 from pcct_ray.pipelines.categories.themes import sample_counted
-from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.preference.ranking import count_preferences
 from pcct_ray.runs.finished import open_finished_run
 
 STOCK = ["Good", "Good", "Nice", "Too cold", ""]
@@ -135,7 +135,7 @@ def test_a_copy_has_no_vote_among_preferences():
     [part] = Path("out/preferences").iterdir()
     prints = [{"digest": digest, "is_unique": True, "is_dated": False} for digest in (7, 7, 8, 8, 7, 7)]
     pq.write_table(pq.read_table(part).append_column("fingerprint", [prints]), part)
-    assert digest_preferences(open_finished_run("out")).wins == {("Ivy", "Elm"): 2, ("Ivy", "Oak"): 2}
+    assert count_preferences(open_finished_run("out")).wins == {("Ivy", "Elm"): 2, ("Ivy", "Oak"): 2}
 
 
 class TestAnAppend:

@@ -9,14 +9,22 @@ from objectives import chain_graph
 from torch_geometric.nn import GATConv
 
 from pcct_ray.models.training import Training
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.gat import GatLayer, GraphClassification, MultiSentPref, positional_embedding
-from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, Graph, masked, split_words
-from pcct_ray.preference.multisentpref.graph_builder import GraphBuilder, Place, distinct_texts, graphs_in
+from pcct_ray.preference.multisentpref.graphs import (
+    COREFERENCE,
+    EDGE_TYPES,
+    Graph,
+    GraphBuilder,
+    PairIndex,
+    graphs_in,
+    index_pairs,
+    masked_sentences,
+    split_words,
+)
 from pcct_ray.preference.multisentpref.parsers import pronoun_chains
 from pcct_ray.preference.pairs import A, B, Pair
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 
 TEXT = "Old Mill beats Ivy. It isn't cheap. I love the Mill."
 KNOWN = Gazetteer({"Old Mill": ["the Mill"]})
@@ -29,7 +37,7 @@ def builder(spacy_model, tiny_lm):
 
 def test_a_mention_is_one_masked_word():
     entities = ["Ivy", "Old Mill"]
-    assert masked(TEXT, split_words(TEXT, KNOWN.find(TEXT, entities), entities)) == [
+    assert masked_sentences(TEXT, split_words(TEXT, KNOWN.find(TEXT, entities), entities)) == [
         *(["entityB", "beats", "entityA", "."], ["It", "is", "n't", "cheap", "."], ["I", "love", "entityB", "."])
     ]
 
@@ -40,9 +48,7 @@ def test_a_pronoun_takes_the_last_mention_if_it_is_near():
 
 
 def test_the_graph_of_a_text(builder):
-    texts, places = distinct_texts(
-        [Pair(TEXT, "Old Mill", "Ivy"), Pair("No names.", "x", "y"), Pair(TEXT, "Ivy", "Oak")]
-    )
+    texts, places = index_pairs([Pair(TEXT, "Old Mill", "Ivy"), Pair("No names.", "x", "y"), Pair(TEXT, "Ivy", "Oak")])
     assert places == [(0, 2, 0), (1, 0, 1), (0, 0, 1)]
     graph, nothing = graphs_in(builder(texts))
     edges = {(first, second, EDGE_TYPES[kind]) for first, second, kind in graph.edges.tolist()}
@@ -60,7 +66,7 @@ def test_the_graph_of_a_text(builder):
 
 @pytest.mark.parametrize("repeats", [60, 2000])
 def test_a_mention_far_past_the_encoders_window_has_features(builder, repeats):
-    [graph] = builder.graphs(distinct_texts([Pair("We will be back. " * repeats + "Ivy wins.", "Ivy", "Oak")])[0])
+    [graph] = builder.graphs(index_pairs([Pair("We will be back. " * repeats + "Ivy wins.", "Ivy", "Oak")])[0])
     assert np.abs(graph.features[graph.named == 0]).sum() > 0
 
 
@@ -91,8 +97,8 @@ def test_the_network_has_the_papers_shape_and_zeros_for_an_absent_entity():
     seen = []
     gat.exit.register_forward_pre_hook(lambda _module, inputs: seen.append(inputs[0]))
     graph = chain_graph(0, (0, -1, 0, -1))
-    gat([graph, None], [Place(0, 0, 1), Place(1, 0, 1)])
-    torch.testing.assert_close(seen[0][0, :300], gat._nodes([graph])[[0, 2]].mean(0))
+    gat([graph, None], [PairIndex(0, 0, 1), PairIndex(1, 0, 1)])
+    torch.testing.assert_close(seen[0][0, :300], gat._node_states([graph])[[0, 2]].mean(0))
     assert not seen[0][0, 300:].any()
     assert not seen[0][1].any()
 
@@ -100,20 +106,22 @@ def test_the_network_has_the_papers_shape_and_zeros_for_an_absent_entity():
 def test_a_pair_that_is_labelled_in_one_order_is_learned_in_both():
     torch.manual_seed(0)
     settings = PreferenceSettings(preset="paper", layers=1, width=12, batch_size=4, learning_rate=0.05)
-    graphs, places = list(map(chain_graph, range(4))), [Place(text, 0, 1) for text in range(4)]
+    graphs, places = list(map(chain_graph, range(4))), [PairIndex(text, 0, 1) for text in range(4)]
     objective = GraphClassification(PreferenceManifest(settings, {}), graphs, places, [A] * 4)
     list(Training(objective, settings.schedule(40)).steps())
-    logits = objective.network.eval()(graphs, [*places, *(Place(text, 1, 0) for text in range(4))])
+    logits = objective.network.eval()(graphs, [*places, *(PairIndex(text, 1, 0) for text in range(4))])
     assert logits.argmax(1).tolist() == [A] * 4 + [B] * 4
 
 
 def test_graphs_in_one_batch_do_not_touch():
     gat, graphs = network(layers=3), [chain_graph(0), chain_graph(1, (1, 0, -1))]
-    torch.testing.assert_close(gat(graphs, [Place(0, 0, 1), Place(1, 0, 1)])[1], gat(graphs, [Place(1, 0, 1)])[0])
+    torch.testing.assert_close(
+        gat(graphs, [PairIndex(0, 0, 1), PairIndex(1, 0, 1)])[1], gat(graphs, [PairIndex(1, 0, 1)])[0]
+    )
 
 
 def test_coreference_and_positions_can_each_be_switched_off():
-    plain, place = chain_graph(0), [Place(0, 0, 1)]
+    plain, place = chain_graph(0), [PairIndex(0, 0, 1)]
     linked = Graph(
         plain.features, np.vstack([plain.edges, [0, 2, COREFERENCE]]), plain.named, np.array([0, -1, 0, 1, -1])
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pcct_ray.cli.main import main
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
 
 KNOWN = Gazetteer({"University of Pennsylvania": ["Penn", "UP"], "Penn State": ["PSU"], "Portland": ["UP"]})
 NAMES = "Case, Wake, WP, Go, C, Rust, Apple, Node, Royce, Mercedes, Booking.com, Target, tea, Duke, IU, 华为, टाटा"
@@ -54,7 +54,7 @@ def test_mentions_are_whole_names_in_any_case(text, entities, found):
 )
 def test_an_ordinary_word_a_link_and_a_longer_name_are_no_mentions(marked):
     text = marked.replace("[", "").replace("]", "")
-    for start, end, _ in reversed(LISTED.find(text, among=NAMES.split(", "))):
+    for start, end, _ in reversed(LISTED.find_known(text, among=NAMES.split(", "))):
         text = f"{text[:start]}[{text[start:end]}]{text[end:]}"
     assert text == marked
 
@@ -63,7 +63,7 @@ def test_an_ordinary_word_a_link_and_a_longer_name_are_no_mentions(marked):
 def test_a_mention_keeps_its_place_whatever_surrounds_it(before, gap, after):
     text = f"{before} so PENN{gap}state too {after}"
     start = len(before) + 4
-    assert (start, start + 9 + len(gap), "Penn State") in KNOWN.find(text, among={"Penn State"})
+    assert (start, start + 9 + len(gap), "Penn State") in KNOWN.find_known(text, among={"Penn State"})
 
 
 def test_inspect_shows_what_each_name_matched_and_warns_of_doubtful_ones(tmp_path, capsys):

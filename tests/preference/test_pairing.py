@@ -4,13 +4,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from pcct_ray.preference import threads
-from pcct_ray.preference.judging import PairLabeller
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.judges.pair_labeller import PairLabeller
 from pcct_ray.preference.pairing import PairFinder, given_pairs
-from pcct_ray.preference.questions import Answers, Question
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.preference.passages import Answers, Question
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 
 TREES = {"Ivy": [], "Elm": ["E1"], "Oak": [], "Yew": [], "Fir": [], "Red Elm": ["E1"]}
 KNOWN = Gazetteer(TREES)
@@ -25,6 +23,11 @@ def records(texts, **columns):
 
 def pairs_of(finder, table):
     return [(row["row"], row["reason"] or f"{row['a']}/{row['b']}") for row in finder(table)[0].to_pylist()]
+
+
+def entities_by_thread(gazetteer, entities, column, *parts):
+    finder = PairFinder(gazetteer, list(entities), thread_column=column)
+    return finder.entities_by_thread(map(finder.count_threads, parts))
 
 
 def test_every_record_gives_pairs_or_a_reason():
@@ -46,10 +49,9 @@ def test_a_long_list_of_entities_gives_pairs_in_proportion():
 def test_a_post_is_paired_with_what_its_thread_discusses_wherever_the_other_posts_lie():
     posts = [("No brainer, Elm.", 7), ("Oak.", None), ("Thanks!", 7), ("Ivy, Elm or Oak?", 7), ("E1 for me", 7)]
     table = records([text for text, _ in posts], input_thread=[thread for _, thread in posts])
-    tallies = [threads.tally(KNOWN, TREES, "thread", part) for part in (table[:2], table[2:])]
-    discussed = threads.under_discussion(KNOWN, TREES, tallies)
+    discussed = entities_by_thread(KNOWN, TREES, "thread", table[:2], table[2:])
     assert discussed == {"7": ["Elm", "Ivy", "Oak"]}
-    found = pairs_of(PairFinder(KNOWN, list(TREES), thread_column="thread", discussed=discussed), table)
+    found = pairs_of(PairFinder(KNOWN, list(TREES), thread_column="thread", thread_entities=discussed), table)
     assert found == [
         *((0, "Ivy/Elm"), (0, "Elm/Oak"), (1, "no pair"), (2, "no pair")),
         *((3, "Ivy/Elm"), (3, "Ivy/Oak"), (3, "Elm/Oak"), (4, "Ivy/Elm"), (4, "Elm/Oak")),
@@ -58,7 +60,7 @@ def test_a_post_is_paired_with_what_its_thread_discusses_wherever_the_other_post
 
 def test_a_title_names_the_entities_and_one_named_in_passing_is_left_out():
     table = records(["Elm."] * 3 + ["My uncle had a Fir."], input_title=["12-elm-vs-yew"] * 4)
-    discussed = threads.under_discussion(KNOWN, TREES, [threads.tally(KNOWN, TREES, "title", table)])
+    discussed = entities_by_thread(KNOWN, TREES, "title", table)
     assert discussed == {"12-elm-vs-yew": ["Elm", "Yew"]}
 
 
@@ -78,8 +80,8 @@ def test_a_shared_synonym_means_what_its_thread_settles_and_is_never_guessed(tit
     listed = {"Glen Mill": ["GM"], "Stone Mill": ["GM"], "Note 8 Pro": ["N8"], "Note 8": ["N8"], "Yew": []}
     known = Gazetteer(listed | {"Stone Elm": []})
     table = records([post, "I vote for GM.", "I vote for Yew."], input_title=[title] * 3)
-    tallies = [threads.tally(known, listed, "title", part) for part in (table[:1], table[1:])]
-    assert sorted(threads.under_discussion(known, listed, tallies)[title]) == [*meant, "Yew"]
+    discussed = entities_by_thread(known, listed, "title", table[:1], table[1:])
+    assert sorted(discussed[title]) == [*meant, "Yew"]
 
 
 def test_a_review_is_paired_with_what_it_is_about():

@@ -17,17 +17,14 @@ from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training import Training
-from pcct_ray.preference.cross_encoder import CrossEncoderJudge, FineTuning, examples
-from pcct_ray.preference.entities import read_synonyms
-from pcct_ray.preference.judging import PairLabeller
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.entities.name_lists import read_synonyms
+from pcct_ray.preference.judges.cross_encoder import CrossEncoderJudge, FineTuning, training_examples
+from pcct_ray.preference.judges.pair_labeller import PairLabeller
 from pcct_ray.preference.pairs import LABELS, Pair, decide, parse_label
-from pcct_ray.preference.passages import passages
-from pcct_ray.preference.questions import pose
-from pcct_ray.preference.ranking import rank
-from pcct_ray.preference.settings import PreferenceSettings
-from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.preference.passages import pose_question, select_passages
+from pcct_ray.preference.ranking import count_preferences, rank
+from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 from pcct_ray.runs.finished import open_finished_run
 from pcct_ray.runs.storage import Location
 
@@ -37,7 +34,7 @@ KNOWN = Gazetteer({"University of Pennsylvania": ["Penn", "UP"], "Penn State": [
 @given(st.text(max_size=60), st.text(min_size=1, max_size=5), st.text(min_size=1, max_size=5))
 def test_any_names_in_any_text_give_the_same_question_both_ways(text, a, b):
     (first, flipped), (second, unflipped) = (
-        pose(Pair(f"{a} {text} {b}", *names), KNOWN, 100) for names in ((a, b), (b, a))
+        pose_question(Pair(f"{a} {text} {b}", *names), KNOWN, 100) for names in ((a, b), (b, a))
     )
     assert first == second
     assert first is None or flipped != unflipped
@@ -61,6 +58,7 @@ def test_labels_are_read_as_users_write_them(label, spellings):
     ("name", "content"),
     [
         ("s.json", '{"C++": ["cpp", "CXX"], "Go": []}'),
+        ("s.json", '{"C++": "cpp\\r\\nCXX", "Go": null}'),
         ("s.txt", "\ufeffC++: cpp, CXX\r\n\r\nGo\r\n"),
         ("s.txt", "C++: cpp\nGo:\nc++ : CXX,"),
         ("s.csv", 'Entity;Synonyms\nC++;"cpp, CXX"\nGo;\n'),
@@ -106,7 +104,7 @@ def test_a_mistake_gives_one_line_and_leaves_nothing(arguments, message, tmp_pat
 
 @given(st.lists(st.sampled_from(["Xeno is good.", "We went home early that day.", "It rained."]), max_size=60))
 def test_passages_are_short_and_hold_every_mention(sentences):
-    found = passages(" ".join(sentences), ["Xeno"], 100)
+    found = select_passages(" ".join(sentences), ["Xeno"], 100)
     assert all(len(passage) <= 100 for passage in found)
     assert sum(passage.count("Xeno") for passage in found) >= sentences.count("Xeno is good.")
 
@@ -127,7 +125,7 @@ def test_a_fine_tuned_model_reads_one_name_and_the_end_of_a_long_post(tiny_nli, 
     taught |= {filler + text: label for text, label in taught.items()}
     manifest = PreferenceManifest(PreferenceSettings(encoder=tiny_nli, passage=100), {"Ivy": ["Hedera"]})
     objective = FineTuning(
-        manifest, examples([Pair(text, "Ivy", "Elm") for text in taught], list(taught.values()), manifest)
+        manifest, training_examples([Pair(text, "Ivy", "Elm") for text in taught], list(taught.values()), manifest)
     )
     list(Training(objective, Schedule(steps=250, batch_size=10, learning_rate=0.005, seed=0)).steps())
     objective.export(tmp_path)
@@ -154,7 +152,7 @@ def test_a_post_counts_once_in_the_intervals(tmp_path):
         folder = tmp_path / str(pairs_a_post)
         outcomes = [("Go", "C", label) for label in "aab" * 20 for _ in range(pairs_a_post)]
         run = open_finished_run(preferred(folder, outcomes, ["Go", "C"], pairs_a_post), "prefer predict")
-        [[first, _]] = digest_preferences(run).groups
+        [[first, _]] = count_preferences(run).groups
         assert first.comparisons == 60 * pairs_a_post
         return first.high - first.low
 

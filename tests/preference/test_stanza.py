@@ -7,7 +7,12 @@ import pytest
 import torch
 
 from pcct_ray.errors import PcctError
+from pcct_ray.models.precision import bf16
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.multisentpref.graphs import GraphBuilder, index_pairs
 from pcct_ray.preference.multisentpref.parsers import Parse, load_parser
+from pcct_ray.preference.pairs import Pair
+from pcct_ray.preference.settings import PreferenceSettings
 
 SENTENCES = [
     [("entityA", "PROPN", 2, "nsubj"), ("beats", "VERB", 0, "root"), ("entityB", "PROPN", 2, "obj")],
@@ -96,6 +101,24 @@ def test_stanza_gives_heads_relations_and_chains_of_head_words(models):
     assert load_parser("stanza", str(models))([WORDS]) == [
         Parse([1, -1, 1, 4, 5, -1], ["nsubj", "root", "obj", "det", "nsubj", "root"], [[0, 4]])
     ]
+
+
+def test_stanza_gets_float32_and_no_gradients_in_a_stage_that_runs_in_bf16(models, tiny_lm):
+    builder = GraphBuilder(tiny_lm, PreferenceSettings(parser_model=str(models)), Gazetteer({}))
+    texts, _ = index_pairs([Pair("Ivy beats Elm. The place shines.", "Ivy", "Elm")])
+    [expected] = builder.graphs(texts)
+    pipeline = builder.parser.pipeline
+    modes = []
+
+    def recording_pipeline(sentences):
+        modes.append({"autocast": torch.is_autocast_enabled("cpu"), "gradients": torch.is_grad_enabled()})
+        return pipeline(sentences)
+
+    builder.parser.pipeline = recording_pipeline
+    with bf16(torch.device("cpu")):
+        [graph] = builder.graphs(texts)
+    assert modes == [{"autocast": False, "gradients": False}]
+    assert graph.edges.tolist() == expected.edges.tolist()
 
 
 def test_a_missing_model_gives_the_download_command(models, tmp_path):

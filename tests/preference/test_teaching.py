@@ -10,29 +10,29 @@ import pytest
 import pcct_ray
 from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_TEACHER
 from pcct_ray.pipelines.config import PredictConfig
-from pcct_ray.preference.instructed import PreferenceTeacher, in_words, statements
-from pcct_ray.preference.mentions import Gazetteer
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.judges.pair_teachers import PreferenceTeacher, spell_out_signs, without_open_questions
 from pcct_ray.preference.pairs import Pair
-from pcct_ray.preference.questions import Question, as_sample_texts, pose
+from pcct_ray.preference.passages import Question, pose_question, questions_as_json
 from pcct_ray.preference.settings import PreferenceSettings
 
 
 @pytest.mark.parametrize(
     ("flags", "teacher"),
-    [({}, DEFAULT_TEACHER), ({"teacher": SMALL_TEACHER}, SMALL_TEACHER), ({"encoder": "own/nli"}, SMALL_TEACHER)],
+    [({}, DEFAULT_TEACHER), ({"teacher": SMALL_TEACHER}, SMALL_TEACHER), ({"encoder": "own/nli"}, DEFAULT_TEACHER)],
 )
-def test_the_default_teacher_gives_way_to_a_named_model(flags, teacher):
+def test_only_the_teacher_flag_switches_the_teacher_off(flags, teacher):
     assert PredictConfig.from_flags({"output": "out", **flags}).settings.teacher == teacher
 
 
 def test_what_a_post_quotes_is_not_its_writers_view():
     post = '[quote="x"] [quote]Ivy wins[/quote] Yes, Ivy. [/quote] No, Elm. <blockquote>Ivy!</blockquote>'
-    assert pose(Pair(post, "Ivy", "Elm"), Gazetteer({}), 400) == (Question(("No, Xeno.",), False), True)
+    assert pose_question(Pair(post, "Ivy", "Elm"), Gazetteer({}), 400) == (Question(("No, Xeno.",), False), True)
 
 
 def test_signs_between_names_are_spelt_out_but_not_arrows():
-    assert in_words("Xeno >>> Yara, Yara<Xeno") == "Xeno is better than Yara, Yara is worse than Xeno"
-    assert in_words("Xeno -> Yara, Xeno <3 and Yara >= Xeno") == "Xeno -> Yara, Xeno <3 and Yara >= Xeno"
+    assert spell_out_signs("Xeno >>> Yara, Yara<Xeno") == "Xeno is better than Yara, Yara is worse than Xeno"
+    assert spell_out_signs("Xeno -> Yara, Xeno <3 and Yara >= Xeno") == "Xeno -> Yara, Xeno <3 and Yara >= Xeno"
 
 
 def test_the_teacher_is_not_shown_open_questions():
@@ -42,7 +42,7 @@ def test_the_teacher_is_not_shown_open_questions():
         "Should I? Why pick Xeno?",
         "Isn't Yara best?",
     )
-    assert statements(Question(passages, True)) == ["Why pick Xeno?", "Isn't Yara best?"]
+    assert without_open_questions(passages) == ["Why pick Xeno?", "Isn't Yara best?"]
 
 
 def test_each_side_takes_its_strongest_passage(tiny_t5):
@@ -67,7 +67,7 @@ def test_a_taught_job_mirrors_exactly_when_a_and_b_are_swapped(local_ray, tiny_t
     texts = [f"Ivy {text[:40]} Elm." if row % 3 else f"{text[:40]} Elm." for row, text in enumerate(reviews[:90])]
     forwards = pd.DataFrame({"text": [*texts, "Nothing is named."], "a": "Ivy", "b": "Elm"})
     backwards = forwards.assign(a="Elm", b="Ivy")
-    sampled = [as_sample_texts(Gazetteer({}), 400, pa.table(pairs)) for pairs in (forwards, backwards)]
+    sampled = [questions_as_json(Gazetteer({}), 400, pa.table(pairs)) for pairs in (forwards, backwards)]
     assert sampled[0].equals(sampled[1])
 
     flags = {"teacher": tiny_t5, "encoder": tiny_nli, "teacher_budget": 70, "steps": 3}

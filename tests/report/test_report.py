@@ -10,7 +10,7 @@ from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 import pcct_ray
 from pcct_ray.analysis.digest import digest_labels
 from pcct_ray.cli.main import main
-from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.preference.ranking import count_preferences
 from pcct_ray.report import labels_page
 from pcct_ray.runs.finished import open_finished_run
 
@@ -200,7 +200,7 @@ def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):
     row = pq.read_table(part).to_pylist()[0] | {"text": "Hello. Golang beats ANSI. Bye."}
     pq.write_table(pa.Table.from_pylist([row]), part)
     run.record.synonyms = {"Go": ["Golang"], "C": ["ANSI"]}
-    standings = digest_preferences(run)
+    standings = count_preferences(run)
     assert standings.duels[0][0].sentences.texts == ["Golang beats ANSI."]
 
 

@@ -4,24 +4,41 @@ from __future__ import annotations
 
 import hashlib
 import json
+from dataclasses import replace
 from typing import Any
 
+import pyarrow as pa
+
+from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.records import Corpus
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import pretrained_fingerprints
 from pcct_ray.pipelines.config import PreferenceConfig
-from pcct_ray.preference.entities import read_synonyms
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.pair_files import open_pairs
-from pcct_ray.preference.settings import TEACHER_SETTINGS
+from pcct_ray.pipelines.job import open_input
+from pcct_ray.preference.entities.name_lists import read_synonyms
+from pcct_ray.preference.settings import TEACHER_SETTINGS, PreferenceManifest
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.storage import Location
 
 
 def open_pair_files(config: PreferenceConfig, *, labelled: bool) -> Corpus:
-    """Open input that has the columns `a` and `b`, and if it is `labelled`, also `label`."""
+    """Open input with the columns `a`, `b` and, if it is `labelled`, `label`. They are kept as text, and come first."""
+    needed = ["a", "b"]
+    remedy = "it needs text, a and b, or else give --entities."
+    if labelled:
+        needed.append("label")
+        remedy = "it needs text, a, b and label."
     keep = [] if labelled else config.keep
-    output = Location.parse(config.output)
-    return open_pairs(config.inputs, config.text_column, keep, output, config.read_options, labelled=labelled)
+    corpus = open_input(config, keep, not_text=needed)
+    for table in corpus.tables:
+        for name in needed:
+            if find_column(name, table.columns) is None:
+                columns = quoted(table.columns)
+                raise PcctError(
+                    f"{table.source.name} has no column {quoted([name])}. Its columns are {columns}; {remedy}"
+                )
+    fields = [pa.field(name, pa.string()) for name in needed]
+    fields += [field for field in corpus.kept if field.name not in needed]
+    return replace(corpus, kept=pa.schema(fields))
 
 
 def given_synonyms(config: PreferenceConfig) -> dict[str, list[str]]:

@@ -18,14 +18,13 @@ from pcct_ray.pipelines import reading
 from pcct_ray.pipelines.config import PredictConfig
 from pcct_ray.pipelines.job import Job, open_input
 from pcct_ray.pipelines.preferences.inputs import given_synonyms, model_identity, open_pair_files, warn_if_many_unnamed
-from pcct_ray.preference import name_uses, threads
-from pcct_ray.preference.entities import read_entities
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer, merged
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.entities.name_lists import ambiguity_warnings, merge_synonyms, read_entities
 from pcct_ray.preference.multisentpref.parsers import check_parser
 from pcct_ray.preference.pairing import PairFinder, given_pairs
-from pcct_ray.preference.questions import Answers
-from pcct_ray.preference.standings import digest_preferences
+from pcct_ray.preference.passages import Answers
+from pcct_ray.preference.ranking import count_preferences
+from pcct_ray.preference.settings import PreferenceManifest
 from pcct_ray.report import export
 from pcct_ray.report.page import PAGE, write_preferences_report
 from pcct_ray.report.sheets import Sheet, write_sheet
@@ -55,7 +54,8 @@ class PredictJob(Job):
         if config.entities:
             entities = read_entities(config.entities, config.about, alone=bool(config.about_column))
         self.entities = list(entities)
-        self.manifest = replace(manifest, synonyms=merged(entities, given_synonyms(config), manifest.synonyms))
+        entries = [*entities.items(), *given_synonyms(config).items(), *manifest.synonyms.items()]
+        self.manifest = replace(manifest, synonyms=merge_synonyms(entries))
         self.settings = self.manifest.settings
         self.gazetteer = Gazetteer(self.manifest.synonyms)
 
@@ -120,8 +120,8 @@ class PredictJob(Job):
             pairs = reading.split_records(records, partial(self._pair_splitter, records.parts), self.work)
         reading.warn_of_rejections(self, pairs)
         if self.entities:
-            for doubt in name_uses.warnings(self.gazetteer, pairs.counts):
-                self.progress.warn(doubt)
+            for ambiguity in ambiguity_warnings(self.gazetteer, pairs.counts):
+                self.progress.warn(ambiguity)
         if not pairs.counts["rows"]:
             remedy = "Add the names that writers use to --entities" if self.entities else "Check --text-column"
             reasons = quoted(pairs.rejections)
@@ -146,9 +146,8 @@ class PredictJob(Job):
         if not config.thread_column:
             return finder
         # A thread's posts may lie anywhere in the input, so what it discusses is found in a pass of its own.
-        tally = partial(threads.tally, self.gazetteer, set(self.entities), config.thread_column)
-        tallies = engine.run_tasks(lambda name: tally(records.read(name)), records.names)
-        return replace(finder, discussed=threads.under_discussion(self.gazetteer, set(self.entities), tallies))
+        counts_by_part = engine.run_tasks(lambda name: finder.count_threads(records.read(name)), records.names)
+        return replace(finder, thread_entities=finder.entities_by_thread(counts_by_part))
 
     def _ask_teacher(self, pairs: Parts) -> tuple[Answers, Location | None]:
         """Return the teacher's answers, if there is a teacher, and the trained model for the other pairs, if any."""
@@ -177,7 +176,7 @@ class PredictJob(Job):
         self.record.no_mask = self.config.no_mask
         run = self.folder.staged_result()
         with self.progress.timing("report"):
-            standings = digest_preferences(run, mask)
+            standings = count_preferences(run, mask)
         if self.entities:
             write_sheet(Sheet(export.ranking(standings)), self.work / RANKING_FILE, "csv", overwrite=True, mark=False)
             for warning in standings.warnings():
@@ -193,7 +192,7 @@ def renew_report(run: FinishedRun, no_mask: bool) -> None:
     """Write the page of a finished job of preferences again."""
     mask = masker(no_mask)
     with run.renewing([PAGE]):
-        write_preferences_report(run, digest_preferences(run, mask), mask)
+        write_preferences_report(run, count_preferences(run, mask), mask)
         run.record.no_mask = no_mask
 
 
@@ -220,7 +219,7 @@ def _load_labeller(
     in_threads: bool,
 ) -> engine.Stage:
     from pcct_ray.aspects.scorer import Labeller  # Only workers import the stages, and torch with them.
-    from pcct_ray.preference.judging import PairLabeller
+    from pcct_ray.preference.judges.pair_labeller import PairLabeller
 
     category_labeller = Labeller(category_model, "text", THRESHOLD, "auto") if category_model else None
     return PairLabeller(manifest, model, category_labeller, answers, in_threads)

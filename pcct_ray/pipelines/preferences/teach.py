@@ -5,19 +5,30 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from pcct_ray import engine
 from pcct_ray.pipelines.job import Job
-from pcct_ray.preference import cross_encoder, questions, served
-from pcct_ray.preference.instructed import PreferenceTeacher, cost_per_question
-from pcct_ray.preference.manifest import PreferenceManifest
-from pcct_ray.preference.mentions import Gazetteer
-from pcct_ray.preference.pairs import NONE, Pair, decide
-from pcct_ray.preference.questions import Answers, Question
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.judges.cross_encoder import (
+    Example,
+    FineTuning,
+    epoch_size,
+    training_examples,
+    with_a_preference,
+)
+from pcct_ray.preference.judges.pair_teachers import (
+    LABEL_OF_ANSWER,
+    PreferenceTeacher,
+    cost_per_question,
+    server_prompt,
+)
+from pcct_ray.preference.pairs import Pair, decide
+from pcct_ray.preference.passages import NO_QUESTION, Answers, Question, pairs_as_json, questions_as_json
+from pcct_ray.preference.settings import PreferenceManifest
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.storage import Location
 
@@ -28,11 +39,8 @@ _MIN_PREFERENCES_TO_LEARN = 20
 _QUESTIONS_PER_PART = 32
 _TEACHER_GIB = 4.5
 
-
-class Taught(NamedTuple):
-    answers: Answers
-    student: Location | None = None
-    """A model for the other pairs, if the budget did not pay for them all."""
+Taught = tuple[Answers, Location | None]
+"""The answers, and a model for the other pairs if the budget did not pay for them all."""
 
 
 def ask_local_teacher(job: Job, pairs: Parts, manifest: PreferenceManifest) -> Taught:
@@ -44,14 +52,14 @@ def ask_local_teacher(job: Job, pairs: Parts, manifest: PreferenceManifest) -> T
     budget = job.fix_budgets({"teacher_budget": settings.teacher_budget or usual_budget})["teacher_budget"]
 
     with job.progress.stage("teach", f"The teacher reads the pairs (at most {budget:,})"):
-        as_texts = partial(questions.as_sample_texts, Gazetteer(manifest.synonyms), settings.passage)
+        as_texts = partial(questions_as_json, Gazetteer(manifest.synonyms), settings.passage)
         drawn = {}
         # One more shows whether any are left, and another stands for the pairs that pose no question.
         for text in _draw_sample(pairs, as_texts, budget + 2, settings.seed):
-            if question := questions.from_sample_text(text):
-                drawn[text] = question
+            if text != NO_QUESTION:
+                drawn[text] = Question.from_json(text)
         if not drawn:
-            return Taught(Answers())
+            return Answers(), None
         affordable = settings.teacher_budget or round(budget / cost_per_question(drawn.values()))
         sample = pa.table({"text": list(drawn)[:affordable]})
         load_teacher = partial(PreferenceTeacher, settings)
@@ -62,29 +70,30 @@ def ask_local_teacher(job: Job, pairs: Parts, manifest: PreferenceManifest) -> T
     job.folder.save()
 
     if len(drawn) == len(sample):
-        return Taught(answers)
-    shortened = map(Question.shortened, answers.by_question)
-    examples = list(zip(shortened, decide(probabilities).tolist(), strict=True))
-    return Taught(answers, _train_student(job, examples, manifest))
+        return answers, None
+    examples = []
+    for question, label in zip(answers.by_question, decide(probabilities).tolist(), strict=True):
+        examples.append(Example(question.shortened(), label))
+    return answers, _train_student(job, examples, manifest)
 
 
 def ask_server(job: Job, pairs: Parts, manifest: PreferenceManifest, endpoint: Endpoint) -> Taught:
     """Ask the teacher's server, and train a student if it could not read every pair."""
     with job.progress.stage("teach", "The teacher reads a sample of the pairs"), job.recording_server_usage():
-        drawn = _draw_sample(pairs, served.as_sample_texts, endpoint.affordable + 1, manifest.settings.seed)
+        drawn = _draw_sample(pairs, pairs_as_json, endpoint.affordable + 1, manifest.settings.seed)
         sample = [Pair(*json.loads(text)) for text in drawn[: endpoint.affordable]]
-        prompts = [served.prompt_for(pair, manifest.synonyms) for pair in sample]
+        prompts = [server_prompt(pair, manifest.synonyms) for pair in sample]
         endpoint.announce(prompts, len(prompts))
         labels = {}
         for pair, answer in zip(sample, endpoint.ask(prompts), strict=True):
             if answer:
-                labels[pair] = served.label_of(answer)
+                labels[pair] = LABEL_OF_ANSWER[answer["preferred"]]
 
     answers = Answers(by_pair=labels)
     if len(drawn) == len(sample):
-        return Taught(answers)
-    examples = cross_encoder.examples(list(labels), list(labels.values()), manifest)
-    return Taught(answers, _train_student(job, examples, manifest))
+        return answers, None
+    examples = training_examples(list(labels), list(labels.values()), manifest)
+    return answers, _train_student(job, examples, manifest)
 
 
 def _draw_sample(pairs: Parts, as_texts: Callable[[pa.Table], pa.Table], size: int, seed: int) -> list[str]:
@@ -92,16 +101,15 @@ def _draw_sample(pairs: Parts, as_texts: Callable[[pa.Table], pa.Table], size: i
     return list(engine.draw_sample(texts, size, seed)["text"].to_pylist())
 
 
-def _train_student(job: Job, examples: list[tuple[Question, int]], manifest: PreferenceManifest) -> Location | None:
+def _train_student(job: Job, examples: list[Example], manifest: PreferenceManifest) -> Location | None:
     """Return a cross-encoder that has learned the teacher's answers, or None if they hold too few preferences."""
-    labels = [label for _, label in examples]
-    if len(labels) - labels.count(NONE) < _MIN_PREFERENCES_TO_LEARN:
+    if len(with_a_preference(examples)) < _MIN_PREFERENCES_TO_LEARN:
         job.progress.warn(
             "The teacher found too few preferences to learn from, so the NLI model judges the other pairs untrained. "
             "Raise --teacher-budget."
         )
         return None
-    schedule = manifest.settings.schedule_for(cross_encoder.epoch_size(labels))
+    schedule = manifest.settings.schedule_for(epoch_size(examples))
     with job.progress.stage("train", f"Training on the teacher's {len(examples):,} answers ({schedule.steps:,} steps)"):
-        build_objective = partial(cross_encoder.FineTuning, manifest, examples)
+        build_objective = partial(FineTuning, manifest, examples)
         return engine.train(build_objective, schedule, manifest.settings.workers, job.work, "preference").folder

@@ -1,11 +1,13 @@
-"""MultiSentPref's network and its training."""
+"""MultiSentPref's graph attention network: training it, choosing its depth, and judging pairs with it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_model
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, dropout, elu
 from torch_geometric.nn import GATConv
@@ -15,19 +17,29 @@ from torch_geometric.utils import scatter
 from pcct_ray.models.batches import in_batches
 from pcct_ray.models.precision import float32
 from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.training import Objective
-from pcct_ray.preference.manifest import GAT_FILE, PreferenceManifest
-from pcct_ray.preference.multisentpref.graph import COREFERENCE, EDGE_TYPES, SELF, Graph
-from pcct_ray.preference.multisentpref.graph_builder import Place
-from pcct_ray.preference.pairs import MIRRORED
-from pcct_ray.preference.settings import PreferenceSettings
+from pcct_ray.models.training import Objective, Training
+from pcct_ray.preference.entities.mentions import Gazetteer
+from pcct_ray.preference.multisentpref.graphs import (
+    COREFERENCE,
+    EDGE_TYPES,
+    NO_ENTITY,
+    SELF,
+    Graph,
+    GraphBuilder,
+    PairIndex,
+    graphs_in,
+    index_pairs,
+)
+from pcct_ray.preference.pairs import LABELS, MIRRORED, Pair, decide
+from pcct_ray.preference.settings import GAT_FILE, PreferenceManifest, PreferenceSettings
+from pcct_ray.runs.parts import Parts
 
 _EDGE_WIDTH = 16
 _DROPOUT = 0.1
 
 
 def positional_embedding(positions: Tensor, width: int) -> Tensor:
-    """PE(pos, 2i) = sin(pos / 10000^(2i/d)), and PE(pos, 2i + 1) is the cosine."""
+    """Return PE, where PE(pos, 2i) = sin(pos / 10000^(2i/d)), and PE(pos, 2i + 1) is the cosine."""
     angles = positions[:, None] / 10000 ** (torch.arange(0, width, 2, device=positions.device) / width)
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)[:, :width]
 
@@ -44,103 +56,179 @@ class GatLayer(GATConv):
 
 
 class MultiSentPref(nn.Module):
-    def __init__(self, features: int, settings: PreferenceSettings) -> None:
+    def __init__(self, feature_width: int, settings: PreferenceSettings) -> None:
         super().__init__()
-        self.settings, width = settings, settings.width
-        self.entry = nn.Linear(features, width)
+        width = settings.width
+        heads = settings.heads
+        self.settings = settings
+        self.entry = nn.Linear(feature_width, width)
         self.edge_types = nn.Embedding(len(EDGE_TYPES), _EDGE_WIDTH)
-        self.layers = nn.ModuleList(
-            GatLayer(width, width // settings.heads, settings.heads, add_self_loops=False, edge_dim=_EDGE_WIDTH)
-            for _ in range(settings.layers)
-        )
-        self.norms = nn.ModuleList(
-            nn.LayerNorm(width) if settings.residual else nn.Identity() for _ in range(settings.layers + 1)
-        )
-        self.exit = nn.Linear(2 * width, 3)
+        norm = nn.LayerNorm if settings.residual else nn.Identity
+        self.layers = nn.ModuleList()
+        self.norms = nn.ModuleList([norm(width)])  # One before each layer, and one after the last.
+        for _ in range(settings.layers):
+            self.layers.append(GatLayer(width, width // heads, heads, add_self_loops=False, edge_dim=_EDGE_WIDTH))
+            self.norms.append(norm(width))
+        self.exit = nn.Linear(2 * width, len(LABELS))
 
-    def forward(self, graphs: Sequence[Graph | None], places: Sequence[Place]) -> Tensor:
-        """Logits of LABELS from the two entities' mean mentions side by side, with zeros for an absent entity."""
+    def forward(self, graphs: Sequence[Graph | None], pairs: Sequence[PairIndex]) -> Tensor:
+        """Return the logits of LABELS, from the two entities' mean mentions side by side. An absent one is zeros."""
         device = self.exit.weight.device
-        used = [(text, graph) for text in sorted({place.text for place in places}) if (graph := graphs[text])]
-        means: dict[tuple[int, int], Tensor] = {}
-        for _, found in in_batches(
-            lambda group: self._mean_mentions([used[index] for index in group]), [len(g.named) for _, g in used], device
-        ):
-            means |= found
-        absent = torch.zeros(self.settings.width, device=device)
-        z = torch.stack(
-            [torch.cat([means.get((text, a), absent), means.get((text, b), absent)]) for text, a, b in places]
-        )
-        with float32(device):
-            return self.exit(dropout(z, _DROPOUT, self.training))
+        texts = []
+        used_graphs = []
+        for text in sorted({pair.text for pair in pairs}):
+            if graph := graphs[text]:
+                texts.append(text)
+                used_graphs.append(graph)
 
-    def _mean_mentions(self, numbered: Sequence[tuple[int, Graph]]) -> dict[tuple[int, int], Tensor]:
-        hidden = self._nodes([graph for _, graph in numbered])
-        entities = np.concatenate([g.referred if self.settings.coreference else g.named for _, g in numbered])
-        texts = np.concatenate([np.full(len(graph.named), text) for text, graph in numbered])
-        mentions = np.flatnonzero(entities >= 0)
-        keys, owners = np.unique(np.stack([texts, entities], 1)[mentions], axis=0, return_inverse=True)
-        means = scatter(hidden[mentions].float(), torch.from_numpy(owners).to(hidden.device), reduce="mean")
+        def encode(group: np.ndarray) -> dict[tuple[int, int], Tensor]:
+            return self._mean_mentions(np.take(texts, group), [used_graphs[index] for index in group])
+
+        means: dict[tuple[int, int], Tensor] = {}
+        for _, group_means in in_batches(encode, list(map(len, used_graphs)), device):
+            means |= group_means
+        absent = torch.zeros(self.settings.width, device=device)
+        rows = [torch.cat([means.get((text, a), absent), means.get((text, b), absent)]) for text, a, b in pairs]
+        with float32(device):
+            return self.exit(dropout(torch.stack(rows), _DROPOUT, self.training))
+
+    def _mean_mentions(self, texts: np.ndarray, graphs: Sequence[Graph]) -> dict[tuple[int, int], Tensor]:
+        """Return the mean of the nodes that mention an entity, by the numbers of the text and the entity."""
+        hidden = self._node_states(graphs)
+        node_keys = []
+        for text, graph in zip(texts, graphs, strict=True):
+            entities = graph.referred if self.settings.coreference else graph.named
+            node_keys.append(np.column_stack([np.full(len(graph), text), entities]))
+        all_keys = np.concatenate(node_keys)
+        mentions = np.flatnonzero(all_keys[:, 1] != NO_ENTITY)
+        keys, key_of_mention = np.unique(all_keys[mentions], axis=0, return_inverse=True)
+        means = scatter(hidden[mentions].float(), torch.from_numpy(key_of_mention).to(hidden.device), reduce="mean")
         return dict(zip(map(tuple, keys.tolist()), means, strict=True))
 
-    def _nodes(self, graphs: Sequence[Graph]) -> Tensor:
-        device, sizes = self.exit.weight.device, [len(graph.named) for graph in graphs]
-        x = torch.from_numpy(np.concatenate([graph.features for graph in graphs])).to(device).float()
+    def _node_states(self, graphs: Sequence[Graph]) -> Tensor:
+        """Return the last layer's state for every node of the graphs, one graph after another."""
+        device = self.exit.weight.device
+        stacked_features = np.concatenate([graph.features for graph in graphs])
+        features = torch.from_numpy(stacked_features).to(device).float()
         if self.settings.positions:
-            x = x + positional_embedding(torch.cat([torch.arange(size) for size in sizes]).to(device), x.shape[1])
-        edges = torch.from_numpy(self._edges(graphs, sizes)).to(device)
-        index, kinds = edges[:, :2].T.contiguous(), self.edge_types(edges[:, 2])
-        hidden = self.entry(dropout(x, _DROPOUT, self.training))
+            positions = torch.cat([torch.arange(len(graph)) for graph in graphs]).to(device)
+            features = features + positional_embedding(positions, features.shape[1])
+        edges = torch.from_numpy(self._directed_edges(graphs)).to(device)
+        edge_index = edges[:, :2].T.contiguous()
+        edge_features = self.edge_types(edges[:, 2])
+
+        hidden = self.entry(dropout(features, _DROPOUT, self.training))
         for layer, norm in zip(self.layers, self.norms, strict=False):
-            update = elu(layer(norm(hidden), index, kinds))
+            update = elu(layer(norm(hidden), edge_index, edge_features))
             # Scaled, so that a node's own word still counts after twenty layers of its neighbours'.
             hidden = hidden + update / len(self.layers) ** 0.5 if self.settings.residual else update
         return self.norms[-1](hidden)
 
-    def _edges(self, graphs: Sequence[Graph], sizes: list[int]) -> np.ndarray:
-        """Every edge in both directions, and one from each node to itself."""
-        starts = np.cumsum([0, *sizes])
-        edges = np.concatenate([graph.edges + np.array([at, at, 0]) for graph, at in zip(graphs, starts, strict=False)])
+    def _directed_edges(self, graphs: Sequence[Graph]) -> np.ndarray:
+        """Return every edge in both directions, and one from each node to itself."""
+        shifted_edges = []
+        node_count = 0
+        for graph in graphs:
+            shifted_edges.append(graph.edges + np.array([node_count, node_count, 0]))
+            node_count += len(graph)
+        edges = np.concatenate(shifted_edges)
         if not self.settings.coreference:
             edges = edges[edges[:, 2] != COREFERENCE]
-        nodes = np.arange(starts[-1])
-        return np.concatenate([edges, edges[:, [1, 0, 2]], np.stack([nodes, nodes, np.full_like(nodes, SELF)], 1)])
+        nodes = np.arange(node_count)
+        self_loops = np.column_stack([nodes, nodes, np.full(node_count, SELF)])
+        return np.concatenate([edges, edges[:, [1, 0, 2]], self_loops])
 
 
 class GraphClassification(Objective):
     def __init__(
-        self,
-        manifest: PreferenceManifest,
-        graphs: Sequence[Graph | None],
-        places: Sequence[Place],
-        labels: Sequence[int],
+        self, manifest: PreferenceManifest, graphs: Sequence[Graph | None], pairs: list[PairIndex], labels: list[int]
     ) -> None:
         super().__init__()
-        self.manifest, self.graphs, self.places, self.size = manifest, graphs, places, len(places)
-        features = next(graph.features.shape[1] for graph in graphs if graph)
-        self.network = MultiSentPref(features, manifest.settings).to(best_device())
+        self.manifest = manifest
+        self.graphs = graphs
+        self.pairs = pairs
         self.labels = torch.tensor(labels)
+        self.size = len(pairs)
+        any_graph = next(filter(None, graphs))
+        self.network = MultiSentPref(any_graph.features.shape[1], manifest.settings).to(best_device())
+        label_counts = self.labels.bincount(minlength=len(LABELS))
         # The measure is macro-F1, so the rarer labels count for more, by the root of their rarity.
-        self.weights = self.labels.bincount(minlength=3).clamp_min(1).rsqrt()[self.labels]
+        self.weights = label_counts.clamp_min(1).rsqrt()[self.labels]
         # The bias alone answers for a text that names neither entity, and would take thousands of steps to get there.
-        shares = (1 + self.labels.bincount(minlength=3)).log()
-        self.network.exit.bias.data.copy_(shares - shares.mean())
+        log_counts = (1 + label_counts).log()
+        self.network.exit.bias.data.copy_(log_counts - log_counts.mean())
 
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
-        """Each pair is also learned with a and b swapped, which costs no second pass over its graph."""
+        """Return the loss of each pair in both orders, which costs no second pass over its graph."""
         rows = batch[share]
-        places = [self.places[row] for row in rows.tolist()]
-        logits = self.network(self.graphs, [*places, *(Place(text, b, a) for text, a, b in places)])
+        pairs = []
+        swapped_pairs = []
+        for row in rows.tolist():
+            text, a, b = self.pairs[row]
+            pairs.append(PairIndex(text, a, b))
+            swapped_pairs.append(PairIndex(text, b, a))
+        logits = self.network(self.graphs, pairs + swapped_pairs)
         labels = torch.cat([self.labels[rows], torch.tensor(MIRRORED)[self.labels[rows]]]).to(logits.device)
         losses = cross_entropy(logits, labels, reduction="none").view(2, -1).mean(0)
         return losses @ self.weights[rows].to(logits.device) / self.weights[batch].sum()
 
     def export(self, folder: Path) -> None:
-        """The encoder is not trained, but it is saved too, so that the model needs no hub."""
+        """Save the network, and the untrained encoder too, so that the model needs no hub."""
         encoder, tokens = load_pretrained(self.manifest.settings.encoder, "encoder")
         encoder.save_pretrained(folder / "encoder")
         tokens.tokenizer.save_pretrained(folder / "encoder")
-        save_file(
-            {name: value.cpu().contiguous() for name, value in self.network.state_dict().items()}, folder / GAT_FILE
-        )
+        save_model(self.network, str(folder / GAT_FILE))
         self.manifest.save(folder)
+
+
+@dataclass(frozen=True)
+class StoredGraphs:
+    """A training set whose graphs are in storage, where any worker can load them."""
+
+    parts: Parts
+    pairs: list[PairIndex]
+    labels: list[int]
+
+    def select(self, is_selected: np.ndarray) -> "StoredGraphs":
+        pairs = list(compress(self.pairs, is_selected))
+        labels = list(compress(self.labels, is_selected))
+        return StoredGraphs(self.parts, pairs, labels)
+
+    def objective(self, manifest: PreferenceManifest) -> GraphClassification:
+        graphs = []
+        for table in self.parts.tables():
+            graphs += graphs_in(table)
+        return GraphClassification(manifest, graphs, self.pairs, self.labels)
+
+
+def score_depth(
+    training: StoredGraphs, held_out: StoredGraphs, manifest: PreferenceManifest, trial: dict[str, int]
+) -> dict[str, float]:
+    """Train a network with the trial's number of `layers`, and return its `macro_f1` on the held-out pairs."""
+    from sklearn.metrics import f1_score  # It is slow to import, and only a search needs it.
+
+    settings = replace(manifest.settings, layers=trial["layers"])
+    torch.manual_seed(settings.seed)
+    objective = training.objective(replace(manifest, settings=settings))
+    for _ in Training(objective, settings.schedule_for(objective.size)).steps():
+        pass
+    with torch.no_grad():
+        logits = objective.network.eval()(objective.graphs, held_out.pairs)
+    predicted = decide(logits.cpu().numpy())
+    score = f1_score(held_out.labels, predicted, labels=np.unique(held_out.labels), average="macro")
+    return {"macro_f1": round(100 * float(score), 1)}
+
+
+class GraphJudge:
+    """Gives pairs the probabilities of LABELS, with the saved model in a folder."""
+
+    def __init__(self, folder: Path, settings: PreferenceSettings, gazetteer: Gazetteer) -> None:
+        self.builder = GraphBuilder(str(folder / "encoder"), settings, gazetteer)
+        self.network = MultiSentPref(self.builder.model.config.hidden_size, settings)
+        self.network.load_state_dict(load_file(folder / GAT_FILE))
+        self.network.to(best_device()).eval()
+
+    @torch.no_grad()
+    def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
+        texts, indices = index_pairs(pairs)
+        return self.network(self.builder.graphs(texts), indices).softmax(1).cpu().numpy()

@@ -1,0 +1,1 @@
+"""Reading lists of entities, and finding where texts name them."""
