@@ -78,7 +78,7 @@ def student(task: Task, teacher: str, work: Path) -> dict[str, float]:
 
 def zero_shot(task: Task, model: str) -> Predict:
     """What transformers' zero-shot pipeline computes with a two-way model, batched by length."""
-    from pcct_ray.models.entailment import Entailment
+    from pcct_ray.models.encoders import Entailment
 
     def predict(texts: list[str]) -> list[dict[str, Any]]:
         names = task.names

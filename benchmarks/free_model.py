@@ -18,9 +18,9 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.pretrained import load_tokens
-from pcct_ray.models.sequences import Rows
+from pcct_ray.models.runtime import run_by_length
+from pcct_ray.models.tokens import Rows
 from pcct_ray.pipelines.categories import stages
 from pcct_ray.runs.storage import Location
 

@@ -21,8 +21,8 @@ from pcct_ray.aspects.pcct.mask_filler import PromptScorer
 from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device, load_tokens
+from pcct_ray.models.runtime import mixed_precision
 
 CATEGORIES = parse_categories("food,service,ambience")
 PART = 25_000

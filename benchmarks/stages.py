@@ -27,7 +27,7 @@ from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.engine.datasets import sample_of
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.models.settings import DEFAULT_TEACHER
-from pcct_ray.models.training import Training
+from pcct_ray.models.training_loop import Training
 from pcct_ray.pipelines.categories.fit_student import plan_training
 from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress

@@ -16,12 +16,11 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.models.batches import run_by_length
 from pcct_ray.models.instruction import InstructionModel, Question
-from pcct_ray.models.precision import mixed_precision
 from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.runtime import mixed_precision, run_by_length
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import Training
+from pcct_ray.models.training_loop import Training
 from pcct_ray.runs.storage import Location
 
 needs_a_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")

@@ -10,7 +10,7 @@ from typing import Any
 from pcct_ray.corpus.labels.categories import Category, in_learning_order
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.errors import PcctError
-from pcct_ray.models.folders import check_whole, damaged, find_model, read_description, write_description
+from pcct_ray.models.folders import check_whole, damaged_model_error, find_model, read_description, write_description
 from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 3
@@ -68,9 +68,9 @@ class Manifest:
             content["categories"] = [Category(**category) for category in content["categories"]]
             manifest = cls(**content)
         except (KeyError, TypeError):
-            raise damaged(folder) from None
+            raise damaged_model_error(folder) from None
         if not (folder / "head.safetensors").exists():
-            raise damaged(folder)
+            raise damaged_model_error(folder)
         return manifest
 
 

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.models.pretrained import load_pretrained
-from pcct_ray.models.sequences import Rows
+from pcct_ray.models.tokens import Rows
 
 
 class Probabilities(NamedTuple):

@@ -29,10 +29,10 @@ from pcct_ray.aspects.tokeniser import text_windows
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.errors import PcctError
 from pcct_ray.models import int8
-from pcct_ray.models.folders import damaged
-from pcct_ray.models.precision import bf16, float32, has_fast_bf16
+from pcct_ray.models.folders import damaged_model_error
 from pcct_ray.models.pretrained import best_device
-from pcct_ray.models.sequences import WINDOWS, Windows
+from pcct_ray.models.runtime import bf16, float32, has_fast_bf16
+from pcct_ray.models.tokens import WINDOWS, Windows
 from pcct_ray.runs.storage import Location
 
 _ROUNDING_MARGINS = {"float32": 0.0, "bf16": 0.05, "int8": 0.09}
@@ -55,7 +55,7 @@ class Scorer:
             try:
                 network.load_head(folder)
             except (SafetensorError, RuntimeError):
-                raise damaged(model) from None
+                raise damaged_model_error(model) from None
         self.network: Network = network.to(best_device()).eval()
 
         self.precision = _resolve_precision(precision, self.network)

@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.corpus.text.languages import ENGLISH
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.models.folders import anchored
+from pcct_ray.models.folders import absolute_model_name
 from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, SMALL_TEACHER, LearningRate, LearningSettings, Schedule
 from pcct_ray.runs.storage import absolute
 from pcct_ray.validation import STRICT, Boolean, Count, CountOrZero, Percent, Probability, Text, flag, must_be
@@ -138,11 +138,11 @@ class Settings(LearningSettings):
         """Return a copy whose model folders and cache are found from any working folder."""
         return replace(
             self,
-            encoder=anchored(self.encoder),
-            embedders=tuple(map(anchored, self.embedders)),
-            nli_model=anchored(self.nli_model),
-            prompt_model=anchored(self.prompt_model),
-            teacher=anchored(self.teacher) if self.has_local_teacher else self.teacher,
+            encoder=absolute_model_name(self.encoder),
+            embedders=tuple(map(absolute_model_name, self.embedders)),
+            nli_model=absolute_model_name(self.nli_model),
+            prompt_model=absolute_model_name(self.prompt_model),
+            teacher=absolute_model_name(self.teacher) if self.has_local_teacher else self.teacher,
             cache=absolute(self.cache) if self.cache else None,
         )
 

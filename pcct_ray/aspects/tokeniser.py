@@ -7,8 +7,7 @@ import pyarrow as pa
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct.prompts import prompt_windows
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
-from pcct_ray.models.sequences import WINDOWS, Ids
-from pcct_ray.models.tokens import PlainTokens, saved_tokens
+from pcct_ray.models.tokens import WINDOWS, Ids, PlainTokens, saved_tokens
 from pcct_ray.runs.storage import Location
 
 

@@ -136,7 +136,7 @@ def claim_device() -> bool:
 
     import torch
 
-    from pcct_ray.models.precision import has_logical_gpus
+    from pcct_ray.models.runtime import has_logical_gpus
 
     if has_logical_gpus():
         return False

@@ -185,8 +185,8 @@ class _StageActor:
         if self.failure:
             raise self.failure
 
-        from pcct_ray.models.precision import mixed_precision
         from pcct_ray.models.pretrained import best_device
+        from pcct_ray.models.runtime import mixed_precision
 
         with mixed_precision(best_device()):
             return self.stage(table)

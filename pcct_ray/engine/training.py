@@ -20,7 +20,7 @@ from pcct_ray.engine.cluster import wait_for_a_gpu
 from pcct_ray.engine.resources import Hardware, WorkerPool, claim_device
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import Objective, Training, sum_over_workers
+from pcct_ray.models.training_loop import Objective, Training, sum_over_workers
 from pcct_ray.runs.memory import gc_paused
 from pcct_ray.runs.progress import track
 from pcct_ray.runs.storage import Location

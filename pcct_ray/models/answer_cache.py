@@ -15,7 +15,7 @@ from pcct_ray.models.hub import REVISIONS
 from pcct_ray.runs.parts import Parts, write_part
 from pcct_ray.runs.storage import Location
 
-Answer = Callable[[Sequence[Any]], Sequence[np.ndarray] | np.ndarray]
+ModelFunction = Callable[[Sequence[Any]], Sequence[np.ndarray] | np.ndarray]
 
 
 class CachedModel:
@@ -30,31 +30,32 @@ class CachedModel:
         cache: The folder. Without one, answers last as long as this object.
     """
 
-    def __init__(self, load: Callable[[], Answer], name: str, role: str, cache: str | None) -> None:
+    def __init__(self, load: Callable[[], ModelFunction], name: str, role: str, cache: str | None) -> None:
         self._load = load
         self._answers: dict[bytes, np.ndarray] = {}
         self._folder: Location | None = None
         if cache:
-            identity = digest(pretrained_fingerprints([name]) or [name, REVISIONS.get(name)])
-            self._folder = Location.parse(cache) / f"{role}-{identity.hex()}"
+            version: list = pretrained_fingerprints([name]) or [name, REVISIONS.get(name)]
+            self._folder = Location.parse(cache) / f"{role}-{digest(version).hex()}"
             self._folder.make_folder()
-            for table in Parts(self._folder, Parts.found_in(self._folder).undamaged_names()).tables():
+            file_names = Parts.found_in(self._folder).undamaged_names()
+            for table in Parts(self._folder, file_names).tables():
                 self._answers.update(zip(table["key"].to_pylist(), table["answer"].to_numpy(), strict=True))
 
     @cached_property
-    def model(self) -> Answer:
+    def model(self) -> ModelFunction:
         return self._load()
 
     def __call__(self, inputs: Sequence[Any]) -> list[np.ndarray]:
         keys = [digest(item) for item in inputs]
-        new = {key: item for key, item in zip(keys, inputs, strict=True) if key not in self._answers}
-        if new:
-            answers = [np.atleast_1d(answer).astype(np.float32) for answer in self.model(list(new.values()))]
-            self._answers.update(zip(new, answers, strict=True))
+        missing = {key: item for key, item in zip(keys, inputs, strict=True) if key not in self._answers}
+        if missing:
+            outputs = self.model(list(missing.values()))
+            answers = [np.atleast_1d(output).astype(np.float32) for output in outputs]
+            self._answers.update(zip(missing, answers, strict=True))
             if self._folder:
-                write_part(
-                    self._folder / f"{uuid.uuid4().hex}.parquet", pa.table({"key": list(new), "answer": answers})
-                )
+                table = pa.table({"key": list(missing), "answer": answers})
+                write_part(self._folder / f"{uuid.uuid4().hex}.parquet", table)
         return [self._answers[key] for key in keys]
 
 

@@ -11,7 +11,7 @@ from pcct_ray.runs.parts import is_whole
 from pcct_ray.runs.storage import Location
 
 DESCRIPTION = "pcct.json"
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".model")
+_MODEL_SUFFIXES = (".json", ".safetensors", ".bin", ".model")
 
 
 def find_model(name: str) -> Location:
@@ -26,41 +26,46 @@ def write_description(folder: Path, version: int, content: dict[str, Any]) -> No
 
 
 def read_description(folder: Location, newest: int) -> dict[str, Any]:
-    """Return the JSON of a saved model of any kind, without its `format_version`."""
+    """Return a saved model's JSON without its `format_version`, which may be at most `newest`."""
     if not (folder / DESCRIPTION).exists():
         raise PcctError(f"{folder} is not a saved model. Give the model folder that a fit wrote, such as out/model.")
     try:
         content = dict((folder / DESCRIPTION).read_json())
         version = content.pop("format_version")
-        newer = version > newest
+        is_newer = version > newest
     except (ValueError, KeyError, TypeError):
-        raise damaged(folder) from None
-    if newer:
+        raise damaged_model_error(folder) from None
+    if is_newer:
         raise PcctError(f"The model in {folder} has the newer format {version}. Upgrade pcct-ray to open it.")
     if not (folder / "encoder/config.json").exists():
-        raise damaged(folder)
+        raise damaged_model_error(folder)
     return content
 
 
 def check_whole(folder: Location) -> None:
     """Refuse a saved model whose weights were cut short, before any long work starts."""
     weights = [file for file in folder.files() if file.name.endswith(".safetensors")]
-    if not any(file.parent.name == "encoder" for file in weights) or not all(map(is_whole, weights)):
-        raise damaged(folder)
+    has_encoder = any(file.parent.name == "encoder" for file in weights)
+    if not has_encoder or not all(map(is_whole, weights)):
+        raise damaged_model_error(folder)
 
 
-def damaged(folder: Location) -> PcctError:
+def damaged_model_error(folder: Location) -> PcctError:
     return PcctError(f"The model in {folder} is incomplete or damaged. Copy the whole folder again, or fit again.")
 
 
-def anchored(model: str) -> str:
-    """Return a model's name in a form that means the same from any working folder."""
+def absolute_model_name(model: str) -> str:
+    """Return a folder's absolute path, which workers need. A hub name stays as it is."""
     return str(Path(model).resolve()) if Path(model).is_dir() else model
 
 
 def local_models(names: Sequence[str]) -> list[Location]:
     """Return the folders among these names of pretrained models."""
-    return [Location.parse(anchored(name)) for name in dict.fromkeys(names) if Path(name).is_dir()]
+    folders = []
+    for name in dict.fromkeys(names):
+        if Path(name).is_dir():
+            folders.append(Location.parse(Path(name).resolve()))
+    return folders
 
 
 def model_fingerprint(model: Location | None) -> str | None:
@@ -71,7 +76,7 @@ def pretrained_fingerprints(names: Sequence[str]) -> list[str]:
     """Return a digest of each model that is a folder. A log or an output beside the model does not count."""
     digests = []
     for folder in local_models(names):
-        files = [file for file in sorted(Path(folder.path).iterdir()) if file.suffix in _MODEL_FILES]
+        files = [file for file in sorted(Path(folder.path).iterdir()) if file.suffix in _MODEL_SUFFIXES]
         digests.append(_fingerprint(map(Location.parse, files)))
     return digests
 

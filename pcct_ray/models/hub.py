@@ -1,10 +1,13 @@
-"""Checks that a pretrained model can be had, without importing torch."""
+"""Finding pretrained models on the Hugging Face hub, and checking them before a job starts. This needs no torch."""
 
 import fnmatch
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
+
+import huggingface_hub
 
 from pcct_ray.errors import PcctError, first_line
 from pcct_ray.runs.parts import is_whole
@@ -26,103 +29,100 @@ REVISIONS = {
     "distilbert/distilbert-base-uncased": "12040accade4e8a0f71eabdb258fecc2e7e948be",
     "google-bert/bert-base-uncased": "86b5e0934494bd15c9632b12f734a8a67f723594",
 }
-_VOCABULARIES = ["tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "spm.model", "tokenizer.model"]
-_GENERATORS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
-
-
-def hub_options(name: str, *also_needed: str) -> dict[str, Any]:
-    """Return the options that load a model's pinned revision, with no network if the hub's cache holds it.
-
-    Left to themselves, the loaders first ask the hub for news, which stalls for minutes where it cannot be reached.
-
-    Args:
-        name: The model's hub name or folder.
-        also_needed: Files that must be cached, or known not to exist, besides the weights and the tokenizer.
-    """
-    from huggingface_hub import try_to_load_from_cache
-
-    if Path(name).is_dir():
-        return {}
-    revision = REVISIONS.get(name)
-
-    def cached(file: str) -> Any:
-        return try_to_load_from_cache(name, file, revision=revision)
-
-    index = cached("model.safetensors.index.json")
-    shards = json.loads(Path(index).read_text())["weight_map"].values() if isinstance(index, str) else None
-    needed = [[shard] for shard in set(shards)] if shards else [["model.safetensors", "pytorch_model.bin"]]
-    needed += [["config.json"], _VOCABULARIES]
-    whole = all(any(isinstance(cached(file), str) for file in choices) for choices in needed)
-    return {"revision": revision, "local_files_only": whole and all(map(cached, also_needed))}
+_WEIGHT_FILES = {"model.safetensors", "pytorch_model.bin"}
+_VOCABULARY_FILES = {"tokenizer.json", "vocab.txt", "vocab.json", "spiece.model", "spm.model", "tokenizer.model"}
+_MASKED_LM_SUFFIXES = ("MaskedLM", "PreTraining")
+_GENERATOR_SUFFIXES = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
 
 
 def check_models(roles: Sequence[tuple[str, Role]], progress: Progress) -> None:
     """Check that each named model can be had and suits its role, and say what will be downloaded."""
     for name, role in roles:
         _check_model(name, role)
-    for name in dict.fromkeys(name for name, _ in roles):
-        if not Path(name).is_dir() and not hub_options(name)["local_files_only"]:
-            progress.tell(f"{name} will be downloaded from Hugging Face ({_download_size(name) / 1e6:,.0f} MB).")
+    for name in dict(roles):
+        if not Path(name).is_dir() and not _is_cached(name):
+            with fetching(name):
+                megabytes = _download_bytes(name) / 1e6
+            progress.tell(f"{name} will be downloaded from Hugging Face ({megabytes:,.0f} MB).")
 
 
-def _download_size(name: str) -> int:
-    """Return the bytes of a model's weights, in the format that transformers prefers."""
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url, model_info
+def hub_options(name: str) -> dict[str, Any]:
+    """Return the options that load a model's pinned revision, with no network if the hub's cache holds it.
 
-    revision = REVISIONS.get(name)
+    Without them the loaders first ask the hub for updates, which stalls for minutes where it cannot be reached.
+    """
+    if Path(name).is_dir():
+        return {}
+    return {"revision": REVISIONS.get(name), "local_files_only": _is_cached(name)}
+
+
+def entailment_index(labels: dict) -> int | None:
+    """Return the number of the class "entailment", given a configuration's `id2label`."""
+    for index, label in labels.items():
+        if label.lower().startswith("entail"):
+            return int(index)
+    return None
+
+
+@contextmanager
+def fetching(name: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
+    """Reword these errors for the user. The hub's client also raises its HTTP library's, so the default is all."""
     try:
-        files = [file.rfilename for file in model_info(name, revision=revision).siblings or []]
-        weights = fnmatch.filter(files, "model*.safetensors") or fnmatch.filter(files, "pytorch_model*.bin")
-        return sum(get_hf_file_metadata(hf_hub_url(name, file, revision=revision)).size or 0 for file in weights)
-    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
-        raise unavailable(name, error) from None
+        yield
+    except errors as error:
+        raise PcctError(
+            f"Cannot get the model {name} ({first_line(error)[:160]}). "
+            "Check its name and your connection, or give a folder that holds it."
+        ) from error
 
 
 def _check_model(name: str, role: Role) -> None:
-    config = _config(name)
-    for file in sorted(Path(name).glob("*.safetensors")) if Path(name).is_dir() else []:
+    with fetching(name):
+        config = _read_config(name)
+    for file in sorted(Path(name).glob("*.safetensors")):
         if not is_whole(Location.parse(file)):
             raise PcctError(f"Cannot get the model {name}, because {file.name} is cut short. Copy it again.")
-    architectures = config.get("architectures") or []
-    if (
-        role == "masked-lm"
-        and architectures
-        and not any(a.endswith(("MaskedLM", "PreTraining")) for a in architectures)
-    ):
+    classes = config.get("architectures") or []
+    if role == "masked-lm" and classes and not any(kind.endswith(_MASKED_LM_SUFFIXES) for kind in classes):
         raise PcctError(
             f"{name} cannot fill a mask. Choose a masked language model, such as google-bert/bert-base-uncased."
         )
     if role == "nli" and entailment_index(config.get("id2label") or {}) is None:
         raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
-    if role == "teacher" and not any(architecture.endswith(_GENERATORS) for architecture in architectures):
+    if role == "teacher" and not any(kind.endswith(_GENERATOR_SUFFIXES) for kind in classes):
         raise PcctError(
             f"{name} cannot answer questions. Give --teacher an instruction-tuned model, such as "
             "google/flan-t5-large, or the word small."
         )
 
 
-def is_encoder_decoder(name: str) -> bool:
-    return bool(_config(name).get("is_encoder_decoder"))
+def _read_config(name: str) -> dict:
+    file = Path(name, "config.json")
+    if not Path(name).is_dir():
+        file = Path(huggingface_hub.hf_hub_download(name, "config.json", **hub_options(name)))
+    return dict(json.loads(file.read_text(encoding="utf-8")))
 
 
-def entailment_index(labels: dict) -> int | None:
-    return next((int(index) for index, label in labels.items() if label.lower().startswith("entail")), None)
+def _is_cached(name: str) -> bool:
+    """Return whether the hub's cache holds a model's configuration, a vocabulary and all its weights."""
+    config_file = huggingface_hub.try_to_load_from_cache(name, "config.json", revision=REVISIONS.get(name))
+    if not isinstance(config_file, str):
+        return False
+    snapshot = Path(config_file).parent
+    files = {file.name for file in snapshot.iterdir() if file.is_file()}
+    has_weights = bool(files & _WEIGHT_FILES)
+    shard_index = snapshot / "model.safetensors.index.json"
+    if shard_index.exists():
+        has_weights = files.issuperset(json.loads(shard_index.read_text())["weight_map"].values())
+    return has_weights and bool(files & _VOCABULARY_FILES)
 
 
-def unavailable(name: str, error: BaseException) -> PcctError:
-    return PcctError(
-        f"Cannot get the model {name} ({first_line(error)[:160]}). "
-        "Check its name and your connection, or give a folder that holds it."
-    )
-
-
-def _config(name: str) -> dict:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        path = Path(name, "config.json")
-        if not Path(name).is_dir():
-            path = Path(hf_hub_download(name, "config.json", **hub_options(name)))
-        return dict(json.loads(path.read_text(encoding="utf-8")))
-    except Exception as error:  # The hub's client raises its HTTP library's errors as well as its own.
-        raise unavailable(name, error) from None
+def _download_bytes(name: str) -> int:
+    """Return the size of a model's weights, in the format that transformers prefers."""
+    revision = REVISIONS.get(name)
+    files = [file.rfilename for file in huggingface_hub.model_info(name, revision=revision).siblings or []]
+    total = 0
+    for file in fnmatch.filter(files, "model*.safetensors") or fnmatch.filter(files, "pytorch_model*.bin"):
+        url = huggingface_hub.hf_hub_url(name, file, revision=revision)
+        total += huggingface_hub.get_hf_file_metadata(url).size or 0  # A mirror's listing may have no sizes.
+    return total

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from pcct_ray.models.batches import in_batches, pad_batch
-from pcct_ray.models.int8_linear import has_int8, quantise_linear_layers
-from pcct_ray.models.precision import bf16, has_fast_bf16
+from pcct_ray.models.int8 import CALIBRATION_TEXTS, has_int8, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_generator
-from pcct_ray.models.quantisation import CALIBRATION
-from pcct_ray.models.sequences import Ids
+from pcct_ray.models.runtime import bf16, has_fast_bf16, in_batches, pad_batch
+from pcct_ray.models.tokens import Ids
 
 _PLACEHOLDER = "PCCT-PROMPT"
 
@@ -38,48 +37,33 @@ class InstructionModel:
 
     def __init__(self, name: str, precision: str = "auto") -> None:
         self.device = best_device()
-        if precision == "auto":
-            precision = "int8" if has_int8(self.device) else "bf16" if has_fast_bf16(self.device) else "float32"
-        model, self.tokens = load_generator(name, torch.bfloat16 if precision == "bf16" else torch.float32)
-        self.model, self.precision = model.to(self.device), precision
-        self.opening, self.closing, self.indent = self._frame()
-        self.special = set(self.tokens.tokenizer.all_special_ids)
-        self.end = self.tokens.tokenizer.eos_token_id or self.tokens.pad
-        for module in self.model.modules():
-            if type(module).__name__ == "NewGELUActivation":  # The same function in one pass, where this takes eight.
-                module.forward = partial(nn.functional.gelu, approximate="tanh")
-        if precision == "int8":
-            prompts = [
-                f'"{" ".join(CALIBRATION[start::4])}"\nIs this good?\nOPTIONS:\n- yes\n- no' for start in range(4)
-            ]
-            questions = [Question(prompt, ("yes", "not at all")) for prompt in prompts]
-            quantise_linear_layers(self.model, partial(self, questions))
-            for parameter in self.model.parameters():  # The few that are left would keep the whole file mapped.
-                parameter.data = parameter.data.clone()
+        self.precision = _fastest_precision(self.device) if precision == "auto" else precision
+        dtype = torch.bfloat16 if self.precision == "bf16" else torch.float32
+        model, self.tokens = load_generator(name, dtype)
+        self.model = model.to(self.device)
+        self.opening, self.closing, self._option_prefix = self._prompt_template()
+        self._special_ids = set(self.tokens.tokenizer.all_special_ids)
+        if self.precision == "int8":
+            self._quantise()
 
     @torch.no_grad()
     def __call__(self, questions: Sequence[Question]) -> list[np.ndarray]:
         """Return, for each question, its options' log-likelihoods."""
-        prompts = [[*self.opening, *ids, *self.closing] for ids in self._ids(list(map(self._worded, questions)))]
-        spell = lru_cache(self._option_ids)
+        texts = [self._prompt_text(question) for question in questions]
+        prompts = [self.opening + ids + self.closing for ids in self._encode(texts)]
+        encode_options = lru_cache(self._encode_options)
 
-        def score(group: np.ndarray) -> list[np.ndarray]:
-            options = [spell(questions[row].options, questions[row].by_beginning) for row in group]
-            return self._score([prompts[row] for row in group], options)
+        def score(rows: np.ndarray) -> list[np.ndarray]:
+            options = [encode_options(questions[row].options, questions[row].by_beginning) for row in rows]
+            return self._score_batch([prompts[row] for row in rows], options)
 
-        answers: dict[int, np.ndarray] = {}
+        scores_by_row: dict[int, np.ndarray] = {}
         with bf16(self.device, self.precision == "bf16"):
-            for group, found in in_batches(score, list(map(len, prompts)), self.device):
-                answers.update(zip(group, found, strict=True))
-        return [answers[row] for row in range(len(questions))]
+            for rows, scores in in_batches(score, list(map(len, prompts)), self.device):
+                scores_by_row.update(zip(rows, scores, strict=True))
+        return [scores_by_row[row] for row in range(len(questions))]
 
-    def _worded(self, question: Question) -> str:
-        """A chat model would begin a sentence of its own, unless it is told what to answer."""
-        if self.model.config.is_encoder_decoder:
-            return question.prompt
-        return f"{question.prompt}\nAnswer with exactly one of: {', '.join(question.options)}."
-
-    def _frame(self) -> tuple[Ids, Ids, str]:
+    def _prompt_template(self) -> tuple[Ids, Ids, str]:
         """Return the tokens that go before and after a prompt, and the text that goes before an option."""
         tokenizer = self.tokens.tokenizer
         if tokenizer.chat_template:
@@ -93,93 +77,122 @@ class InstructionModel:
             return self.tokens.opening, self.tokens.closing, ""
         return self.tokens.opening, self.tokens.plain(["\nAnswer:"])[0], " "
 
-    def _ids(self, texts: Sequence[str]) -> list[Ids]:
-        """A SentencePiece vocabulary can spell `</s>` as the token that ends a prompt, so special ids are dropped."""
-        return [[token for token in ids if token not in self.special] for ids in self.tokens.plain(texts)]
+    def _quantise(self) -> None:
+        questions = []
+        for start in range(4):
+            text = " ".join(CALIBRATION_TEXTS[start::4])
+            questions.append(Question(f'"{text}"\nIs this good?\nOPTIONS:\n- yes\n- no', ("yes", "not at all")))
+        quantise_linear_layers(self.model, partial(self, questions))
+        for parameter in self.model.parameters():  # The few that are left would keep the whole file mapped.
+            parameter.data = parameter.data.clone()
 
-    def _option_ids(self, options: Sequence[str], by_beginning: bool) -> list[Ids]:
-        """An option that begins another one must end there, or "food" would count "food safety" as its own."""
-        spelt = self._ids([self.indent + option for option in options])
+    def _prompt_text(self, question: Question) -> str:
+        if self.model.config.is_encoder_decoder:
+            return question.prompt
+        # A chat model would begin a sentence of its own, unless it is told what to answer.
+        return f"{question.prompt}\nAnswer with exactly one of: {', '.join(question.options)}."
+
+    def _encode(self, texts: Sequence[str]) -> list[Ids]:
+        """Return the texts' ids without special ones. SentencePiece would let a text's `</s>` end the prompt."""
+        encoded = []
+        for ids in self.tokens.plain(texts):
+            encoded.append([token for token in ids if token not in self._special_ids])
+        return encoded
+
+    def _encode_options(self, options: Sequence[str], by_beginning: bool) -> list[Ids]:
+        """Return the tokens by which each option is scored."""
+        encoded = self._encode([self._option_prefix + option for option in options])
+        end_token = self.tokens.tokenizer.eos_token_id or self.tokens.pad
         scored = []
-        for ids in spelt:
-            shared = max((_shared_length(ids, other) for other in spelt if other != ids), default=0)
-            length = shared + 1 if by_beginning else max(shared + 1, len(ids))
-            scored.append([*ids, self.end][:length])
+        for ids in encoded:
+            distinct_length = _shared_prefix_length(ids, encoded) + 1
+            length = distinct_length if by_beginning else max(distinct_length, len(ids))
+            # An option that begins another one gets the end token, or "food" would count "food safety" as its own.
+            scored.append([*ids, end_token][:length])
         return scored
 
-    def _score(self, prompts: list[Ids], options: list[list[Ids]]) -> list[np.ndarray]:
-        """Each prompt is read once. Options of several tokens need a second pass, which reuses that."""
-        owners = np.repeat(np.arange(len(prompts)), list(map(len, options)))
-        flat = [ids for found in options for ids in found]
-        reader = (_EncoderDecoder if self.model.config.is_encoder_decoder else _Decoder)(self.model, self.tokens.pad)
-        first = reader.start(prompts).float().log_softmax(-1)
-        scores = first[owners.tolist(), [ids[0] for ids in flat]]
-        longer = [index for index, ids in enumerate(flat) if len(ids) > 1]
+    def _score_batch(self, prompts: list[Ids], options_by_prompt: list[list[Ids]]) -> list[np.ndarray]:
+        """Score the options' first tokens in one pass over the prompts, and their other tokens from its cache."""
+        option_counts = list(map(len, options_by_prompt))
+        prompt_rows = np.repeat(np.arange(len(prompts)), option_counts)
+        options = list(chain.from_iterable(options_by_prompt))
+        pass_class = _EncoderDecoderPass if self.model.config.is_encoder_decoder else _DecoderPass
+        prompt_pass = pass_class(self.model, prompts, self.tokens.pad)
+        first_tokens = [ids[0] for ids in options]
+        scores = prompt_pass.first_logits.float().log_softmax(-1)[prompt_rows.tolist(), first_tokens]
+
+        longer = [index for index, ids in enumerate(options) if len(ids) > 1]
         if longer:
-            given = pad_batch([flat[index][:-1] for index in longer], self.tokens.pad, self.device)["input_ids"]
-            logits = reader.carry_on(torch.tensor(owners[longer], device=self.device), given)
-            for index, following in zip(longer, logits, strict=True):
-                rest = flat[index][1:]
-                scores[index] += following.float().log_softmax(-1)[range(len(rest)), rest].sum()
-        return [found.cpu().numpy() for found in scores.split(list(map(len, options)))]
+            inputs = pad_batch([options[index][:-1] for index in longer], self.tokens.pad, self.device)["input_ids"]
+            next_logits = prompt_pass.next_logits(torch.tensor(prompt_rows[longer], device=self.device), inputs)
+            for index, logits in zip(longer, next_logits, strict=True):
+                targets = options[index][1:]
+                scores[index] += logits.float().log_softmax(-1)[range(len(targets)), targets].sum()
+        return np.split(scores.cpu().numpy(), np.cumsum(option_counts)[:-1])
 
 
-class _EncoderDecoder:
-    def __init__(self, model: Any, pad: int) -> None:
-        self.model, self.pad = model, pad
+class _EncoderDecoderPass:
+    """A pass over some prompts. It gives the logits of each answer's first token, and keeps the keys and values."""
 
-    def start(self, prompts: list[Ids]) -> Tensor:
-        """Return the logits of each answer's first token."""
-        batch = pad_batch(prompts, self.pad, self.model.device)
+    def __init__(self, model: Any, prompts: list[Ids], pad: int) -> None:
+        batch = pad_batch(prompts, pad, model.device)
+        self.model = model
+        self.pad = pad
         self.mask = batch["attention_mask"]
-        first = torch.full_like(self.mask[:, :1], self.model.generation_config.decoder_start_token_id)
-        self.output = self.model(**batch, decoder_input_ids=first, use_cache=True)
-        return self.output.logits[:, 0]
+        start_tokens = torch.full_like(self.mask[:, :1], model.generation_config.decoder_start_token_id)
+        self.output = model(**batch, decoder_input_ids=start_tokens, use_cache=True)
+        self.first_logits = self.output.logits[:, 0]
 
-    def carry_on(self, owners: Tensor, ids: Tensor) -> Tensor:
-        """Return the logits that follow each of `ids`, whose rows answer the prompts numbered `owners`, in order.
-
-        A prompt's options take turns. To copy its keys and values for each would take longer than the model does.
-        """
-        cache, encoded = self.output.cache, (self.output.encoder_last_hidden_state,)
-        turns = torch.arange(len(owners), device=owners.device) - torch.searchsorted(owners, owners)
-        logits = self.output.logits.new_empty((*ids.shape, self.output.logits.shape[-1]))
+    def next_logits(self, prompt_rows: Tensor, ids: Tensor) -> Tensor:
+        """Return the logits that follow each of `ids`, whose rows answer the prompts in the sorted `prompt_rows`."""
+        cache = self.output.cache
+        encoded = (self.output.encoder_last_hidden_state,)
+        logits = self.first_logits.new_empty((*ids.shape, self.first_logits.shape[-1]))
+        # A prompt's options take turns. To copy its keys and values for each would take longer than the model does.
+        turns = torch.arange(len(ids), device=ids.device) - torch.searchsorted(prompt_rows, prompt_rows)
         for turn in turns.unique():
             rows = turns == turn
-            given = ids.new_full((len(self.mask), ids.shape[1]), self.pad)
-            given[owners[rows]] = ids[rows]
-            output = self.model(encoder_outputs=encoded, attention_mask=self.mask, decoder_input_ids=given, cache=cache)
-            logits[rows] = output.logits[owners[rows]]
+            batch = ids.new_full((len(self.mask), ids.shape[1]), self.pad)
+            batch[prompt_rows[rows]] = ids[rows]
+            output = self.model(encoder_outputs=encoded, attention_mask=self.mask, decoder_input_ids=batch, cache=cache)
+            logits[rows] = output.logits[prompt_rows[rows]]
             cache.crop(-ids.shape[1])
         return logits
 
 
-class _Decoder:
-    def __init__(self, model: Any, pad: int) -> None:
-        self.model, self.pad = model, pad
+class _DecoderPass:
+    """The same for a decoder-only model. Padding goes on the left, so that the prompts end together."""
 
-    def start(self, prompts: list[Ids]) -> Tensor:
-        """Return the logits of each answer's first token. Padding goes on the left, so the prompts end together."""
-        backwards = pad_batch([ids[::-1] for ids in prompts], self.pad, self.model.device)
+    def __init__(self, model: Any, prompts: list[Ids], pad: int) -> None:
+        backwards = pad_batch([ids[::-1] for ids in prompts], pad, model.device)
         batch = {name: value.flip(1) for name, value in backwards.items()}
+        self.model = model
         self.mask = batch["attention_mask"]
-        self.output = self.model(**batch, position_ids=_positions(self.mask), use_cache=True, logits_to_keep=1)
-        return self.output.logits[:, -1]
+        self.output = model(**batch, position_ids=_position_ids(self.mask), use_cache=True, logits_to_keep=1)
+        self.first_logits = self.output.logits[:, -1]
 
-    def carry_on(self, owners: Tensor, ids: Tensor) -> Tensor:
-        """Return the logits that follow each of `ids`, whose rows answer the prompts numbered `owners`."""
+    def next_logits(self, prompt_rows: Tensor, ids: Tensor) -> Tensor:
         cache = self.output.cache
-        cache.reorder_cache(owners)
-        mask = torch.cat([self.mask[owners], torch.ones_like(ids)], dim=1)
-        positions = _positions(mask)[:, -ids.shape[1] :]
+        cache.reorder_cache(prompt_rows)
+        mask = torch.cat([self.mask[prompt_rows], torch.ones_like(ids)], dim=1)
+        positions = _position_ids(mask)[:, -ids.shape[1] :]
         return self.model(input_ids=ids, attention_mask=mask, position_ids=positions, cache=cache).logits
 
 
-def _positions(mask: Tensor) -> Tensor:
+def _fastest_precision(device: torch.device) -> str:
+    if has_int8(device):
+        return "int8"
+    return "bf16" if has_fast_bf16(device) else "float32"
+
+
+def _position_ids(mask: Tensor) -> Tensor:
     return (mask.cumsum(1) - 1).clamp_min(0)
 
 
-def _shared_length(first: Ids, second: Ids) -> int:
-    """Return how many tokens both begin with."""
-    differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differences, min(len(first), len(second)))
+def _shared_prefix_length(ids: Ids, options: list[Ids]) -> int:
+    """Return the length of the longest beginning that `ids` shares with a different option."""
+    length = 0
+    for other in options:
+        while other != ids and other[: length + 1] == ids[: length + 1]:
+            length += 1
+    return length

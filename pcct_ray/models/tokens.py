@@ -1,14 +1,23 @@
-"""From text to token ids. This imports neither torch nor transformers, which take a process seconds."""
+"""From text to sequences of token ids. This imports neither torch nor transformers, which take a process seconds."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypeAlias
 
+import numpy as np
+import pyarrow as pa
 from tokenizers import Tokenizer
 
 from pcct_ray.corpus.text.cleaning import clean_text
-from pcct_ray.models.sequences import Ids
+
+Ids = list[int]
+Rows: TypeAlias = Sequence[Sequence[int]] | pa.ListArray
+"""Sequences of ids. As an Arrow array, they are batched without a Python loop."""
+IDS_TYPE = pa.list_(pa.int32())
+WINDOWS = pa.field("pcct_windows", pa.list_(IDS_TYPE))
+"""The column in which a tokenising stage hands each text's windows to a model's stage."""
 
 
 class PlainTokens:
@@ -21,35 +30,40 @@ class PlainTokens:
     """
 
     def __init__(self, backend: Any, limit: int, mask: int) -> None:
-        self.backend, self.limit, self.mask = backend, limit, mask
-        ids, special = self._framed("a")
-        self.opening: Ids = ids[: special.index(0)]
-        self.closing: Ids = ids[len(special) - special[::-1].index(0) :]
+        self.backend = backend
+        self.limit = limit
+        self.mask = mask
+        ids, is_special = self._encode_with_special_tokens("a")
+        text_positions = np.flatnonzero(np.logical_not(is_special))
+        self.opening: Ids = ids[: text_positions[0]]
+        self.closing: Ids = ids[text_positions[-1] + 1 :]
 
     def plain(self, texts: Sequence[str]) -> list[Ids]:
-        """Return ids without the opening and closing tokens."""
-        return [found.ids for found in self._prepared().encode_batch_fast(list(texts), add_special_tokens=False)]
+        """Return each text's ids, without the opening and closing tokens."""
+        encodings = self._reset_backend().encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
 
     def windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[list[Ids]]:
-        """Return, for each text, overlapping windows of at most `size` tokens that cover it."""
+        """Return, for each text, overlapping windows of at most `size` tokens that cover it. Each ends in `suffix`."""
         ending = [*suffix, *self.closing]
-        room = max(min(size, self.limit) - len(self.opening) - len(ending), 4)
-        return [
-            [self.opening + ids[at : at + room] + ending for at in window_starts(len(ids), room)]
-            for ids in self.plain([clean_text(text) for text in texts])
-        ]
+        width = max(min(size, self.limit) - len(self.opening) - len(ending), 4)
+        windows = []
+        for ids in self.plain([clean_text(text) for text in texts]):
+            starts = window_starts(len(ids), width)
+            windows.append([self.opening + ids[start : start + width] + ending for start in starts])
+        return windows
 
-    def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:
+    def first_windows(self, texts: Sequence[str], size: int) -> list[Ids]:
         """Return one window for each text, which was already cut into pieces of about that size."""
-        return [found[0] for found in self.windows(texts, size, suffix)]
+        return [windows[0] for windows in self.windows(texts, size)]
 
-    def _framed(self, text: str) -> tuple[Ids, list[int]]:
-        """Return the text's ids between the special ones, and which of them those are."""
-        found = self._prepared().encode(text)
-        return found.ids, found.special_tokens_mask
+    def _encode_with_special_tokens(self, text: str) -> tuple[Ids, list[int]]:
+        """Return a text's ids as a model reads them, and which of them are special."""
+        encoding = self._reset_backend().encode(text)
+        return encoding.ids, encoding.special_tokens_mask
 
-    def _prepared(self) -> Any:
-        """transformers may share the backend, and leaves it as its own last call wanted it."""
+    def _reset_backend(self) -> Any:
+        """Return the backend with our options. transformers may share it, and leaves its own options behind."""
         self.backend.no_truncation()
         self.backend.no_padding()
         self.backend.encode_special_tokens = True
@@ -75,26 +89,32 @@ class Tokens(PlainTokens):
 
     def pairs(self, first: Sequence[str], second: Sequence[str]) -> tuple[list[Ids], list[Ids] | None]:
         """Return the ids of sentence pairs, and their token types where the model has any."""
-        found = self.tokenizer(
+        encoded = self.tokenizer(
             list(first), list(second), truncation=True, max_length=self.limit, split_special_tokens=True
         )
-        return found["input_ids"], found.get("token_type_ids")
+        return encoded["input_ids"], encoded.get("token_type_ids")
 
     def ordinary_tokens(self) -> dict[int, str]:
-        """Return every token but the special ones, with the marks of word pieces."""
-        numbers = sorted(set(range(len(self.tokenizer))) - set(self.tokenizer.all_special_ids))
-        return dict(zip(numbers, self.tokenizer.convert_ids_to_tokens(numbers), strict=True))
+        """Return every token but the special ones, by id, with the marks of word pieces."""
+        ids = sorted(set(range(len(self.tokenizer))) - set(self.tokenizer.all_special_ids))
+        return dict(zip(ids, self.tokenizer.convert_ids_to_tokens(ids), strict=True))
 
     def whole_words(self) -> dict[int, str]:
-        """Return the tokens that are words by themselves."""
-        spelt = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
-        words = {token: word.strip() for token, word in enumerate(spelt) if word.strip().isalpha()}
-        again = self.plain([f" {word}" for word in words.values()])
-        return {token: word for (token, word), ids in zip(words.items(), again, strict=True) if ids == [token]}
+        """Return the tokens that are words by themselves, by id."""
+        words = {}
+        for token in range(len(self.tokenizer)):
+            word = self.tokenizer.decode([token]).strip()
+            if word.isalpha():
+                words[token] = word
+        encoded = self.plain([f" {word}" for word in words.values()])
+        for token, ids in zip(list(words), encoded, strict=True):
+            if ids != [token]:
+                del words[token]
+        return words
 
-    def _framed(self, text: str) -> tuple[Ids, list[int]]:
-        found = self.tokenizer(text, return_special_tokens_mask=True)
-        return found["input_ids"], found["special_tokens_mask"]
+    def _encode_with_special_tokens(self, text: str) -> tuple[Ids, list[int]]:
+        encoded = self.tokenizer(text, return_special_tokens_mask=True)
+        return encoded["input_ids"], encoded["special_tokens_mask"]
 
 
 def saved_tokens(folder: Path) -> PlainTokens | None:
@@ -102,20 +122,50 @@ def saved_tokens(folder: Path) -> PlainTokens | None:
     if not (folder / "tokenizer.json").exists():
         return None
     backend = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    model, own = (json.loads((folder / name).read_bytes()) for name in ("config.json", "tokenizer_config.json"))
-    limit = token_limit(model.get("max_position_embeddings"), own["model_max_length"])
-    mask: Any = backend.token_to_id(own.get("mask_token") or "")
+    model_config = json.loads((folder / "config.json").read_bytes())
+    tokenizer_config = json.loads((folder / "tokenizer_config.json").read_bytes())
+    limit = token_limit(model_config.get("max_position_embeddings"), tokenizer_config["model_max_length"])
+    mask: Any = backend.token_to_id(tokenizer_config.get("mask_token") or "")
     return PlainTokens(backend, limit, mask)
 
 
-def token_limit(positions: int | None, own_limit: int) -> int:
+def token_limit(positions: int | None, tokenizer_limit: int) -> int:
     """Return the most tokens that a model can read. RoBERTa's kind spends two of its positions on padding."""
-    return min((positions or 514) - 2, own_limit)
+    return min((positions or 514) - 2, tokenizer_limit)
 
 
-def window_starts(length: int, room: int) -> list[int]:
+def window_starts(length: int, width: int) -> list[int]:
     """Return evenly spread starts of full windows that overlap by at least a fifth."""
-    if length <= room:
+    if length <= width:
         return [0]
-    steps = -(-(length - room) // (room - room // 5))
-    return [(length - room) * step // steps for step in range(steps + 1)]
+    last_start = length - width
+    steps = math.ceil(last_start / (width - width // 5))
+    return [last_start * step // steps for step in range(steps + 1)]
+
+
+class Windows:
+    """The windows of some texts, as an Arrow array with a list of windows for each text.
+
+    Attributes:
+        sequences: All the windows, in order.
+        counts: How many of them each text has.
+        firsts: Where each text's first window is among them.
+    """
+
+    def __init__(self, by_text: pa.ListArray) -> None:
+        self._by_text = by_text
+        self.sequences = by_text.flatten()
+        self.counts = by_text.value_lengths().to_numpy()
+        self.firsts = self.counts.cumsum() - self.counts
+
+    @classmethod
+    def of(cls, texts: Sequence[Sequence[Ids]]) -> Self:
+        return cls(pa.array(texts, WINDOWS.type))
+
+    @classmethod
+    def in_table(cls, table: pa.Table) -> Self:
+        return cls(table[WINDOWS.name].combine_chunks())
+
+    def take(self, texts: np.ndarray) -> "Windows":
+        """Return the windows of the texts with these indices."""
+        return Windows(self._by_text.take(texts))

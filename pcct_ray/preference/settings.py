@@ -10,7 +10,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
-from pcct_ray.models.folders import anchored, damaged, read_description, write_description
+from pcct_ray.models.folders import absolute_model_name, damaged_model_error, read_description, write_description
 from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, LearningSettings, Schedule
 from pcct_ray.runs.storage import Location, absolute
 from pcct_ray.validation import STRICT, Boolean, Count, Text, flag, must_be
@@ -69,9 +69,9 @@ class PreferenceSettings(LearningSettings):
         """Return a copy whose model folders and cache are found from any working folder."""
         return replace(
             self,
-            encoder=anchored(self.encoder),
-            parser_model=anchored(self.parser_model) if self.parser_model else None,
-            teacher=anchored(self.teacher) if self.has_local_teacher else self.teacher,
+            encoder=absolute_model_name(self.encoder),
+            parser_model=absolute_model_name(self.parser_model) if self.parser_model else None,
+            teacher=absolute_model_name(self.teacher) if self.has_local_teacher else self.teacher,
             cache=absolute(self.cache) if self.cache else None,
         )
 
@@ -100,7 +100,7 @@ class PreferenceManifest:
         try:
             manifest = cls(PreferenceSettings(**content["settings"]), dict(content["synonyms"]))
         except (KeyError, TypeError, ValueError):
-            raise damaged(folder) from None
+            raise damaged_model_error(folder) from None
         if manifest.settings.is_paper and not (folder / GAT_FILE).exists():
-            raise damaged(folder)
+            raise damaged_model_error(folder)
         return manifest

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pcct_ray.aspects.pcct import clustering, vocabulary
 from pcct_ray.aspects.pcct.objectives import ClusterTargets
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import global_batches
+from pcct_ray.models.training_loop import global_batches
 
 
 def test_vocabulary_is_the_most_often_predicted_words():

@@ -29,7 +29,7 @@ def endpoint(server, **settings):
 def taught(respond, embedder, examples=()):
     with serving(respond) as server:
         asked = endpoint(server, embedders=[embedder], teacher_budget=71)
-        teaching = teach_here(FitRequest(list(map(Category, NAMES)), asked.config, examples), POOL, endpoint=asked)
+        teaching = teach_here(FitRequest(list(map(Category, NAMES)), asked.settings, examples), POOL, endpoint=asked)
         return teaching, [request.text for request in server.requests]
 
 

@@ -23,7 +23,7 @@ from pcct_ray.aspects.student.distillation import Distillation
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import Training
+from pcct_ray.models.training_loop import Training
 from pcct_ray.preference.judges.pair_labeller import PairLabeller
 from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
 from pcct_ray.runs.storage import Location

@@ -20,7 +20,7 @@ from pcct_ray.aspects.teachers.teaching import complaint_names, teach
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji
-from pcct_ray.models.entailment import Entailment
+from pcct_ray.models.encoders import Entailment
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress

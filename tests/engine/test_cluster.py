@@ -26,7 +26,7 @@ from pcct_ray.engine.stages import map_parts
 from pcct_ray.engine.training import train
 from pcct_ray.errors import PcctError
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import world
+from pcct_ray.models.training_loop import world
 from pcct_ray.runs.lock import LOCK_FILE, locked
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.storage import Location

@@ -19,7 +19,7 @@ from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.errors import PcctError
 from pcct_ray.models.endpoint.client import _retry_after
 from pcct_ray.models.endpoint.endpoint import Endpoint
-from pcct_ray.models.endpoint.prompts import Prompt, record
+from pcct_ray.models.endpoint.messages import Prompt, object_schema
 from pcct_ray.pipelines.job import open_endpoint
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
@@ -28,7 +28,7 @@ from pcct_ray.runs.storage import Location
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr("pcct_ray.models.endpoint.endpoint._FIRST_WAIT", 0.001)
+    monkeypatch.setattr("pcct_ray.models.endpoint.endpoint._MIN_BACKOFF_SECONDS", 0.001)
 
 
 def endpoint(url, **settings):
@@ -36,7 +36,7 @@ def endpoint(url, **settings):
 
 
 def prompts(count):
-    return [Prompt("Repeat it.", str(number), record(said={"type": "string"})) for number in range(count)]
+    return [Prompt("Repeat it.", str(number), object_schema(said={"type": "string"})) for number in range(count)]
 
 
 def echo(request):
@@ -126,6 +126,16 @@ def test_a_cache_spares_every_request_unless_the_model_differs(tmp_path):
             teacher.check()
             assert teacher.ask(prompts(4) * 2) == echoes(4) * 2
     assert Counter(request.body["model"] for request in server.requests) == {"big": 5, "bigger": 5}
+
+
+def test_replies_keep_the_names_that_earlier_jobs_stored_them_under(tmp_path, monkeypatch):
+    teacher = endpoint("http://127.0.0.1:1/v1")
+    monkeypatch.setattr("pcct_ray.models.endpoint.client.ChatClient.send", None)
+    stored = '{"answer": {"said": "0"}, "fault": null, "prompt_tokens": 100, "completion_tokens": 7}'
+    (tmp_path / "027d9b00090a6ad3636e14c2ae43ec49-0123abcd.reply").write_text(stored)
+    teacher.ledger.keep_in(Location.parse(tmp_path))
+    assert teacher.ask(prompts(1)) == echoes(1)
+    assert teacher.ledger.totals() == {"requests": 1, "prompt_tokens": 100, "completion_tokens": 7, "bad_replies": {}}
 
 
 def test_requests_run_together_up_to_the_limit():
@@ -308,5 +318,6 @@ def test_a_missing_client_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     for name in ("endpoint", "client"):
         monkeypatch.delitem(sys.modules, f"pcct_ray.models.endpoint.{name}")
+    settings = Settings.build({"teacher_url": "http://127.0.0.1/v1", "teacher": "big"})
     with pytest.raises(PcctError, match=r"pip install .*\[openai\]"):
-        open_endpoint(Settings.build({"teacher_url": "http://127.0.0.1/v1", "teacher": "big"}), Progress())
+        open_endpoint(settings, Progress(), no_mask=False)

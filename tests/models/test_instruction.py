@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pcct_ray.models.answer_cache import CachedModel
-from pcct_ray.models.embedder import Embedder
+from pcct_ray.models.encoders import Embedder
 from pcct_ray.models.hub import REVISIONS, hub_options
 from pcct_ray.models.instruction import InstructionModel, Question
 
@@ -27,7 +27,7 @@ def name(request):
 @torch.no_grad()
 def plain_likelihood(model, question, option):
     """One unpadded pass for one option, with no cache."""
-    prompt = [*model.opening, *model.tokens.plain([model._worded(question)])[0], *model.closing]
+    prompt = [*model.opening, *model.tokens.plain([model._prompt_text(question)])[0], *model.closing]
     prompt = [token for token in prompt if token != model.tokens.tokenizer.unk_token_id]
     [answer] = model.tokens.plain([option])
     if model.model.config.is_encoder_decoder:
@@ -39,8 +39,8 @@ def plain_likelihood(model, question, option):
 
 def test_an_option_is_scored_by_all_its_tokens_whatever_its_batch(name):
     model = InstructionModel(name, "float32")
-    for question, found in zip(QUESTIONS, model(QUESTIONS), strict=True):
-        assert found == pytest.approx(
+    for question, scores in zip(QUESTIONS, model(QUESTIONS), strict=True):
+        assert scores == pytest.approx(
             [plain_likelihood(model, question, option) for option in question.options], abs=1e-3
         )
 
@@ -110,4 +110,8 @@ def test_only_a_model_that_is_cached_whole_is_loaded_without_the_network(tmp_pat
     for file in ("config.json", "model.safetensors", "tokenizer.json"):
         assert hub_options(name) == {"revision": REVISIONS[name], "local_files_only": False}
         (snapshot / file).touch()
+    assert hub_options(name)["local_files_only"]
+    (snapshot / "model.safetensors.index.json").write_text('{"weight_map": {"layer": "model-1.safetensors"}}')
+    assert not hub_options(name)["local_files_only"]
+    (snapshot / "model-1.safetensors").touch()
     assert hub_options(name)["local_files_only"]

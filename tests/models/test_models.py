@@ -14,12 +14,10 @@ from hypothesis import strategies as st
 from pcct_ray.aspects.pcct.mask_filler import MaskFiller
 from pcct_ray.aspects.pcct.prompts import template_ids
 from pcct_ray.corpus.text.cleaning import chunk_text, clean_text
-from pcct_ray.models.batches import pad_batch, run_by_length
-from pcct_ray.models.heads import word_logits
-from pcct_ray.models.pretrained import load_pretrained, load_tokens
-from pcct_ray.models.quantisation import quantised_input, quantised_weights
-from pcct_ray.models.sequences import WINDOWS, Windows
-from pcct_ray.models.tokens import saved_tokens, window_starts
+from pcct_ray.models.int8 import fit_input_scaling, quantise_layer
+from pcct_ray.models.pretrained import load_pretrained, load_tokens, word_logits
+from pcct_ray.models.runtime import pad_batch, run_by_length
+from pcct_ray.models.tokens import WINDOWS, Windows, saved_tokens, window_starts
 
 CPU = torch.device("cpu")
 
@@ -80,6 +78,21 @@ def test_trimming_relative_positions_changes_no_result(tiny_nli, length):
     torch.testing.assert_close(trimmed(ids).logits, plain(ids).logits)
 
 
+def test_two_threads_can_run_one_deberta_on_texts_of_different_lengths(tiny_nli):
+    model, _ = load_pretrained(tiny_nli, "nli")
+    inputs = [torch.arange(5, 5 + length)[None] for length in (4, 20)]
+    expected = [model(ids).logits for ids in inputs]
+    meeting = threading.Barrier(2, timeout=60)
+
+    def wait_for_the_other(*_):
+        meeting.wait()
+
+    # Both threads have trimmed the positions by then, and neither has used them.
+    model.base_model.encoder.layer[0].attention.self.value_proj.register_forward_pre_hook(wait_for_the_other)
+    with ThreadPoolExecutor(2) as threads:
+        torch.testing.assert_close([output.logits for output in threads.map(model, inputs)], expected)
+
+
 def test_a_batch_that_runs_out_of_memory_is_halved():
     def sums(batch):
         if len(batch["input_ids"]) > 3:
@@ -92,11 +105,11 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 
 @given(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=3), max_size=6), st.integers(0, 2))
 def test_windows_survive_a_table(windows, skipped):
-    found = Windows.in_table(pa.table({WINDOWS.name: pa.array(windows, WINDOWS.type)})[skipped:])
-    found = found.take(np.arange(len(found.counts))[::-1])
-    flat, expected = found.sequences, windows[skipped:][::-1]
-    rows = [flat.ids[start : start + length].tolist() for start, length in zip(flat.starts, flat.lengths, strict=True)]
-    assert (rows, found.counts.tolist()) == ([row for text in expected for row in text], list(map(len, expected)))
+    stored = Windows.in_table(pa.table({WINDOWS.name: pa.array(windows, WINDOWS.type)})[skipped:])
+    backwards = stored.take(np.arange(len(stored.counts))[::-1])
+    expected = windows[skipped:][::-1]
+    assert backwards.sequences.to_pylist() == [row for text in expected for row in text]
+    assert backwards.counts.tolist() == list(map(len, expected))
 
 
 def test_the_tokenizers_library_alone_gives_the_tokens_of_transformers(tiny_lm, reviews):
@@ -135,11 +148,11 @@ def test_eight_bits_never_overflow_and_keep_the_mean_output(seed, width, outlier
     torch.manual_seed(seed)
     layer, seen = torch.nn.Linear(width, 16), torch.randn(50, width) + 1
     seen[:, 0] *= outlier
-    source = quantised_input(seen)
-    integers, steps, bias = quantised_weights(layer, source)
+    scaling = fit_input_scaling(seen)
+    integers, scales, bias = quantise_layer(layer, scaling)
     assert 255 * integers.int().unfold(0, 2, 2).sum(2).abs().max() < 2**15
-    stored = (seen / source.shrink / source.step).round() + source.zero
+    stored = (seen / scaling.smoothing / scaling.scale).round() + scaling.zero_point
     assert -1 <= stored.min() <= stored.max() <= 256
-    rounded = seen / source.shrink @ (integers * steps) + bias
+    rounded = seen / scaling.smoothing @ (integers * scales) + bias
     torch.testing.assert_close(rounded.mean(0), layer(seen).mean(0), atol=1e-4, rtol=1e-4)
     assert (rounded - layer(seen)).std() < 0.02 * layer(seen).std()

@@ -17,7 +17,7 @@ from pcct_ray.aspects.pcct.objectives import ConstrainedClustering
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.engine.training import data_parallel, torch_config, train
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import Training, world
+from pcct_ray.models.training_loop import Training, world
 from pcct_ray.runs.storage import Location
 
 BUILDERS = [
@@ -44,7 +44,7 @@ def loss_and_gradient(build, encoders, before=lambda objective: None):
     batch = torch.tensor([0, 1, 3, 2, 6])  # The two shares differ in size and in labels.
     with torch.no_grad():
         stops = [objective.refresh(batch.unique(), 2) for _ in range(2)]
-    training = Training(objective, SCHEDULE, data_parallel) if world()[1] > 1 else Training(objective, SCHEDULE)
+    training = Training(objective, SCHEDULE, data_parallel) if world().size > 1 else Training(objective, SCHEDULE)
     training.step = 2
     for _ in range(3):  # DistributedDataParallel sorts its buckets anew in the second step.
         loss = training.backward(batch)
@@ -79,14 +79,14 @@ def test_two_workers_give_the_gradient_of_one_though_one_runs_out_of_memory(work
             failures.append(objective)
             raise torch.OutOfMemoryError
 
-        if world()[0] == 1:
+        if world().rank == 1:
             weight = next(weight for weight in objective.parameters() if weight.requires_grad and weight.ndim == 2)
             hook = weight.register_hook(fail)
 
     def worker():
         found = [loss_and_gradient(build, (tiny_lm, tiny_nli), fail_in_the_first_backward_pass) for build in BUILDERS]
-        assert len(failures) == world()[0] * len(BUILDERS)
-        torch.save(found, tmp_path / f"{world()[0]}.pt")
+        assert len(failures) == world().rank * len(BUILDERS)
+        torch.save(found, tmp_path / f"{world().rank}.pt")
 
     scaling = ray.train.ScalingConfig(num_workers=2, resources_per_worker={"CPU": 0.5})
     run = ray.train.RunConfig(storage_path=str(tmp_path))

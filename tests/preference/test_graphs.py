@@ -8,7 +8,7 @@ import torch
 from objectives import chain_graph
 from torch_geometric.nn import GATConv
 
-from pcct_ray.models.training import Training
+from pcct_ray.models.training_loop import Training
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.gat import GatLayer, GraphClassification, MultiSentPref, positional_embedding
 from pcct_ray.preference.multisentpref.graphs import (

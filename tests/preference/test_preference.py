@@ -16,7 +16,7 @@ from scipy.special import expit
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.models.settings import Schedule
-from pcct_ray.models.training import Training
+from pcct_ray.models.training_loop import Training
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.entities.name_lists import read_synonyms
 from pcct_ray.preference.judges.cross_encoder import CrossEncoderJudge, FineTuning, training_examples

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pcct_ray.errors import PcctError
-from pcct_ray.models.precision import bf16
+from pcct_ray.models.runtime import bf16
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.graphs import GraphBuilder, index_pairs
 from pcct_ray.preference.multisentpref.parsers import Parse, load_parser

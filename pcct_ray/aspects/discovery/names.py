@@ -15,7 +15,7 @@ from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.english.phrases import GENERAL_TOPICS
 from pcct_ray.corpus.labels.categories import Category, canonical_name
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
-from pcct_ray.models.endpoint.prompts import Prompt, record
+from pcct_ray.models.endpoint.messages import Prompt, object_schema
 
 if TYPE_CHECKING:
     from pcct_ray.models.endpoint.endpoint import Endpoint
@@ -217,7 +217,7 @@ def _ask_for_names(proposals: Sequence[Proposal], endpoint: "Endpoint") -> dict[
         words = f"{proposal['category']}, {proposal['description']}".rstrip(", ")
         for text in proposal["typical"][:texts_each]:
             owners.append(proposal["category"])
-            prompts.append(Prompt(_INSTRUCTIONS.format(words=words), text, record(name={"type": "string"})))
+            prompts.append(Prompt(_INSTRUCTIONS.format(words=words), text, object_schema(name={"type": "string"})))
     endpoint.announce(prompts, min(len(prompts), endpoint.affordable))
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for owner, answer in zip(owners, endpoint.ask(prompts), strict=True):

@@ -11,9 +11,8 @@ from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct.prompts import prompts
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import in_learning_order
-from pcct_ray.models.batches import Batch, run_by_length
-from pcct_ray.models.precision import float32
-from pcct_ray.models.sequences import Ids, Rows
+from pcct_ray.models.runtime import Batch, float32, run_by_length
+from pcct_ray.models.tokens import Ids, Rows
 
 _MAX_SEGMENTS_TO_CENTRE_ON = 512
 

@@ -10,11 +10,9 @@ from pcct_ray.aspects.pcct.prompts import PromptTokeniser, prompts
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
-from pcct_ray.models.batches import Batch, run_by_length
-from pcct_ray.models.heads import word_logits
-from pcct_ray.models.precision import mixed_precision
-from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.sequences import WINDOWS, Rows, Windows
+from pcct_ray.models.pretrained import best_device, load_pretrained, word_logits
+from pcct_ray.models.runtime import Batch, mixed_precision, run_by_length
+from pcct_ray.models.tokens import WINDOWS, Rows, Windows
 
 
 class MaskFiller:

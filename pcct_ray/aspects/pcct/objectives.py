@@ -12,11 +12,10 @@ from torch.nn.functional import cross_entropy
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.models.batches import length_groups, pad_batch
-from pcct_ray.models.heads import word_logits
-from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.sequences import Ids
-from pcct_ray.models.training import Objective, gather_rows
+from pcct_ray.models.pretrained import best_device, load_pretrained, word_logits
+from pcct_ray.models.runtime import length_groups, pad_batch
+from pcct_ray.models.tokens import Ids
+from pcct_ray.models.training_loop import Objective, gather_rows
 
 _NO_TARGET = -100
 _MAX_WATCHED_ROWS = 512

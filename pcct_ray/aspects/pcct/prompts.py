@@ -7,8 +7,7 @@ import pyarrow as pa
 
 from pcct_ray.aspects.settings import MASK
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.models.sequences import WINDOWS, Ids
-from pcct_ray.models.tokens import PlainTokens
+from pcct_ray.models.tokens import WINDOWS, Ids, PlainTokens
 
 
 def template_ids(tokens: PlainTokens, template: str) -> Ids:

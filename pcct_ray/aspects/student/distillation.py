@@ -18,8 +18,8 @@ from pcct_ray.aspects.student.diagnostics import agreement
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
-from pcct_ray.models.sequences import Ids
-from pcct_ray.models.training import Objective
+from pcct_ray.models.tokens import Ids
+from pcct_ray.models.training_loop import Objective
 
 _MIN_STEPS = 250
 _MAX_ROWS_PER_TEXT = 6.5

@@ -6,10 +6,8 @@ from torch.nn.functional import normalize
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
-from pcct_ray.models.batches import Batch, run_by_length
-from pcct_ray.models.heads import mean_embedding
-from pcct_ray.models.precision import float32
-from pcct_ray.models.sequences import Rows
+from pcct_ray.models.runtime import Batch, float32, mean_embedding, run_by_length
+from pcct_ray.models.tokens import Rows
 
 # Where each logit lies along the last axis of the network's output. OVERALL is the same for every category.
 APPLIES = 0

@@ -19,8 +19,8 @@ from pcct_ray.aspects.teachers.choosers import Chooser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
 from pcct_ray.aspects.teachers.pool import as_models_read
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.models.answer_cache import Answer, CachedModel, digest
-from pcct_ray.models.entailment import Entailment
+from pcct_ray.models.answer_cache import CachedModel, ModelFunction, digest
+from pcct_ray.models.encoders import Entailment
 from pcct_ray.runs.progress import Progress
 
 _TEXTS_PER_PART = 16
@@ -177,7 +177,7 @@ class CalibratedEntailment:
         return bool((true[:, None] > false).mean() >= _MIN_PROBE_AUC)
 
 
-def _load_pair_model(name: str) -> Answer:
+def _load_pair_model(name: str) -> ModelFunction:
     model = Entailment(name, int8=True)
     return lambda pairs: model(*zip(*pairs, strict=True))
 

@@ -19,7 +19,7 @@ from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH, EmbeddedTexts, 
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import clauses, clean_text, spell_out_emoji, words
 from pcct_ray.models.answer_cache import CachedModel
-from pcct_ray.models.embedder import Embedder
+from pcct_ray.models.encoders import Embedder
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 

@@ -10,7 +10,7 @@ from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
-from pcct_ray.models.endpoint.prompts import Prompt, as_choices, one_of, record
+from pcct_ray.models.endpoint.messages import Prompt, as_choices, enum_schema, object_schema
 
 if TYPE_CHECKING:
     from pcct_ray.models.endpoint.endpoint import Endpoint
@@ -65,8 +65,10 @@ def prompts(texts: EmbeddedTexts, categories: Sequence[Category], subject: str) 
         offered = np.sort(nearest[lengths[nearest].cumsum() <= _MAX_LIST_BYTES])
         listed = "\n".join(lines[column] for column in offered)
         instructions = _INSTRUCTIONS.format(subject=about, categories=listed)
-        mention = record(name=one_of(names[column] for column in offered), sentiment=one_of(SENTIMENTS))
-        schema = record(categories={"type": "array", "items": mention}, sentiment=one_of(SENTIMENTS))
+        mention = object_schema(
+            name=enum_schema(names[column] for column in offered), sentiment=enum_schema(SENTIMENTS)
+        )
+        schema = object_schema(categories={"type": "array", "items": mention}, sentiment=enum_schema(SENTIMENTS))
         all_prompts.append(Prompt(instructions, text, schema))
     return all_prompts
 

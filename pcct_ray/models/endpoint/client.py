@@ -14,13 +14,14 @@ import jsonschema
 import openai
 
 from pcct_ray.errors import PcctError
-from pcct_ray.models.endpoint.ledger import Reply
-from pcct_ray.models.endpoint.prompts import Prompt, Schema
+from pcct_ray.models.endpoint.messages import Prompt, Reply, Schema
 from pcct_ray.models.settings import KEY_VARIABLE, LearningSettings
 
-_CONNECT_SECONDS = 4
-_ANSWER_TOKENS, _THINKING_TOKENS = 400, 3000
-_RATE_LIMITED, _BUSY = 429, (408, 409, 429)
+NOT_A_COMPLETION = "not a chat completion"
+_CUT_OFF = "cut off"
+_MAX_CONNECT_SECONDS = 4
+_MAX_ANSWER_TOKENS = 400
+_MAX_REASONING_TOKENS = 3000
 # OpenAI gives these as an error's type or as its code, mostly with the status of a rate limit.
 _NO_CREDIT = re.compile(r"insufficient_quota|credit_balance|billing_|_(spend|usage)_limit")
 _OUTPUT_LIMIT_REACHED = re.compile(r"output limit was reached|higher max_(completion_)?tokens")
@@ -30,42 +31,34 @@ _NO_SYSTEM_ROLE = re.compile(
     r"|developer instruction"
 )
 # A server that ignores the schema may put a code fence or the model's thoughts around the JSON.
-_OBJECT = re.compile(r"\{.*\}", re.DOTALL)
+_JSON_OBJECT = re.compile(r"\{.*\}", re.DOTALL)
 
 
-class TurnedAway(Exception):
-    """The server did no work on a request, and so does not charge for it.
+@dataclass(eq=False)
+class RequestRejected(Exception):
+    """The server did no work on a request, and so does not charge for it."""
 
-    Args:
-        reason: Why, for the user to read.
-        wait: The seconds that the server asked to be left alone for.
-        final: Whether the same request would be turned away again.
-        rate_limited: Whether the account has sent too many requests.
-    """
-
-    def __init__(self, reason: str, wait: float | None = None, final: bool = False, rate_limited: bool = False) -> None:
-        super().__init__(reason)
-        self.reason = reason
-        self.wait = wait
-        self.final = final
-        self.rate_limited = rate_limited
+    reason: str
+    retry_after: float | None = None
+    is_permanent: bool = False
+    is_rate_limit: bool = False
 
 
 @dataclass(frozen=True)
 class _Dialect:
     """How a request is worded. Ollama needs the first two defaults, and OpenAI's reasoning models refuse them."""
 
-    limit_name: str = "max_tokens"
+    limit_field: str = "max_tokens"
     has_temperature: bool = True
     has_system_role: bool = True
     has_schema: bool = True
 
-    def mended(self, complaint: str) -> "_Dialect":
+    def adapted_to(self, complaint: str) -> "_Dialect":
         """Return the dialect without the first thing that a server's complaint names and that it still has."""
         if self.has_system_role and _NO_SYSTEM_ROLE.search(complaint):
             return replace(self, has_system_role=False)
-        if self.limit_name == "max_tokens" and "max_completion_tokens" in complaint:
-            return replace(self, limit_name="max_completion_tokens")
+        if self.limit_field == "max_tokens" and "max_completion_tokens" in complaint:
+            return replace(self, limit_field="max_completion_tokens")
         if self.has_temperature and "temperature" in complaint:
             return replace(self, has_temperature=False)
         if self.has_schema and ("response_format" in complaint or "json_schema" in complaint):
@@ -76,120 +69,135 @@ class _Dialect:
 class ChatClient:
     """Sends one request that may be charged for. No error that leaves here holds the key, or has the library's own."""
 
-    def __init__(self, config: LearningSettings) -> None:
-        self.config = config
+    def __init__(self, settings: LearningSettings) -> None:
+        self._settings = settings
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise PcctError(f"{KEY_VARIABLE} has a character that no key has. Set it again.")
-        address = urlsplit(config.teacher_url or "")
+        address = urlsplit(settings.teacher_url or "")
         query = dict(parse_qsl(address.query, keep_blank_values=True))
+        # Azure's deployments, which are asked for by version, take the key in a header of their own.
+        headers = {"api-key": self._key} if self._key and "api-version" in query else None
         self._client = openai.OpenAI(
             base_url=address._replace(query="").geturl(),
             default_query=query,
             api_key=self._key or "none",  # The library insists on a key, and a local server ignores it.
-            # Azure's deployments, which are asked for by version, take the key in a header of their own.
-            default_headers={"api-key": self._key} if self._key and "api-version" in query else None,
-            timeout=openai.Timeout(config.teacher_timeout, connect=_CONNECT_SECONDS),
+            default_headers=headers,
+            timeout=openai.Timeout(settings.teacher_timeout, connect=_MAX_CONNECT_SECONDS),
             max_retries=0,
         )
         self._dialect = _Dialect()
-        self._limit = _ANSWER_TOKENS
+        self._output_limit = _MAX_ANSWER_TOKENS
 
     def send(self, prompt: Prompt) -> Reply:
-        """Return the reply, good or bad. Raises TurnedAway, or PcctError if no request can succeed."""
+        """Return the reply, good or bad, after rewording the request for as long as the server objects to its wording.
+
+        Raises RequestRejected, or PcctError if no request can succeed.
+        """
         dialect = self._dialect
-        limit: int | None = self._limit
+        output_limit: int | None = self._output_limit
         while True:
             try:
-                reply = self._request(prompt, dialect, limit)
+                reply = self._request(prompt, dialect, output_limit)
+                break
             except openai.APIStatusError as error:
-                complaint = _complaint(error)
+                complaint = _wording_complaint(error)
                 if _OUTPUT_LIMIT_REACHED.search(complaint):
-                    return self._cut_off()
-                if limit and _OUTPUT_LIMIT_TOO_HIGH.search(complaint):
-                    limit = None  # The server then allows whatever its context has room for.
-                elif dialect.mended(complaint) != dialect:
-                    dialect = dialect.mended(complaint)
+                    reply = Reply(fault=_CUT_OFF)
+                    break
+                if output_limit and _OUTPUT_LIMIT_TOO_HIGH.search(complaint):
+                    output_limit = None  # The server then allows whatever its context has room for.
+                elif dialect.adapted_to(complaint) != dialect:
+                    dialect = dialect.adapted_to(complaint)
                 else:
-                    raise self._meaning_of(error) from None
-            else:
-                if dialect != _Dialect():
-                    self._dialect = dialect
-                return reply
+                    raise self._translate_error(error) from None
+        if dialect != _Dialect():  # A request that began earlier must not undo what another thread has learned.
+            self._dialect = dialect
+        if reply.fault == _CUT_OFF:
+            self._output_limit = _MAX_REASONING_TOKENS
+        return reply
 
-    def _request(self, prompt: Prompt, dialect: _Dialect, limit: int | None) -> Reply:
-        body: dict[str, Any] = {"model": self.config.teacher, "messages": prompt.messages(dialect.has_system_role)}
-        if limit:
-            body[dialect.limit_name] = limit
+    def _request(self, prompt: Prompt, dialect: _Dialect, output_limit: int | None) -> Reply:
+        body: dict[str, Any] = {"model": self._settings.teacher, "messages": prompt.messages(dialect.has_system_role)}
+        if output_limit:
+            body[dialect.limit_field] = output_limit
         if dialect.has_temperature:
             body["temperature"] = 0
         if dialect.has_schema:
             schema = {"name": "answer", "strict": True, "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         try:
-            completion = self._client.chat.completions.create(**body, extra_body=self.config.teacher_options)
-            return self._read(completion, prompt.schema)
+            completion = self._client.chat.completions.create(**body, extra_body=self._settings.teacher_options)
+            return _parse_completion(completion, prompt.schema)
         except openai.APIConnectionError as error:
             if type(error.__cause__).__name__.startswith(("Connect", "Proxy")):
-                raise TurnedAway("no connection") from None
-            return Reply(fault="timed out" if isinstance(error, openai.APITimeoutError) else "connection lost")
+                raise RequestRejected("no connection") from None
+            fault = "timed out" if isinstance(error, openai.APITimeoutError) else "connection lost"
+            return Reply(fault=fault)
         except (ValueError, AttributeError, LookupError, TypeError):
-            return Reply(fault="not a chat completion")
+            return Reply(fault=NOT_A_COMPLETION)
 
-    def _cut_off(self, *tokens: int) -> Reply:
-        self._limit = _THINKING_TOKENS  # A model that thinks first needs far more.
-        return Reply(None, "cut off", *tokens)
-
-    def _read(self, completion: Any, schema: Schema) -> Reply:
-        choice = completion.choices[0]
-        tokens = [int(getattr(completion.usage, name, 0) or 0) for name in ("prompt_tokens", "completion_tokens")]
-        if choice.finish_reason == "length":
-            return self._cut_off(*tokens)
-        if choice.finish_reason == "content_filter" or choice.message.refusal:
-            return Reply(None, "refused", *tokens)
-        found = _OBJECT.search((choice.message.content or "").rpartition("</think>")[2])
-        try:
-            answer = json.loads(found[0] if found else "")
-            jsonschema.Draft202012Validator(schema).validate(answer)
-        except (ValueError, RecursionError, jsonschema.ValidationError):
-            return Reply(None, "not the JSON that was asked for", *tokens)
-        return Reply(answer, None, *tokens)
-
-    def _meaning_of(self, error: openai.APIStatusError) -> Exception:
-        status, url = error.status_code, self.config.teacher_url
+    def _translate_error(self, error: openai.APIStatusError) -> PcctError | RequestRejected:
+        status = error.status_code
+        url = self._settings.teacher_url
         if status in (401, 403):  # Its message may quote a part of the key.
             cause = f"refuses the key in {KEY_VARIABLE}" if self._key else f"needs a key, and {KEY_VARIABLE} is not set"
             return PcctError(f"The server at {url} {cause} (HTTP {status}). Set it to a key that may use this model.")
-        said = self._message(error)
+        message = _error_message(error)
+        if self._key:
+            message = message.replace(self._key, "***")
+        reason = f"HTTP {status}: {' '.join(message.split())[:200]}".removesuffix(": ")
         if status in (404, 405):
             return PcctError(
-                f"The server at {url} has no model {self.config.teacher}, or is no chat server ({said}). "
+                f"The server at {url} has no model {self._settings.teacher}, or is no chat server ({reason}). "
                 "Check --teacher, and --teacher-url, which usually ends in /v1."
             )
         if status == 402 or _NO_CREDIT.search(f"{error.type} {error.code}"):
-            return PcctError(f"The account at {url} has no credit ({said}). Add some, and run the same command.")
-        if status in _BUSY or status >= 500:
-            return TurnedAway(said, _retry_after(error.response.headers), rate_limited=status == _RATE_LIMITED)
-        return TurnedAway(said, final=True)
-
-    def _message(self, error: openai.APIStatusError) -> str:
-        said = str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.body or "")
-        said = said.replace(self._key, "***") if self._key else said
-        return f"HTTP {error.status_code}: {' '.join(said.split())[:200]}".removesuffix(": ")
+            return PcctError(f"The account at {url} has no credit ({reason}). Add some, and run the same command.")
+        if status in (408, 409, 429) or status >= 500:
+            return RequestRejected(reason, _retry_after(error.response.headers), is_rate_limit=status == 429)
+        return RequestRejected(reason, is_permanent=True)
 
 
-def _complaint(error: openai.APIStatusError) -> str:
-    """Return what the server finds wrong with a request's wording. llama.cpp reports a template's refusal as a 500."""
-    body = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-    said = str(body).lower()
+def _parse_completion(completion: Any, schema: Schema) -> Reply:
+    choice = completion.choices[0]
+    usage = Reply(
+        prompt_tokens=int(getattr(completion.usage, "prompt_tokens", 0) or 0),
+        completion_tokens=int(getattr(completion.usage, "completion_tokens", 0) or 0),
+    )
+    if choice.finish_reason == "length":
+        return usage._replace(fault=_CUT_OFF)
+    if choice.finish_reason == "content_filter" or choice.message.refusal:
+        return usage._replace(fault="refused")
+    after_thoughts = (choice.message.content or "").split("</think>")[-1]
+    match = _JSON_OBJECT.search(after_thoughts)
+    if match:
+        with suppress(ValueError, RecursionError, jsonschema.ValidationError):
+            answer = json.loads(match[0])
+            jsonschema.Draft202012Validator(schema).validate(answer)
+            return usage._replace(answer=answer)
+    return usage._replace(fault="not the JSON that was asked for")
+
+
+def _error_message(error: openai.APIStatusError) -> str:
+    if isinstance(error.body, dict):
+        return str(error.body.get("message", error.body))
+    return str(error.body or "")
+
+
+def _wording_complaint(error: openai.APIStatusError) -> str:
+    """Return what the server finds wrong with a request's wording, or "" if the error is about something else."""
+    message = _error_message(error).lower()
     if error.status_code in (400, 422):
-        return said
-    refused_role = _NO_SYSTEM_ROLE.search(said) if error.status_code == 500 else None
-    return refused_role[0] if refused_role else ""
+        return message
+    refused_role = _NO_SYSTEM_ROLE.search(message)
+    if refused_role and error.status_code == 500:  # So llama.cpp reports a chat template's refusal.
+        return refused_role[0]
+    return ""
 
 
 def _retry_after(headers: Any) -> float | None:
-    """The header is a number of seconds, or a date."""
+    """Return the seconds to wait. The header gives either those or a date."""
     value = headers.get("retry-after", "")
     with suppress(ValueError):
         return max(0.0, float(value))

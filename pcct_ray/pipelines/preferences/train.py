@@ -29,7 +29,7 @@ from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 if TYPE_CHECKING:  # These modules and the others that a stage imports for itself take torch with them.
-    from pcct_ray.models.training import Objective
+    from pcct_ray.models.training_loop import Objective
     from pcct_ray.preference.multisentpref.gat import StoredGraphs
 
 _TEXTS_PER_PART = 64

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from pcct_ray.models.entailment import Entailment
+from pcct_ray.models.encoders import Entailment
 from pcct_ray.models.pretrained import freeze_lower_layers
-from pcct_ray.models.training import Objective
+from pcct_ray.models.training_loop import Objective
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.pairs import LABELS, MIRRORED, NONE, Pair
 from pcct_ray.preference.passages import FIRST, SECOND, Question, pose_question

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from safetensors import SafetensorError
 
-from pcct_ray.models.folders import damaged
+from pcct_ray.models.folders import damaged_model_error
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.judges.cross_encoder import CrossEncoderJudge
 from pcct_ray.preference.pairs import LABELS, NONE, Pair, decide, entities_by_text, pairs_in
@@ -111,4 +111,4 @@ def load_judge(
         try:
             return GraphJudge(folder, settings, gazetteer)
         except (SafetensorError, RuntimeError):
-            raise damaged(model) from None
+            raise damaged_model_error(model) from None

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.models.answer_cache import CachedModel
-from pcct_ray.models.endpoint.prompts import Prompt, one_of, record
+from pcct_ray.models.endpoint.messages import Prompt, enum_schema, object_schema
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.models.instruction import Question as MultipleChoice
 from pcct_ray.preference.pairs import NONE, A, B, Pair
@@ -36,7 +36,7 @@ Answer with JSON alone: {{"preferred": "first", "second" or "neither"}}
 
 The first thing: {0}
 The second thing: {1}"""
-_SERVER_SCHEMA = record(preferred=one_of(LABEL_OF_ANSWER))
+_SERVER_SCHEMA = object_schema(preferred=enum_schema(LABEL_OF_ANSWER))
 _MAX_SERVER_TEXT_LENGTH = 4000
 _MAX_SYNONYMS_SHOWN = 8
 

@@ -14,10 +14,9 @@ from torch_geometric.nn import GATConv
 from torch_geometric.typing import OptTensor
 from torch_geometric.utils import scatter
 
-from pcct_ray.models.batches import in_batches
-from pcct_ray.models.precision import float32
 from pcct_ray.models.pretrained import best_device, load_pretrained
-from pcct_ray.models.training import Objective, Training
+from pcct_ray.models.runtime import float32, in_batches
+from pcct_ray.models.training_loop import Objective, Training
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.multisentpref.graphs import (
     COREFERENCE,

@@ -12,9 +12,8 @@ import pyarrow as pa
 import torch
 
 from pcct_ray.corpus.text.segments import sentence_spans
-from pcct_ray.models.batches import in_batches, pad_batch
-from pcct_ray.models.precision import float32
 from pcct_ray.models.pretrained import best_device, load_pretrained
+from pcct_ray.models.runtime import float32, in_batches, pad_batch
 from pcct_ray.preference.entities.mentions import Gazetteer, Mention
 from pcct_ray.preference.multisentpref.parsers import MASK, Parse, Sentences, load_parser
 from pcct_ray.preference.pairs import Pair, entities_by_text
