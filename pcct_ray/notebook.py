@@ -7,14 +7,14 @@ from collections.abc import Iterable
 import pandas as pd
 import pyarrow as pa
 
-from pcct_ray.analysis.records import record_rows
 from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories.discover import THEMES_FILE
 from pcct_ray.pipelines.categories.findings import summary_sheet
 from pcct_ray.pipelines.preferences.predict import RANKING_FILE
+from pcct_ray.report.export import record_rows
 from pcct_ray.report.page import PAGE
-from pcct_ray.report.summary_files import read_summary
+from pcct_ray.report.summary_tables import read_summary
 from pcct_ray.runs.finished import FinishedRun
 
 

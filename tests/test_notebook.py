@@ -209,7 +209,7 @@ class TestOnTheProgramsRay:
         assert json.loads((output / "run.json").read_text())["counts"]["records"] == len(records) == len(keys) + 3
 
     def test_ambiguous_dates_stop_a_long_input_before_it_is_labelled(self, tmp_path, monkeypatch):
-        monkeypatch.setattr("pcct_ray.pipelines.findings._RECORDS_CHECKED_FIRST", 1)
+        monkeypatch.setattr("pcct_ray.pipelines.categories.findings.SAMPLED_RECORDS", 1)
         frame = pd.DataFrame({"text": ["Good food."] * 3, "day": ["01/02/2024"] * 3})
         with pytest.raises(pcct_ray.PcctError, match="--date-order"):
             pcct_ray.run(frame, model=STUDENT, output=tmp_path, date_column="day")

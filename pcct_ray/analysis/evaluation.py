@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support, recall_score
 
-from pcct_ray.analysis.gold import text_key
-from pcct_ray.analysis.records import LabelledRecord, labelled_records
+from pcct_ray.analysis.record_batches import Row, labelled_records, sentiments_by_category, text_key
 from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
 from pcct_ray.errors import PcctError
 from pcct_ray.runs.finished import FinishedRun
@@ -21,75 +20,90 @@ _COLUMNS = ["source", "row", "segment", "text", "confidence", "categories", "sen
 def match_gold(run: FinishedRun, gold: Sequence[Labelled]) -> list[tuple[Labelled, Prediction]]:
     """Pair each gold text with the segment that has that text, or else with the record whose segments spell it."""
     wanted = {text_key(row.text) for row in gold}
-    segments: dict[str, LabelledRecord] = {}
-    records: dict[str, LabelledRecord] = {}
-    for record in labelled_records(run, _COLUMNS):
-        keys = [text_key(segment["text"]) for segment in record.segments]
-        for key, segment in zip(keys, record.segments, strict=True):
+    matched_segments: dict[str, list[Row]] = {}
+    matched_records: dict[str, list[Row]] = {}
+    for segments in labelled_records(run, _COLUMNS):
+        whole_key = ""
+        for segment in segments:
+            key = text_key(segment["text"])
+            whole_key += key
             if key in wanted:
-                segments.setdefault(key, LabelledRecord([segment]))
-        if "".join(keys) in wanted:
-            records.setdefault("".join(keys), record)
-    found = records | segments
-    matched = [row for row in gold if text_key(row.text) in found]
-    if not matched:
+                matched_segments.setdefault(key, [segment])
+        if whole_key in wanted:
+            matched_records.setdefault(whole_key, segments)
+    matches = matched_records | matched_segments
+    if not matches:
         raise PcctError(
             f"No gold text is among those labelled in {run.folder}. Label the gold file itself, then evaluate that."
         )
-    return [(row, found[text_key(row.text)].sentiments(surest_first=True)) for row in matched]
+    pairs = []
+    for row in gold:
+        if segments := matches.get(text_key(row.text), []):
+            surest_first = sorted(segments, key=lambda segment: -(segment["confidence"] or 0))
+            pairs.append((row, sentiments_by_category(surest_first)))
+    return pairs
 
 
-def scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, Any]:
+def score_predictions(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, Any]:
     """Return percentages, overall and under `categories`. A measure that the gold gives no ground for is left out."""
-    names = sorted({name for gold, predicted in pairs for name in (*gold.categories, *predicted)})
-    true = _indicators([gold.categories for gold, _ in pairs], names)
-    found = _indicators([list(predicted) for _, predicted in pairs], names)
-    precision, recall, f1, support = precision_recall_fscore_support(true, found, zero_division=0)
-    named = list(range(len(names)))
+    gold_lists = []
+    predicted_lists = []
+    is_first_right = []
+    for gold, prediction in pairs:
+        gold_lists.append(gold.categories)
+        predicted_lists.append(list(prediction))
+        if gold.categories:
+            is_first_right.append(next(iter(prediction), None) in gold.categories)
+    names = sorted(set().union(*gold_lists, *predicted_lists))
+    true = _indicator_matrix(gold_lists, names)
+    predicted = _indicator_matrix(predicted_lists, names)
+    precision, recall, f1, support = precision_recall_fscore_support(true, predicted, zero_division=0)
+    columns = list(range(len(names)))
 
     overall: dict[str, Any] = {}
-    firsts = [next(iter(predicted), None) in gold.categories for gold, predicted in pairs if gold.categories]
-    if firsts:
-        overall["accuracy"] = np.mean(firsts)
+    if is_first_right:
+        overall["accuracy"] = np.mean(is_first_right)
     if names:
-        overall["micro_f1"] = f1_score(true, found, labels=named, average="micro", zero_division=0)
-    if firsts:
-        overall["macro_f1"] = f1[named][support[named] > 0].mean()
-        overall["recall"] = recall_score(true, found, labels=named, average="micro", zero_division=0)
+        overall["micro_f1"] = f1_score(true, predicted, labels=columns, average="micro", zero_division=0)
+    if is_first_right:
+        overall["macro_f1"] = f1[columns][support[columns] > 0].mean()
+        overall["recall"] = recall_score(true, predicted, labels=columns, average="micro", zero_division=0)
     if support[-1]:
         overall["none_f1"] = f1[-1]
     overall |= _sentiment_scores(pairs)
 
-    each = {}
+    by_category = {}
     for column, name in enumerate(names):
         measures = {"precision": precision[column], "recall": recall[column], "f1": f1[column]}
-        each[name] = {"gold": int(support[column]), **_percentages(measures)}
-    return _percentages(overall) | {"categories": each}
+        by_category[name] = {"gold": int(support[column]), **_percentages(measures)}
+    return _percentages(overall) | {"categories": by_category}
 
 
-def _indicators(rows: list[list[str]], names: list[str]) -> np.ndarray:
-    """The last column marks no category. A spare one keeps scikit-learn from taking it for a binary task."""
-    columns = {name: column for column, name in enumerate(names)}
-    matrix = np.zeros((len(rows), len(names) + 2), int)
-    for row, categories in enumerate(rows):
-        matrix[row, [columns[name] for name in categories] or -1] = 1
+def _indicator_matrix(category_lists: list[list[str]], names: list[str]) -> np.ndarray:
+    """Return a matrix of texts by categories, whose last column marks a text with no category."""
+    matrix = np.zeros((len(category_lists), len(names) + 2), int)  # A spare column keeps the task from looking binary.
+    for row, categories in enumerate(category_lists):
+        for name in categories:
+            matrix[row, names.index(name)] = 1
+        matrix[row, -1] = not categories
     return matrix
 
 
 def _sentiment_scores(pairs: Sequence[tuple[Labelled, Prediction]]) -> dict[str, float]:
-    """These cover the categories that were found. Accuracy leaves out neutral gold, and macro-F1 counts it."""
-    true, found = [], []
-    for gold, predicted in pairs:
+    """Score the sentiments of the categories that were found. Accuracy leaves out neutral gold, unlike macro-F1."""
+    true = []
+    predicted = []
+    for gold, prediction in pairs:
         for name, sentiment in zip(gold.categories, gold.sentiments, strict=False):
-            if predicted.get(name) and sentiment in SENTIMENTS:
+            if prediction.get(name) and sentiment in SENTIMENTS:
                 true.append(sentiment)
-                found.append(predicted[name][0])
-    polar = [sentiment != "neutral" for sentiment in true]
-    if not any(polar):
+                predicted.append(prediction[name][0])
+    is_polar = ~np.isin(true, "neutral")
+    if not is_polar.any():
         return {}
     return {
-        "sentiment_accuracy": accuracy_score(true, found, sample_weight=polar),
-        "sentiment_macro_f1": f1_score(true, found, labels=sorted(set(true)), average="macro"),
+        "sentiment_accuracy": accuracy_score(true, predicted, sample_weight=is_polar),
+        "sentiment_macro_f1": f1_score(true, predicted, labels=sorted(set(true)), average="macro"),
     }
 
 

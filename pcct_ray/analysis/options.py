@@ -4,11 +4,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from pcct_ray.corpus.cells import find_column
+from pcct_ray.corpus.text.masking import Mask, masker
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.runs.record import RunRecord
-
-PERIODS = ("day", "week", "month", "quarter")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 @dataclass(frozen=True)
@@ -40,6 +38,10 @@ class FindingsOptions:
         """Every column that the findings read."""
         return [name.strip() for name in (*self.groups, self.date_column, self.rating_column, self.id_column) if name]
 
+    @property
+    def mask(self) -> Mask:
+        return masker(self.no_mask)
+
     def updated(self, given: Self) -> Self:
         """Return these options with those that were given. A new date column forgets the last one's settings."""
         changes: dict[str, Any] = {name: value for name, value in asdict(given).items() if value is not None}
@@ -58,8 +60,8 @@ class FindingsOptions:
 
 def kept_column(wanted: str, kept: list[str]) -> str:
     """Return the name that a column of the input has in labels/."""
-    found = find_column(wanted, kept)
-    if found is None:
-        others = f"Choose among {quoted(kept)}, or label" if kept else "Label"
-        raise PcctError(f"The job kept no column {quoted([wanted])}. {others} again with --model and --keep.")
-    return f"input_{found}"
+    name = find_column(wanted, kept)
+    if name is None:
+        advice = f"Choose among {quoted(kept)}, or label" if kept else "Label"
+        raise PcctError(f"The job kept no column {quoted([wanted])}. {advice} again with --model and --keep.")
+    return f"input_{name}"

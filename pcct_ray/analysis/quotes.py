@@ -1,15 +1,17 @@
-"""Keeping the few best of many sentences."""
+"""Choosing the best few of many sentences, and preparing them to be shown."""
 
 import math
 
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.corpus.text.masking import Mask
 
-_LONGEST = 300
-# Masking reads this far past the end of a quote, so that it sees the whole of a number or an address that the end cuts.
-_MARGIN = 200
 # A sentence outside these lengths is shown only for want of others: "Good food" tells a reader little.
-TELLING = (35, 220)
+MIN_GOOD_QUOTE_LENGTH = 35
+MAX_GOOD_QUOTE_LENGTH = 220
+POOR_QUOTE_PENALTY = 0.3
+MAX_NAME_LENGTH = 80
+_MAX_QUOTE_LENGTH = 300
+_MASK_MARGIN = 200  # Masking reads past the end of a quote, to see the whole of a number that the end cuts.
 
 
 class BestQuotes:
@@ -17,33 +19,33 @@ class BestQuotes:
 
     def __init__(self, size: int, mask: Mask) -> None:
         self.size = size
+        self.score_to_beat = -math.inf
         self._mask = mask
-        self._kept: dict[str, tuple[float, str]] = {}
-
-    @property
-    def bar(self) -> float:
-        """The score that a text must beat."""
-        return min(self._kept.values())[0] if len(self._kept) == self.size else -math.inf
+        self._scored_texts: dict[str, tuple[float, str]] = {}
 
     @property
     def texts(self) -> list[str]:
-        return [text for _, text in sorted(self._kept.values(), reverse=True)]
+        return [text for _, text in sorted(self._scored_texts.values(), reverse=True)]
 
     def offer(self, score: float, text: str) -> None:
-        if score > self.bar:
+        """Keep a text if it is among the best. Texts that differ only in case and punctuation count as one."""
+        if score > self.score_to_beat:
             text = quotable(text, self._mask)
-            self._kept.setdefault("".join(filter(str.isalnum, text.casefold())), (score, text))
-            if len(self._kept) > self.size:
-                del self._kept[min(self._kept, key=self._kept.__getitem__)]
+            letters = "".join(filter(str.isalnum, text.casefold()))
+            self._scored_texts.setdefault(letters, (score, text))
+            if len(self._scored_texts) > self.size:
+                del self._scored_texts[min(self._scored_texts, key=self._scored_texts.__getitem__)]
+            if len(self._scored_texts) == self.size:
+                self.score_to_beat, _ = min(self._scored_texts.values())
 
 
-def quotable(text: str, mask: Mask, most: int = _LONGEST) -> str:
-    """Return a writer's text as it may be shown: readable, masked and at most so long."""
+def quotable(text: str, mask: Mask, max_length: int = _MAX_QUOTE_LENGTH) -> str:
+    """Return a writer's text as it may be shown: cleaned, masked and shortened."""
     text = clean_text(text)
-    if len(text) > most + _MARGIN:
-        text = f"{text[: most + _MARGIN]}…"
-    return shortened(mask(text), most)
+    if len(text) > max_length + _MASK_MARGIN:
+        text = f"{text[: max_length + _MASK_MARGIN]}…"
+    return shortened(mask(text), max_length)
 
 
-def shortened(text: str, most: int = _LONGEST) -> str:
-    return text if len(text) <= most else f"{text[: most - 1].rstrip()}…"
+def shortened(text: str, max_length: int = _MAX_QUOTE_LENGTH) -> str:
+    return text if len(text) <= max_length else f"{text[: max_length - 1].rstrip()}…"

@@ -41,10 +41,11 @@ class Standings:
 
     def warnings(self) -> Iterator[str]:
         if len(self.ranked) > 1:
-            leaders = quoted([group[0].entity for group in self.ranked], 5)
+            leaders = [group[0].entity for group in self.ranked]
             yield (
                 f"The comparisons do not connect the entities. They fall into {len(self.ranked)} groups, "
-                f"led by {leaders}, and strengths can be compared only within a group."
+                f"led by {quoted(leaders, 5)}, and strengths can be compared only within a group."
             )
-        if alone := [group[0].entity for group in self.groups if len(group) == 1]:
+        alone = [group[0].entity for group in self.groups if len(group) == 1]
+        if alone:
             yield f"No preference connects {quoted(alone, 10)} to another entity, so there is no strength to give."

@@ -12,9 +12,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from pcct_ray.analysis.columns import Columns, read_columns
+from pcct_ray.analysis.columns.kept_columns import Columns, read_columns
+from pcct_ray.analysis.columns.values import Missing
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.values import Missing
 from pcct_ray.cli.console import printable
 from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.labels.categories import Category, parents_of

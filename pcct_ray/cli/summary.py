@@ -12,7 +12,7 @@ from pcct_ray.pipelines.preferences.predict import RANKING_FILE
 from pcct_ray.pipelines.results import Evaluation, Export
 from pcct_ray.pipelines.trials import SETTINGS_FILE, TRIALS_FILE
 from pcct_ray.report.page import PAGE
-from pcct_ray.report.summary_files import SUMMARY
+from pcct_ray.report.summary_tables import SUMMARY
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.record import Counts, FindingsRecord
 

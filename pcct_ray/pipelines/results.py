@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.records import Row
+from pcct_ray.analysis.record_batches import Row
 from pcct_ray.corpus.labels.labelled import LabelColumns, Labelled, read_labelled
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories.findings import next_options, renew_findings, summary_sheets
@@ -44,14 +44,14 @@ def report(config: ReportConfig, progress: Progress) -> FinishedRun:
 
 def evaluate(config: EvaluateConfig, progress: Progress) -> Evaluation:
     """Score a finished job against a gold file."""
-    from pcct_ray.analysis.evaluation import match_gold, scores  # scikit-learn takes a second to import.
+    from pcct_ray.analysis.evaluation import match_gold, score_predictions  # scikit-learn is slow to import.
 
     run = open_finished_run(config.folder, "label")
     gold = _read_gold(config, run)
     matches = match_gold(run, gold)
     if len(matches) < len(gold):
         progress.warn(f"{len(gold) - len(matches):,} of {len(gold):,} gold texts were not in the job's input.")
-    return Evaluation(config, {"texts": len(matches), **scores(matches)})
+    return Evaluation(config, {"texts": len(matches), **score_predictions(matches)})
 
 
 def export(config: ExportConfig, _progress: Progress) -> Export:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit
 
-from pcct_ray.analysis.duplicates import copied_rows
+from pcct_ray.analysis.copies import copied_rows
 from pcct_ray.analysis.quotes import BestQuotes
 from pcct_ray.analysis.standings import Rank, Side, Standings
 from pcct_ray.corpus.text.cleaning import clean_text
@@ -169,7 +169,7 @@ def _duels(
             if row["category"]:
                 side.categories[row["category"]] += 1
             confidence = max(row["p_a"], row["p_b"])
-            if confidence > side.sentences.bar:
+            if confidence > side.sentences.score_to_beat:
                 pair = Pair(mask(clean_text(row["text"])), *outcome)
                 side.sentences.offer(confidence, comparing_sentences(pair, gazetteer))
     return duels

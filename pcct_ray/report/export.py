@@ -1,84 +1,149 @@
-"""A finished job's results as flat rows, in the input's order."""
+"""A job's results in the forms that people take away: flat rows in the input's order, and a file of categories."""
 
 import heapq
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import groupby
 from operator import itemgetter
 
 import numpy as np
 
 from pcct_ray.analysis.counted import counted_records
-from pcct_ray.analysis.digest import score_matrix
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.records import LabelledRecord, Row, overall_sentiment, record_rows, rows_in_order
+from pcct_ray.analysis.record_batches import Row, labelled_records, rows_in_order, score_matrix, sentiments_by_category
 from pcct_ray.analysis.standings import Standings
 from pcct_ray.corpus.fingerprints import FINGERPRINT
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.runs.finished import FinishedRun
+
+_HEADING = "# Edit or remove any line, and give this file to pcct label --categories-file. Lines with # are not read."
 
 
 def segments(run: FinishedRun) -> Iterator[Row]:
     for row in rows_in_order(run.parts("labels")):
         row.pop("sentiment_scores", None)
         row.pop(FINGERPRINT, None)
-        scores = {f"score_{name}": _rounded(score) for name, score in row.pop("scores").items()}
-        lists = {name: "; ".join(row[name] or []) for name in ("categories", "sentiments")}
-        yield row | lists | {"confidence": _rounded(row["confidence"])} | scores
+        for name, score in row.pop("scores").items():
+            row[f"score_{name}"] = round(score, 4)
+        row["categories"] = "; ".join(row["categories"] or [])
+        row["sentiments"] = "; ".join(row["sentiments"] or [])
+        yield _rounded(row, "confidence")
 
 
 def records(run: FinishedRun) -> Iterator[Row]:
     for row in record_rows(run):
-        yield row | {"categories": None if row["rejected"] else "; ".join(row["categories"])}
+        if not row["rejected"]:
+            row["categories"] = "; ".join(row["categories"])
+        yield row
+
+
+def record_rows(run: FinishedRun) -> Iterator[Row]:
+    """Yield a row for every record of the input, so that they line up with it. A rejected one has its reason."""
+    kept = [name for name in run.parts("labels").schema().names if name.startswith("input_")]
+    sentiment_columns = {f"sentiment_{name}": name for name in run.record.category_names}
+    columns = ["source", "row", *kept, "text", "categories", *sentiment_columns, "rejected"]
+
+    def labelled_row(segments: list[Row]) -> Row:
+        row = {name: segments[0].get(name) for name in columns}
+        sentiments = sentiments_by_category(segments)
+        for column, name in sentiment_columns.items():
+            row[column] = _overall_sentiment(sentiments.get(name, []))
+        return row | {"text": _text(segments), "categories": list(sentiments)}
+
+    rejected_by_source = defaultdict(list)
+    for stored in rows_in_order(run.parts("rejected")):
+        row = {name: stored.get(name) for name in columns}
+        rejected_by_source[row["source"]].append(row | {"rejected": stored["reason"]})
+    for source, labelled in groupby(map(labelled_row, labelled_records(run)), itemgetter("source")):
+        yield from heapq.merge(labelled, rejected_by_source.pop(source, []), key=itemgetter("row"))
+    for rejected in rejected_by_source.values():
+        yield from rejected
 
 
 def uncertain(run: FinishedRun, count: int) -> Iterator[Row]:
-    """The distinct texts that are nearest to getting other categories, the nearest first."""
-    settings = run.record.settings
-    nearest: dict[str, tuple[float, Row]] = {}
+    """Yield the distinct texts that are nearest to getting other categories, the nearest first."""
+    nearest: list[tuple[float, Row]] = []
     for table in run.parts("labels").tables(["text", "categories", "source", "row", "segment", "scores"]):
         scores = score_matrix(table)
-        if settings["closed"]:
-            margins = np.diff(np.sort(scores)[:, -2:])[:, 0]
+        if run.record.settings["closed"]:
+            ranked = np.sort(scores)
+            margins = ranked[:, -1] - ranked[:, -2]
         else:
-            margins = np.abs(scores - settings["threshold"]).min(1)
-        bar = max(margin for margin, _ in nearest.values()) if len(nearest) == count else np.inf
-        rows = np.flatnonzero(margins < bar)
-        for margin, row in zip(margins[rows], table.drop_columns("scores").take(rows).to_pylist(), strict=True):
-            nearest.setdefault(row["text"], (margin, row))
-        nearest = dict(heapq.nsmallest(count, nearest.items(), key=lambda item: item[1][0]))
-    return (row | {"categories": "; ".join(row["categories"])} for _, row in nearest.values())
+            margins = np.abs(scores - run.record.settings["threshold"]).min(1)
+        margin_to_beat = nearest[-1][0] if len(nearest) == count else np.inf
+        indices = np.flatnonzero(margins < margin_to_beat)
+        by_text = {row["text"]: (margin, row) for margin, row in nearest}
+        for margin, row in zip(margins[indices], table.drop_columns("scores").take(indices).to_pylist(), strict=True):
+            by_text.setdefault(row["text"], (margin, row))
+        nearest = heapq.nsmallest(count, by_text.values(), key=itemgetter(0))
+    for _, row in nearest:
+        yield row | {"categories": "; ".join(row["categories"])}
 
 
 def random(run: FinishedRun, count: int) -> Iterator[Row]:
-    """Records drawn at random from those that the findings count, with the model's labels for a person to correct.
-
-    They are in the order of their lots, so the first rows of the sample are a random sample too.
-    """
-    drawn: list[tuple[float, LabelledRecord]] = []
+    """Yield a random sample of the counted records, for a person to correct. Its first rows are a random sample too."""
+    drawn: list[tuple[float, list[Row]]] = []
     with counted_records(run, FindingsOptions.of_run(run.record)) as counted:
         for batch in counted.batches(["text"]):
-            lots = batch.lots()
-            chosen = lots <= np.sort(lots)[:count][-1]
-            drawn += zip(lots[chosen], batch.select(chosen).records(), strict=True)
+            numbers = batch.random_numbers()
+            is_lowest = numbers <= np.sort(numbers)[:count].max()
+            drawn += zip(numbers[is_lowest], batch.select(is_lowest).records(), strict=True)
             drawn = heapq.nsmallest(count, drawn, key=itemgetter(0))
     for _, record in drawn:
-        first, mentions = record.segments[0], record.sentiments()
-        sentiments = filter(None, map(overall_sentiment, mentions.values()))
+        mentions = sentiments_by_category(record)
+        sentiments = filter(None, map(_overall_sentiment, mentions.values()))
         labels = {"categories": "; ".join(mentions), "sentiments": "; ".join(sentiments)}
-        yield {"text": record.text, **labels, "source": first["source"], "row": first["row"]}
+        yield {"text": _text(record), **labels, "source": record[0]["source"], "row": record[0]["row"]}
 
 
 def pairs(run: FinishedRun) -> Iterator[Row]:
     for row in rows_in_order(run.parts("preferences")):
         row.pop(FINGERPRINT, None)
-        yield row | {name: _rounded(row[name]) for name in ("p_a", "p_b", "p_none")}
+        yield _rounded(row, "p_a", "p_b", "p_none")
 
 
 def ranking(standings: Standings) -> Iterator[Row]:
     for group in standings.groups:
-        for place in group:
-            row = asdict(place)
-            yield row | {name: _rounded(row[name]) for name in ("strength", "low", "high")}
+        for rank in group:
+            yield _rounded(asdict(rank), "strength", "low", "high")
 
 
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(value, 4)
+def categories_file(given: Sequence[Category], proposals: Sequence[Row]) -> str:
+    """Return a text for `--categories-file`: the given categories, then each proposal with comments on it."""
+    lines = [_HEADING]
+    if given:
+        lines += ["", "# Given", *map(_category_line, given)]
+    for proposal in proposals:
+        lines += ["", _category_line(Category(proposal["category"], proposal["description"]))]
+        lines.append(f"#   {proposal['share']:.1%} of the sample, such as:")
+        lines += [f"#   - {example}" for example in proposal["examples"]]
+    return "\n".join(lines) + "\n"
+
+
+def _category_line(category: Category) -> str:
+    line = f"{category.parent} > {category.name}" if category.parent else category.name
+    if category.description:
+        line += f": {category.description}"
+    return " ".join(line.split())
+
+
+def _text(segments: list[Row]) -> str:
+    return " ".join(segment["text"] for segment in segments)
+
+
+def _overall_sentiment(sentiments: list[str]) -> str | None:
+    """Return one sentiment for several. Praise or a complaint outweighs a neutral one, and the two are `mixed`."""
+    if "positive" in sentiments and "negative" in sentiments:
+        return "mixed"
+    for sentiment in ("positive", "negative", "neutral"):
+        if sentiment in sentiments:
+            return sentiment
+    return None
+
+
+def _rounded(row: Row, *columns: str) -> Row:
+    for name in columns:
+        if row[name] is not None:
+            row[name] = round(row[name], 4)
+    return row

@@ -1,7 +1,8 @@
-"""The page of a labelling job: its findings, the tables behind them, and the reviews behind those."""
+"""The page of a labelling job: its findings, the tables behind them, and the data that its script reads."""
 
 import base64
 import hashlib
+import json
 from collections.abc import Sequence
 from functools import partial
 from importlib.resources import files
@@ -9,108 +10,147 @@ from typing import Any
 
 from markupsafe import Markup
 
-from pcct_ray.analysis import wording
+from pcct_ray.analysis.columns.dates import period_name
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.digest import Digest
-from pcct_ray.analysis.findings import Finding, strongest_change
-from pcct_ray.analysis.parents import Hierarchy
-from pcct_ray.analysis.periods import period_name, period_phrase
-from pcct_ray.analysis.summary import Summary
-from pcct_ray.analysis.themes import Theme, Themes
-from pcct_ray.corpus.text.masking import Mask
+from pcct_ray.analysis.findings.analyse import Analysis
+from pcct_ray.analysis.findings.headlines import Wording, interval, percent, strongest_change
+from pcct_ray.analysis.findings.segment_stats import SegmentStats
+from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, shortened
+from pcct_ray.analysis.statistics.summarise import Summary
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import render
-from pcct_ray.report.page_data import page_data
-from pcct_ray.report.reviews import Review, best_quote, sample_reviews
+from pcct_ray.report.reviews import Review, ReviewSampler, best_quotes
 from pcct_ray.runs.memory import gc_paused
 
-MOST_BYTES = 9_500_000
-# The chartkick package ships Chart.js. Nothing else of it is used.
-_CHART_JS = ("chartkick", "django/static/chartkick/Chart.bundle.js")
-_OWN_SCRIPTS = ("templates/reviews.js", "templates/trends.js")
+MAX_PAGE_BYTES = 9_500_000
+_SENTIMENT_INDICES: dict[str | None, int] = {name: index for index, name in enumerate(SENTIMENTS)}
+# With these escaped, JSON cannot end the element that holds it.
+_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026", "\u2028": r"\u2028", "\u2029": r"\u2029"})
 
 
 @gc_paused()
-def labels_page(
-    records: CountedRecords,
-    summary: Summary,
-    findings: Sequence[Finding],
-    digest: Digest,
-    hierarchy: Hierarchy | None,
-    themes: Themes | None,
-    mask: Mask,
-) -> str:
+def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: SegmentStats) -> str:
     """Return the page. The reviews get whatever room the rest of it leaves."""
-    record = records.run.record
-    layout = lay_out(summary, findings)
-    reviews = sample_reviews(records, summary, layout, findings, themes or Themes([]), mask, MOST_BYTES)
-    scripts = _scripts(with_charts=bool(summary.trends))
+    summary = analysis.summary
+    layout = lay_out(summary, analysis.findings)
+    reviews = list(ReviewSampler(records, analysis, layout).sample(MAX_PAGE_BYTES))
+    scripts = _scripts(with_charts=summary.trends is not None)
     page = partial(
         render,
         "labels.html",
-        record,
-        mask,
+        records.run.record,
+        records.options.mask,
         summary=summary,
+        hierarchy=analysis.hierarchy,
+        caveats=analysis.caveats,
+        findings=list(zip(analysis.findings, best_quotes(analysis, reviews), strict=True)),
+        changes={index: strongest_change(summary, index) for index in (summary.any_category, *layout.compared)},
+        themes=_themes_by_category(analysis, layout),
+        duplicates=records.duplicates,
+        options=records.options,
+        segment_stats=segment_stats,
         layout=layout,
-        digest=digest,
-        findings=list(zip(findings, _quotes(summary, findings, reviews), strict=True)),
-        caveats=list(wording.caveats(summary)),
-        changes={
-            category: strongest_change(summary, category) for category in (summary.any_category, *layout.compared)
-        },
-        keywords=record.keywords,
-        agreement=record.agreement,
-        themes=_by_category(themes, summary, layout) if themes else None,
-        hierarchy=hierarchy,
-        parents=hierarchy.columns[: len(layout.listed)] if hierarchy else [],
         scripts=scripts,
-        script_hashes=[_hash(script) for script in scripts],
-        **_helpers(summary),
+        script_hashes=list(map(_policy_hash, scripts)),
+        words=Wording(summary),
+        percent=percent,
+        interval=interval,
+        period_name=period_name,
     )
-    room = MOST_BYTES - len(page(data="").encode())
-    return page(data=page_data(summary, layout, hierarchy, reviews, room))
+    room = MAX_PAGE_BYTES - len(page(data="").encode())
+    return page(data=_script_data(analysis, layout, reviews, room))
 
 
-def _by_category(themes: Themes, summary: Summary, layout: Layout) -> dict[str, dict[str, list[tuple[int, Theme]]]]:
+def _themes_by_category(analysis: Analysis, layout: Layout) -> dict[str, dict[str, list[Any]]] | None:
     """Return each theme with its index, by category in the page's order, and then by sentiment."""
-    names = [*(summary.names[category] for category in layout.listed), ""]
-    found: dict[str, dict[str, list[tuple[int, Theme]]]] = {name: {"negative": [], "positive": []} for name in names}
-    for index, theme in enumerate(themes.found):
-        if theme.category in found:
-            found[theme.category][theme.sentiment].append((index, theme))
-    return {name: scopes for name, scopes in found.items() if any(scopes.values())}
-
-
-def _quotes(
-    summary: Summary, findings: Sequence[Finding], reviews: Sequence[Review]
-) -> list[tuple[str, Review] | None]:
-    quotes: list[tuple[str, Review] | None] = []
-    for finding in findings:
-        taken = [quote[0] for quote in quotes if quote]
-        quotes.append(best_quote(finding.scope, reviews, taken, summary.any_category))
-    return quotes
-
-
-def _helpers(summary: Summary) -> dict[str, Any]:
-    return {
-        "percent": wording.percent,
-        "interval": wording.interval,
-        "points": partial(wording.points, summary),
-        "mean_rating": partial(wording.mean_rating, summary),
-        "rating_unit": wording.rating_unit(summary),
-        "verb": wording.verb(summary),
-        "period_name": period_name,
-        "period_phrase": period_phrase,
-    }
+    if analysis.themes is None:
+        return None
+    names = [analysis.summary.names[category] for category in layout.listed]
+    by_category: dict[str, dict[str, list[Any]]] = {}
+    for name in [*names, ""]:
+        for index, theme in enumerate(analysis.themes):
+            if theme.category == name:
+                by_sentiment = by_category.setdefault(name, {"negative": [], "positive": []})
+                by_sentiment[theme.sentiment].append((index, theme))
+    return by_category
 
 
 def _scripts(*, with_charts: bool) -> list[Markup]:
-    own = "\n".join(files("pcct_ray.report").joinpath(name).read_text(encoding="utf-8") for name in _OWN_SCRIPTS)
-    package, path = _CHART_JS
-    library = [files(package).joinpath(path).read_text(encoding="utf-8")] if with_charts else []
-    return [Markup(script) for script in (*library, own)]
+    templates = files("pcct_ray.report") / "templates"
+    own = (templates / "reviews.js").read_text("utf-8") + "\n" + (templates / "trends.js").read_text("utf-8")
+    scripts = [Markup(own)]
+    if with_charts:
+        chart_js = files("chartkick") / "django/static/chartkick/Chart.bundle.js"  # Nothing else of chartkick is used.
+        scripts.insert(0, Markup(chart_js.read_text("utf-8")))
+    return scripts
 
 
-def _hash(script: str) -> str:
-    """The page's policy lets only the scripts with these hashes run."""
+def _policy_hash(script: str) -> str:
+    """Return the hash by which the page's security policy lets a script run."""
     return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def _script_data(analysis: Analysis, layout: Layout, reviews: Sequence[Review], max_bytes: int) -> Markup:
+    """Return the JSON that the script reads, with as many of the reviews as fit into `max_bytes`."""
+    summary = analysis.summary
+    children = {}
+    if hierarchy := analysis.hierarchy:
+        for column in hierarchy.columns:
+            names = hierarchy.children(hierarchy.summary.names[column])
+            children[f"parent:{column}"] = [str(summary.names.index(name)) for name in names]
+    data = {
+        "names": [shortened(name, MAX_NAME_LENGTH) for name in summary.names],
+        "sentiments": SENTIMENTS,
+        "measured": summary.measured,
+        "records": summary.records,
+        "children": children,
+        "trends": _trend_data(summary, layout),
+    }
+    room = max_bytes - len(_as_json(data).encode())
+    fitting = []
+    for review in sorted(reviews, key=lambda review: review.rank):
+        review_json = _as_json(_review_data(review))
+        room -= len(review_json.encode()) + len(",")
+        if room < 0:
+            break
+        fitting.append(review_json)
+    return Markup('{"reviews":[' + ",".join(fitting) + "]," + _as_json(data).removeprefix("{"))
+
+
+def _review_data(review: Review) -> list[Any]:
+    """Return a review as lists, which take less room than objects. reviews.js names the items again."""
+    passages: list[Any] = []
+    for passage in review.passages:
+        tags = [[category, _SENTIMENT_INDICES.get(sentiment, -1)] for category, sentiment in passage.merits]
+        if tags or passage.sentiment or passage.themes:
+            passages.append([passage.text, tags, _SENTIMENT_INDICES.get(passage.sentiment, -1), *passage.themes])
+        else:
+            passages.append(passage.text)
+    return [passages, review.codes, review.groups, review.day, review.rating, int(review.is_duplicate)]
+
+
+def _trend_data(summary: Summary, layout: Layout) -> dict[str, Any] | None:
+    dates = summary.columns.dates
+    table = summary.trends
+    if not dates or not table:
+        return None
+    lines = {}
+    for category in (summary.any_category, *layout.compared):
+        cells = (layout.periods, category)
+        line = {name: rates[cells].round(5).tolist() for name, rates in table.estimate._asdict().items()}
+        line["events"] = table.tally.events[cells].tolist()
+        line["flagged"] = table.comparison.flagged[cells].tolist()
+        line["overall"] = float(summary.estimate.rate[0, category])
+        lines[category] = line
+    return {
+        "rows": layout.periods,
+        "starts": dates.starts[layout.periods[0] :],
+        "labels": list(map(dates.name, layout.periods)),
+        "records": table.tally.records[layout.periods, 0].tolist(),
+        "lines": lines,
+    }
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_ESCAPES)

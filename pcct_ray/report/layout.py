@@ -1,21 +1,24 @@
 """Which categories, groups and periods the page shows. These bounds keep it small, whatever the corpus."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pcct_ray.analysis.findings import Finding
-from pcct_ray.analysis.summary import Summary
-from pcct_ray.analysis.tallies import RateTable
+from pcct_ray.analysis.findings.headlines import Finding
+from pcct_ray.analysis.statistics.summarise import Summary
 
-_LISTED, _QUOTED, _COMPARED = 200, 50, 16
-_GROUP_COLUMNS, _GROUPS_A_COLUMN, _GROUPS = 10, 100, 200
-_CHOICES, _PERIODS = 2000, 120
+_MAX_LISTED = 200
+_MAX_QUOTED = 50
+_MAX_COMPARED = 16
+_MAX_GROUP_COLUMNS = 10
+_MAX_GROUPS_PER_COLUMN = 100
+_MAX_GROUPS = 200
+_MAX_CHOICES = 2000
+_MAX_PERIODS = 120
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """Indices into a summary, in the order in which they are shown.
 
     Args:
@@ -37,39 +40,33 @@ class Layout:
 
 def lay_out(summary: Summary, findings: Sequence[Finding]) -> Layout:
     """Choose what to show. What is flagged is shown before what is merely large."""
-    rates, mentions = summary.estimate.rate[0], summary.overall.mentions[0]
-    costs = np.zeros(len(rates))
-    for driver in summary.drivers.drivers if summary.drivers else ():
+    costs = np.zeros(summary.any_category + 1)
+    for driver in summary.drivers:
         if driver.sentiment == "negative":
             costs[driver.category] = min(driver.total, 0)
+    rates = summary.estimate.rate[0]
+    mentions = summary.overall.mentions[0]
     ranked = sorted(range(len(summary.names)), key=lambda index: (costs[index], -rates[index], -mentions[index]))
 
-    notable = np.zeros(len(rates), int)
+    priorities = np.zeros(summary.any_category + 1, int)
     for table in filter(None, (*summary.groups, summary.trends, summary.shifts)):
-        notable |= table.comparison.flagged.any(0)
-    notable[[finding.scope.category for finding in findings]] = 2
-    present = [category for category in ranked if summary.overall.sample.events[0, category]]
-    compared = sorted(present, key=lambda category: -notable[category])[:_COMPARED]
+        priorities[table.comparison.flagged.any(0)] = 1
+    for finding in findings:
+        priorities[finding.scope.category] = 2
+    present = [category for category in ranked if summary.overall.events[0, category]]
+    compared = sorted(present, key=lambda category: -priorities[category])[:_MAX_COMPARED]
+    compared.sort(key=ranked.index)
 
-    tables = summary.groups[:_GROUP_COLUMNS]
-    most = min(_GROUPS_A_COLUMN, _GROUPS // max(len(tables), 1))
-    rows = [_group_rows(table) for table in tables]
+    shown_rows = []
     choices = []
-    for groups, in_order in zip(summary.columns.groups, rows, strict=False):
-        choices.append(sorted(in_order[: _CHOICES // len(rows)], key=groups.values.__getitem__))
-    periods = range(len(summary.columns.dates.values) if summary.columns.dates else 0)
-    return Layout(
-        listed=ranked[:_LISTED],
-        quoted=ranked[:_QUOTED],
-        compared=[category for category in ranked if category in compared],
-        groups=[in_order[:most] for in_order in rows],
-        choices=choices,
-        periods=list(periods[-_PERIODS:]),
-    )
+    tables = summary.groups[:_MAX_GROUP_COLUMNS]
+    for table, groups in zip(tables, summary.columns.groups, strict=False):
+        # Groups with a rate that is flagged as high come first. The others stay in order of size.
+        is_high = table.comparison.flagged & table.comparison.higher
+        rows = np.argsort(-np.where(is_high, table.comparison.surprisal, 0).max(1), kind="stable").tolist()
+        shown_rows.append(rows[: min(_MAX_GROUPS_PER_COLUMN, _MAX_GROUPS // len(tables))])
+        choices.append(sorted(rows[: _MAX_CHOICES // len(tables)], key=groups.values.__getitem__))
 
-
-def _group_rows(table: RateTable) -> list[int]:
-    """Groups with a rate that is flagged as high come first. The rows are already in order of size."""
-    high = table.comparison.flagged & table.comparison.higher
-    surprise = np.where(high, table.comparison.surprise, 0).max(1)
-    return list(np.argsort(-surprise, kind="stable").tolist())
+    period_count = len(summary.columns.dates.starts) if summary.columns.dates else 0
+    periods = list(range(period_count)[-_MAX_PERIODS:])
+    return Layout(ranked[:_MAX_LISTED], ranked[:_MAX_QUOTED], compared, shown_rows, choices, periods)

@@ -1,6 +1,7 @@
-"""Rendering a page. It asks for nothing from outside, and every text in it is escaped."""
+"""Rendering a page, and the page of preferences. A page asks for nothing from outside, and escapes every text."""
 
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import jinja2
@@ -12,25 +13,32 @@ from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.record import RunRecord
 
 PAGE = "report.html"
-# These bound the page's size, whatever the corpus.
-_RANKED, _HEAD_TO_HEAD = 100, 10
+_MAX_RANKED = 100
+_MAX_HEAD_TO_HEAD = 10
 
 
 def write_preferences_report(run: FinishedRun, standings: Standings, mask: Mask) -> None:
-    record = run.record
-    places = [place for group in standings.ranked for place in group]
-    busiest = {place.entity for place in sorted(places, key=lambda place: -place.comparisons)[:_RANKED]}
-    groups = [shown for group in standings.ranked if (shown := [place for place in group if place.entity in busiest])]
-    table = sorted(places, key=lambda place: -place.comparisons)[:_HEAD_TO_HEAD]
+    """Write the page of a job of preferences, which shows the most compared entities."""
+    ranks = list(chain.from_iterable(standings.ranked))
+    most_compared = sorted(ranks, key=lambda rank: -rank.comparisons)
+    shown = set(most_compared[:_MAX_RANKED])
+    reach = 0.0
+    for rank in ranks:
+        reach = max(reach, abs(rank.low or 0), abs(rank.high or 0))
+    groups = []
+    for group in standings.ranked:
+        if shown.intersection(group):
+            groups.append([rank for rank in group if rank in shown])
+    warnings = list(dict.fromkeys([*run.record.warnings, *standings.warnings()]))
     page = render(
         "preferences.html",
-        record.model_copy(update={"warnings": list(dict.fromkeys([*record.warnings, *standings.warnings()]))}),
+        run.record.model_copy(update={"warnings": warnings}),
         mask,
         standings=standings,
         groups=groups,
-        unshown=len(places) - len(busiest),
-        reach=max((abs(end or 0) for place in places for end in (place.low, place.high)), default=1),
-        rivals=[place.entity for place in places if place in table],
+        unshown=len(ranks) - len(shown),
+        reach=reach,
+        rivals=[rank.entity for rank in ranks if rank in most_compared[:_MAX_HEAD_TO_HEAD]],
     )
     (run.folder / PAGE).write_text(page)
 
@@ -49,12 +57,8 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": "{:,}".format, "share": _share, "width": _width, "shortened": shortened}
+    environment.filters |= {"number": "{:,}".format, "width": _width, "shortened": shortened}
     return environment
-
-
-def _share(part: float, whole: float = 1) -> str:
-    return "<1%" if 0 < part < whole / 200 else f"{part / (whole or 1):.0%}"
 
 
 def _width(part: float, whole: float) -> str:

@@ -1,44 +1,47 @@
 """The reviews that the page holds: all of them if they fit, or else a sample with some behind every number."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from pcct_ray.analysis import quotes
+from pcct_ray.analysis.columns.values import as_strings
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.findings import Finding, Scope
-from pcct_ray.analysis.quotes import TELLING, quotable, shortened
-from pcct_ray.analysis.records import LabelledRecord, RecordBatch, Row
-from pcct_ray.analysis.summary import Summary
-from pcct_ray.analysis.themes import Themes
-from pcct_ray.analysis.values import as_strings
-from pcct_ray.corpus.text.masking import Mask, masked_cell
+from pcct_ray.analysis.findings.analyse import Analysis
+from pcct_ray.analysis.findings.headlines import Scope
+from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, quotable, shortened
+from pcct_ray.analysis.record_batches import RecordBatch, Row, segment_key
+from pcct_ray.corpus.text.masking import masked_cell
 from pcct_ray.report.layout import Layout
 
-_MOST_REVIEWS, _BYTES_BESIDE_TEXT = 20_000, 80
-_LONGEST_REVIEW, _LONGEST_VALUE = 6000, 80
-_FOR_A_FINDING, _FOR_A_CATEGORY = 40, 10
-
-Tag = tuple[int, str | None]
-"""A category's index, and the sentiment towards it."""
+_MAX_REVIEWS = 20_000
+_MAX_REVIEW_LENGTH = 6000
+_BYTES_BESIDE_TEXT = 80
+_REVIEWS_PER_FINDING = 40
+_REVIEWS_PER_CATEGORY = 10
+_REVIEWS_PER_THEME = 10
+# Where not all fit, the reviews of the lowest rank are kept. One that no number needs has a rank from 0 to 1.
+_CELL_RANK = -1
+_CATEGORY_RANK = -2
+_FINDING_RANK = -3
 
 
 class Passage(NamedTuple):
+    """A segment. `merits` says, by a category's index and the sentiment towards it, how good a quote it would be."""
+
     text: str
-    tags: list[Tag]
-    merits: list[float]
-    """For each tag, how well the text would serve as a quote."""
-    sentiment: str | None
+    merits: dict[tuple[int, str | None], float]
+    sentiment: str | None = None
     themes: Sequence[int] = ()
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(NamedTuple):
     """One record.
 
     Args:
-        rank: Where not all fit, those of the lowest rank are kept. It is under 0 for one that a number needs.
+        rank: Its place in the queue for room on the page.
         passages: Its segments.
         codes: Its row in each table of rates.
         groups: Its value in each column of groups.
@@ -58,157 +61,162 @@ class Review:
     is_duplicate: bool
 
 
-def sample_reviews(
-    records: CountedRecords,
-    summary: Summary,
-    layout: Layout,
-    findings: Sequence[Finding],
-    themes: Themes,
-    mask: Mask,
-    most_bytes: int,
-) -> list[Review]:
-    """Draw about `most_bytes` of reviews at random, and add the first few that lie behind each number on the page."""
-    duplicates = records.duplicates
-    mean_bytes = min(duplicates.mean_bytes, _LONGEST_REVIEW) + _BYTES_BESIDE_TEXT
-    share = min(_MOST_REVIEWS, most_bytes / mean_bytes) / len(records)
-    quotas = _quotas(summary, layout, findings)
-    present = records.run.parts("labels").schema().names
-    optional = [name for name in ("sentiment", "sentiment_scores") if name in present]
-    reviews: list[Review] = []
-    for batch in records.batches(["text", "scores", *optional, *summary.columns.names]):
-        ranks, codes = batch.lots(), summary.columns.values(batch).codes
-        is_duplicate = duplicates.among(batch)
-        ranks[themes.needed(batch)] = -1
-        for quota in quotas:
-            ranks[quota.take(batch, codes[quota.table], is_duplicate)] = quota.rank
-        chosen = ranks < share
-        if chosen.any():
-            reviews += _reviews(batch.select(chosen), summary, themes, mask, ranks[chosen], is_duplicate[chosen])
-    return reviews
+class Quote(NamedTuple):
+    text: str
+    review: Review
+    merit: float
 
 
-def best_quote(
-    scope: Scope, reviews: Sequence[Review], taken: Sequence[str], any_category: int
-) -> tuple[str, Review] | None:
-    """Return the sentence that best shows a finding, with its review. One that is `taken` is a last resort."""
-    within = [review for review in reviews if scope.rows[0] <= review.codes[scope.table] <= scope.rows[1]]
-    stars = np.array([review.stars for review in within])
-    # A complaint in a review with a low rating is more surely a complaint, and likewise for praise.
-    rated = stars[~np.isnan(stars)]
-    height = (
-        np.nan_to_num((stars - rated.min()) / (np.ptp(rated) or 1), nan=0.5) if len(rated) else np.zeros(len(stars))
-    )
-    agreement = height if scope.sentiment == "positive" else 1 - height
-    best, found = -np.inf, None
-    for review, bonus in zip(within, 0.4 * agreement, strict=True):
-        for text, merit in _candidates(review, scope, any_category):
-            merit += bonus - 2 * (text in taken)
-            if merit > best:
-                best, found = merit, (text, review)
-    return found
-
-
-def _candidates(review: Review, scope: Scope, any_category: int) -> Iterator[tuple[str, float]]:
-    for passage in review.passages:
-        for (category, sentiment), merit in zip(passage.tags, passage.merits, strict=True):
-            if scope.sentiment in (None, sentiment) and scope.category in (category, any_category):
-                yield shortened(passage.text), merit
-
-
-@dataclass(frozen=True)
-class _Quota:
+class _Quota(NamedTuple):
     """By a table's row and category, how many more reviews with this sentiment are `wanted`."""
 
     table: int
     sentiment: str | None
     wanted: np.ndarray
-    rank: float
-
-    def take(self, batch: RecordBatch, codes: np.ndarray, is_duplicate: np.ndarray) -> list[int]:
-        if not self.wanted.any():
-            return []
-        eligible = ((codes >= 0) & ~is_duplicate)[:, None]
-        candidates = batch.having(self.sentiment) & eligible & (self.wanted[codes] > 0)
-        taken = []
-        for record, category in np.argwhere(candidates).tolist():
-            if self.wanted[codes[record], category]:
-                self.wanted[codes[record], category] -= 1
-                taken.append(record)
-        return taken
+    rank: int
 
 
-def _quotas(summary: Summary, layout: Layout, findings: Sequence[Finding]) -> list[_Quota]:
-    """The more needed come later, so that their rank is the one that stays."""
+class ReviewSampler:
+    """Draws reviews at random, and adds the first few that lie behind each number on the page."""
 
-    def quota(
-        table: int, rows: Sequence[int], columns: list[int], sentiment: str | None, count: int, rank: int
-    ) -> _Quota:
+    def __init__(self, records: CountedRecords, analysis: Analysis, layout: Layout) -> None:
+        self._records = records
+        self._summary = analysis.summary
+        self._mask = records.options.mask
+        self._quotas = _quotas(analysis, layout)
+        self._theme_quotes: list[Row] = []
+        self._themes_by_segment = defaultdict(list)
+        for index, theme in enumerate(analysis.themes or []):
+            self._theme_quotes += theme.members[:_REVIEWS_PER_THEME]
+            for member in theme.members:
+                self._themes_by_segment[segment_key(member)].append(index)
+
+    def sample(self, max_bytes: int) -> Iterator[Review]:
+        """Yield about `max_bytes` of reviews."""
+        records = self._records
+        mean_bytes = min(records.duplicates.mean_bytes, _MAX_REVIEW_LENGTH) + _BYTES_BESIDE_TEXT
+        share = min(_MAX_REVIEWS, max_bytes / mean_bytes) / len(records)
+        optional = {"sentiment", "sentiment_scores"}.intersection(records.run.parts("labels").schema().names)
+        for batch in records.batches(["text", "scores", *optional, *self._summary.columns.names]):
+            ranks = self._ranks(batch)
+            is_chosen = ranks < share
+            if is_chosen.any():
+                yield from self._reviews(batch.select(is_chosen), ranks[is_chosen].tolist())
+
+    def _ranks(self, batch: RecordBatch) -> np.ndarray:
+        """Return each record's rank, and take those that the numbers need off their quotas."""
+        ranks = batch.random_numbers()
+        ranks[batch.is_among(self._theme_quotes)] = _CELL_RANK
+        codes = self._summary.columns.values(batch).codes
+        is_original = ~self._records.duplicates.is_duplicate[batch.positions]
+        for table, sentiment, wanted, rank in self._quotas:
+            if not wanted.any():
+                continue
+            rows = codes[table]
+            is_eligible = is_original & (rows >= 0)
+            is_wanted = batch.having(sentiment) & is_eligible[:, None] & (wanted[rows] > 0)
+            for record, category in np.argwhere(is_wanted).tolist():
+                if wanted[rows[record], category]:
+                    wanted[rows[record], category] -= 1
+                    ranks[record] = rank
+        return ranks
+
+    def _reviews(self, batch: RecordBatch, ranks: list[float]) -> Iterator[Review]:
+        columns = self._summary.columns
+        values = columns.values(batch)
+        codes = values.codes.T.tolist()
+        days = np.where(np.isnat(values.days), "", values.days.astype(str)).tolist()
+        is_duplicate = self._records.duplicates.is_duplicate[batch.positions].tolist()
+        cells = {name: as_strings(batch.column(name)).to_pylist() for name in columns.names}
+        for index, segments in enumerate(batch.records()):
+            group_values = []
+            for groups in columns.groups:
+                value = masked_cell(groups.name, cells[groups.column][index], self._mask)
+                group_values.append(shortened(value, MAX_NAME_LENGTH))
+            rating = cells[columns.ratings.column][index] if columns.ratings else ""
+            rating = quotable(rating, self._mask, MAX_NAME_LENGTH)
+            passages = self._passages(segments)
+            stars = values.ratings[index]
+            yield Review(
+                ranks[index], passages, codes[index], group_values, days[index], rating, stars, is_duplicate[index]
+            )
+
+    def _passages(self, segments: list[Row]) -> list[Passage]:
+        """Cut a very long review short, but for its themes and a first sentence with each category and sentiment."""
+        passages: list[Passage] = []
+        seen: set[tuple[int, str | None]] = set()
+        room = _MAX_REVIEW_LENGTH
+        for segment in segments:
+            passage = self._passage(segment, max(room, quotes.MAX_GOOD_QUOTE_LENGTH))
+            if room > 0 or passage.themes or not seen.issuperset(passage.merits):
+                passages.append(passage)
+            elif passages[-1].text != "…":
+                passages.append(Passage("…", {}))
+            seen.update(passage.merits)
+            room -= len(passage.text) + 1
+        return passages
+
+    def _passage(self, segment: Row, max_length: int) -> Passage:
+        text = quotable(segment["text"], self._mask, max_length)
+        has_good_length = quotes.MIN_GOOD_QUOTE_LENGTH <= len(text) <= quotes.MAX_GOOD_QUOTE_LENGTH
+        penalty = 0 if has_good_length and len(segment["categories"]) == 1 else quotes.POOR_QUOTE_PENALTY
+        merits = {}
+        for position, name in enumerate(segment["categories"]):
+            sentiment = segment["sentiments"][position] if segment["sentiments"] else None
+            merit = segment["scores"][name]
+            if segment.get("sentiment_scores"):
+                merit *= segment["sentiment_scores"][position][sentiment] ** 4
+            merits[self._records.category_columns[name], sentiment] = merit - penalty
+        return Passage(text, merits, segment.get("sentiment"), self._themes_by_segment.get(segment_key(segment), ()))
+
+
+def best_quotes(analysis: Analysis, reviews: Sequence[Review]) -> Iterator[Quote | None]:
+    """Yield the sentence that best shows each finding. One that an earlier finding has is a last resort."""
+    taken: set[str] = set()
+    for finding in analysis.findings:
+        candidates = _candidate_quotes(finding.scope, reviews, analysis.summary.any_category)
+        best = max(candidates, key=lambda quote: (quote.text not in taken, quote.merit), default=None)
+        if best:
+            taken.add(best.text)
+        yield best
+
+
+def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int) -> Iterator[Quote]:
+    """Yield the sentences in a scope with their merits. A low rating bears out a complaint, and a high one praise."""
+    within = [review for review in reviews if review.codes[scope.table] in scope.rows]
+    stars = np.array([review.stars for review in within])
+    rated = stars[~np.isnan(stars)]
+    heights = np.zeros(len(stars))
+    if len(rated):
+        heights = np.nan_to_num((stars - rated.min()) / (np.ptp(rated) or 1), nan=0.5)
+    agreements = heights if scope.sentiment == "positive" else 1 - heights
+    for review, agreement in zip(within, agreements, strict=True):
+        for passage in review.passages:
+            for (category, sentiment), merit in passage.merits.items():
+                if scope.sentiment in (None, sentiment) and scope.category in (category, any_category):
+                    yield Quote(shortened(passage.text), review, merit + 0.4 * agreement)
+
+
+def _quotas(analysis: Analysis, layout: Layout) -> list[_Quota]:
+    """Return the reviews that the page's numbers need. The more needed come later, so that their rank stays."""
+    summary = analysis.summary
+    quotas = []
+
+    def add(table: int, rows: Sequence[int], columns: list[int], sentiment: str | None, count: int, rank: int) -> None:
         wanted = np.zeros((summary.columns.table_sizes[table], summary.any_category + 1), int)
         wanted[np.ix_(rows, columns)] = count
-        return _Quota(table, sentiment, wanted, rank)
+        quotas.append(_Quota(table, sentiment, wanted, rank))
 
-    shown = dict(enumerate(layout.groups, 1))
-    if layout.periods:
-        shown[len(summary.groups) + 1] = layout.periods
     compared = [*layout.compared, summary.any_category]
-    quotas = [quota(table, rows, compared, summary.measured, 1, -1) for table, rows in shown.items()]
+    for table, rows in enumerate(layout.groups, 1):
+        add(table, rows, compared, summary.measured, 1, _CELL_RANK)
+    if layout.periods:
+        add(summary.period_table, layout.periods, compared, summary.measured, 1, _CELL_RANK)
+    per_category = _REVIEWS_PER_CATEGORY if len(layout.listed) < 50 else 1
     for sentiment in (None, "positive", "negative"):
-        quotas.append(quota(0, [0], layout.listed, sentiment, _FOR_A_CATEGORY if len(layout.listed) < 50 else 1, -2))
-    for scope in (finding.scope for finding in findings):
-        rows = range(scope.rows[0], scope.rows[1] + 1)[-_FOR_A_FINDING:]
-        quotas.append(quota(scope.table, rows, [scope.category], scope.sentiment, _FOR_A_FINDING // len(rows), -3))
+        add(0, [0], layout.listed, sentiment, per_category, _CATEGORY_RANK)
+    for finding in analysis.findings:
+        scope = finding.scope
+        latest = scope.rows[-_REVIEWS_PER_FINDING:]
+        add(scope.table, latest, [scope.category], scope.sentiment, _REVIEWS_PER_FINDING // len(latest), _FINDING_RANK)
     return quotas
-
-
-def _reviews(
-    batch: RecordBatch, summary: Summary, themes: Themes, mask: Mask, ranks: np.ndarray, is_duplicate: np.ndarray
-) -> Iterator[Review]:
-    columns, values = summary.columns, summary.columns.values(batch)
-    indices = {name: index for index, name in enumerate(summary.names)}
-    groups = {groups.name: as_strings(batch.column(groups.column)).to_pylist() for groups in columns.groups}
-    ratings = as_strings(batch.column(columns.ratings.column)).to_pylist() if columns.ratings else [""] * len(batch)
-    for index, record in enumerate(batch.records(without=columns.names)):
-        yield Review(
-            rank=float(ranks[index]),
-            passages=_passages(record, indices, themes, mask),
-            codes=[int(codes[index]) for codes in values.codes],
-            groups=[_cell(name, cells[index], mask) for name, cells in groups.items()],
-            day="" if np.isnat(values.days[index]) else str(values.days[index]),
-            rating=quotable(ratings[index], mask, _LONGEST_VALUE),
-            stars=float(values.ratings[index]),
-            is_duplicate=bool(is_duplicate[index]),
-        )
-
-
-def _cell(column: str, value: str, mask: Mask) -> str:
-    return shortened(masked_cell(column, value, mask), _LONGEST_VALUE)
-
-
-def _passages(record: LabelledRecord, indices: dict[str, int], themes: Themes, mask: Mask) -> list[Passage]:
-    """A very long review is cut short, but for its themes and a first sentence with each category and sentiment."""
-    passages: list[Passage] = []
-    seen: set[Tag] = set()
-    room = _LONGEST_REVIEW
-    for segment in record.segments:
-        text = quotable(segment["text"], mask, max(room, TELLING[1]))
-        passage = _passage(segment, text, indices, themes.of_segment(segment))
-        if room > 0 or passage.themes or not seen.issuperset(passage.tags):
-            passages.append(passage)
-        elif passages[-1].text != "…":
-            passages.append(Passage("…", [], [], None))
-        seen.update(passage.tags)
-        room -= len(passage.text) + 1
-    return passages
-
-
-def _passage(segment: Row, text: str, indices: dict[str, int], themes: Sequence[int]) -> Passage:
-    names = segment["categories"]
-    is_awkward = len(names) > 1 or not TELLING[0] <= len(text) <= TELLING[1]
-    tags: list[Tag] = []
-    merits = []
-    for position, name in enumerate(names):
-        sentiment = segment["sentiments"][position] if segment["sentiments"] else None
-        sureness = segment["sentiment_scores"][position][sentiment] if segment.get("sentiment_scores") else 1
-        tags.append((indices[name], sentiment))
-        merits.append(segment["scores"][name] * sureness**4 - 0.3 * is_awkward)
-    return Passage(text, tags, merits, segment.get("sentiment"), themes)

@@ -9,10 +9,9 @@ from babel.dates import format_date, format_datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcct_ray.analysis.columns import check_columns, read_columns
-from pcct_ray.analysis.dates import LANGUAGES
+from pcct_ray.analysis.columns.dates import LANGUAGES, choose_period, period_starts
+from pcct_ray.analysis.columns.kept_columns import check_columns, read_columns
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.periods import choose_period, period_starts
 from pcct_ray.errors import PcctError
 
 quick = settings(max_examples=30, derandomize=True, deadline=None)

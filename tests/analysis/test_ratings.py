@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pcct_ray.analysis.columns import read_columns
+from pcct_ray.analysis.columns.kept_columns import read_columns
+from pcct_ray.analysis.columns.values import folded
 from pcct_ray.analysis.options import FindingsOptions
-from pcct_ray.analysis.values import folded
 from pcct_ray.errors import PcctError
 
 quick = settings(max_examples=60, derandomize=True, deadline=None)
@@ -129,7 +129,7 @@ def test_a_file_of_answers_joins_one_of_ones_and_zeros():
 
 
 def test_no_term_has_two_weights():
-    lexicon = tomllib.loads(files("pcct_ray.analysis").joinpath("rating_words.toml").read_text("utf-8"))
+    lexicon = tomllib.loads(files("pcct_ray.analysis.columns").joinpath("rating_words.toml").read_text("utf-8"))
     terms = Counter(term for terms in lexicon.values() for term in set(map(folded, terms.split(","))))
     assert [term for term, count in terms.items() if count > 1 or not term] == []
 
@@ -228,3 +228,8 @@ def test_a_scale_that_changes_on_a_day_is_converted(cut):
 def test_a_steady_scale_of_ten_is_left_alone():
     values = np.random.default_rng(0).integers(0, 11, 500).tolist()
     assert read_files({"in.csv": values}, dated=True)[0] == values
+
+
+def test_a_file_whose_name_starts_with_a_space_keeps_its_converted_ratings():
+    values, _ = read_files({" a.csv": FIVE * 20, "b.csv": TEN * 4})
+    assert values[:5] == FIVE

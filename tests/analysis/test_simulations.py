@@ -5,10 +5,9 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import fisher_exact
 
-from pcct_ray.analysis.correction import corrected, corrected_by_row
-from pcct_ray.analysis.drivers import fit_drivers
-from pcct_ray.analysis.rates import ALPHA, Sample, compare_with_rest, wilson
-from pcct_ray.analysis.tallies import Labels, Tally, rate_table
+from pcct_ray.analysis.statistics.drivers import regress_ratings
+from pcct_ray.analysis.statistics.rates import ALPHA, compare_with_rest, corrected, corrected_by_row, wilson
+from pcct_ray.analysis.statistics.tallies import Tally, rate_table
 
 
 @pytest.fixture
@@ -20,16 +19,13 @@ def coverage(estimate, truth):
     return ((estimate.low <= truth) & (truth <= estimate.high)).mean()
 
 
-def tallied(codes, complaints, is_first=None):
-    tally = Tally(codes.max() + 1, complaints.shape[1])
-    is_first = np.ones(len(codes), bool) if is_first is None else is_first
-    tally.add(codes, Labels(complaints, complaints & False, complaints, is_first))
-    return tally
-
-
-def flags(codes, complaints, alpha, is_first=None, **how):
-    tally = tallied(codes, complaints, is_first)
-    return rate_table(tally, tally, None, alpha, **how).comparison.flagged
+def flags(codes, complaints, alpha, is_independent=True, onwards=False):
+    tally = Tally.zeros(codes.max() + 1, complaints.shape[1])
+    tally.add(codes, complaints, complaints & False, complaints, np.broadcast_to(is_independent, len(codes)))
+    total = tally.total()
+    if onwards:
+        tally = tally.onwards()
+    return rate_table(tally, total, total, alpha).comparison.flagged
 
 
 def noisy_labeller(random, rates, records, checked, runs):
@@ -38,7 +34,7 @@ def noisy_labeller(random, rates, records, checked, runs):
     joint = np.hstack([(1 - rates) * 0.95, rates * 0.3, (1 - rates) * 0.05, rates * 0.7])[:, None]
     confusion = random.multinomial(checked, joint, (len(rates), runs)).reshape(-1, runs, 2, 2)
     unchecked = random.multinomial(records - checked, joint, (len(rates), runs)).reshape(-1, runs, 2, 2)
-    return Sample((confusion + unchecked)[..., 1, :].sum(-1), np.full((len(rates), 1), records)), confusion
+    return wilson((confusion + unchecked)[..., 1, :].sum(-1), np.array(records)), confusion
 
 
 @pytest.mark.parametrize(("records", "rate"), [(30, 0.1), (200, 0.02), (200, 0.5), (5000, 0.1)])
@@ -48,9 +44,9 @@ def test_intervals_cover_about_95_percent(random, records, rate):
 
 @pytest.mark.parametrize(("rate", "checked"), [(0.02, 300), (0.1, 100), (0.1, 300), (0.4, 300), (0.4, 3000)])
 def test_corrected_intervals_cover_where_the_models_own_do_not(random, rate, checked):
-    sample, confusion = noisy_labeller(random, [rate], 20_000, checked, 3000)
-    estimate = corrected(sample, confusion)
-    assert coverage(wilson(*sample), rate) < 0.05
+    labelled, confusion = noisy_labeller(random, [rate], 20_000, checked, 3000)
+    estimate = corrected(labelled, confusion)
+    assert coverage(labelled, rate) < 0.05
     assert 0.93 <= coverage(estimate, rate) <= 0.985
     assert estimate.rate.mean() == pytest.approx(rate, abs=0.002)
 
@@ -60,7 +56,7 @@ def test_the_correction_is_the_power_tuned_prediction_powered_estimate_and_beats
     labels = np.where(random.random(20_000) < 0.9, truth, ~truth)
     confusion = np.zeros((1, 1, 2, 2), int)
     np.add.at(confusion[0, 0], (labels[:400].astype(int), truth[:400].astype(int)), 1)
-    estimate = corrected(Sample(np.array([[labels.sum()]]), np.array([[20_000]])), confusion)
+    estimate = corrected(wilson(np.array([[labels.sum()]]), np.array([[20_000]])), confusion)
     weight = np.cov(truth[:400], labels[:400])[0, 1] / labels[:400].var(ddof=1)
     assert estimate.rate.item() == pytest.approx(weight * labels.mean() + (truth[:400] - weight * labels[:400]).mean())
     alone = wilson(truth[:400].sum(), np.array(400))
@@ -70,8 +66,8 @@ def test_the_correction_is_the_power_tuned_prediction_powered_estimate_and_beats
 @pytest.mark.parametrize("checked_a_group", [40, 150])
 def test_corrected_intervals_of_groups_cover(random, checked_a_group):
     rates = np.array([0.05, 0.1, 0.1, 0.1, 0.2, 0.2, 0.3, 0.4])
-    sample, confusion = noisy_labeller(random, rates, 2000, checked_a_group, 300)
-    estimate = corrected_by_row(sample, confusion, sample.total(), confusion.sum(0, keepdims=True))
+    labelled, confusion = noisy_labeller(random, rates, 2000, checked_a_group, 300)
+    estimate = corrected_by_row(labelled, confusion, labelled.rate.mean(0), confusion.sum(0))
     assert 0.93 <= coverage(estimate, rates[:, None]) <= 0.985
     assert np.median(estimate.rate, 1) == pytest.approx(rates, abs=0.015)
 
@@ -102,22 +98,22 @@ def test_a_planted_doubling_is_flagged(random):
 
 def test_a_flag_is_fishers_test_with_bonferronis_correction(random):
     records = random.integers(5, 400, (60, 1))
-    sample = Sample(random.binomial(records, random.uniform(0.02, 0.4, (60, 1))), records)
-    rest = sample.total().minus(sample)
+    counts = random.binomial(records, random.uniform(0.02, 0.4, (60, 1)))
+    tables = np.hstack([counts, records, counts.sum() - counts, records.sum() - records])
     expected = []
-    for events, size, other_events, other_size in np.hstack([*sample, *rest]):
+    for events, size, other_events, other_size in tables:
         table = [[events, size - events], [other_events, other_size - other_events]]
         expected.append(2 * min(fisher_exact(table, side).pvalue for side in ("less", "greater")) < ALPHA / 60)
     assert 5 < sum(expected) < 55
-    assert compare_with_rest(sample, sample.total(), ALPHA).flagged[:, 0].tolist() == expected
+    assert compare_with_rest(counts, records, counts.sum(), records.sum(), ALPHA).flagged[:, 0].tolist() == expected
 
 
 def test_copies_of_one_complaint_raise_no_flag(random):
     groups, complaints = np.arange(1000) % 10, random.random((1000, 1)) < 0.05
     groups[:40], complaints[:40] = 3, True
     is_first = np.arange(1000) >= 39
-    assert flags(groups, complaints, ALPHA, is_first)[3, 0]
-    assert not flags(groups, complaints, ALPHA, is_first, distrust_duplicates=True).any()
+    assert flags(groups, complaints, ALPHA)[3, 0]
+    assert not flags(groups, complaints, ALPHA, is_first).any()
 
 
 def rated(random, records):
@@ -134,7 +130,7 @@ def test_planted_rating_effects_are_recovered_and_their_intervals_cover(random):
     errors, covered, false_findings = [], [], 0
     for _ in range(300):
         batch = rated(random, 600)
-        fitted = fit_drivers(lambda batch=batch: [batch], 2)
+        fitted = regress_ratings(lambda batch=batch: [batch], 2)
         errors.append([fitted.get(*term).effect - truth for term, truth in truths.items()])
         covered.append([fitted.get(*term).low <= truth <= fitted.get(*term).high for term, truth in truths.items()])
         false_findings += fitted.get(1, "negative").supported
@@ -147,7 +143,7 @@ def test_planted_rating_effects_are_recovered_and_their_intervals_cover(random):
 def test_the_regression_in_batches_is_that_of_statsmodels(random):
     complaints, praise, ratings = rated(random, 900)
     batches = [(complaints[at : at + 100], praise[at : at + 100], ratings[at : at + 100]) for at in range(0, 900, 100)]
-    driver = fit_drivers(lambda: batches, 2).get(0, "negative")
+    driver = regress_ratings(lambda: batches, 2).get(0, "negative")
     expected = sm.OLS(ratings, sm.add_constant(np.hstack([complaints, praise]).astype(float))).fit(cov_type="HC3")
     assert driver.effect == pytest.approx(expected.params[1])
     assert [driver.low, driver.high] == pytest.approx(expected.conf_int()[1], abs=0.003)
@@ -157,12 +153,12 @@ def test_the_regression_in_batches_is_that_of_statsmodels(random):
 def test_effects_that_cannot_be_told_apart_are_left_out(random):
     complaints, praise, ratings = rated(random, 500)
     complaints[:, 1] = complaints[:, 0]
-    fitted = fit_drivers(lambda: [(complaints, praise, ratings)], 2)
+    fitted = regress_ratings(lambda: [(complaints, praise, ratings)], 2)
     assert fitted.inseparable == [0, 1]
     assert {driver.sentiment for driver in fitted.drivers} == {"positive"}
 
 
 def test_where_every_record_has_one_label_complaints_are_set_against_praise(random):
     terms = np.eye(4, dtype=bool)[random.integers(4, size=400)]
-    fitted = fit_drivers(lambda: [(terms[:, :2], terms[:, 2:], 5 - terms[:, :2] @ [3.0, 1.0])], 2)
+    fitted = regress_ratings(lambda: [(terms[:, :2], terms[:, 2:], 5 - terms[:, :2] @ [3.0, 1.0])], 2)
     assert [driver.effect for driver in fitted.drivers] == pytest.approx([-3, -1])

@@ -20,7 +20,7 @@ from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.aspects.teachers.preview import preview_of
 from pcct_ray.corpus.labels.categories import Category, parse_categories
 from pcct_ray.corpus.labels.lists import read_categories
-from pcct_ray.report.categories_file import categories_file
+from pcct_ray.report.export import categories_file
 
 NAMES = ProductNames.from_texts(TEXTS)
 

@@ -14,7 +14,7 @@ from finished import NAMES, label_row, labelled, with_parents
 from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 
 import pcct_ray
-from pcct_ray.analysis import records
+from pcct_ray.analysis import record_batches
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.labelled import read_labelled
 from pcct_ray.runs.folder import RunFolder
@@ -113,7 +113,7 @@ def test_a_value_stays_text_in_the_tables(reported):
 
 def test_nothing_depends_on_where_batches_end(folder, monkeypatch):
     before = files(folder), (folder / "report.html").read_text()
-    monkeypatch.setattr(records, "_BATCH_SEGMENTS", 701)
+    monkeypatch.setattr(record_batches, "_MAX_BATCH_SEGMENTS", 701)
     assert main(["report", str(folder)]) == 0
     assert (files(folder), (folder / "report.html").read_text()) == before
 

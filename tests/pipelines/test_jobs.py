@@ -117,7 +117,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     assert (again.stdout, again.stderr) == (f"Already done. The result is in {output}\n", "")
     assert {file: file.stat().st_mtime_ns for file in output.rglob("*")} == written
     pcct(*command[1:], "--keep", "category", "--group-by", "Category")
-    assert json.loads((output / "run.json").read_text())["findings"]["options"]["group_by"] == ["Category"]
+    assert json.loads((output / "run.json").read_text())["findings"]["options"]["group_by"] == ["category", "Category"]
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,9 @@ from playwright.sync_api import sync_playwright
 from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 
 import pcct_ray
-from pcct_ray.analysis.digest import digest_labels
+from pcct_ray.analysis.findings.segment_stats import all_segment_stats
 from pcct_ray.cli.main import main
+from pcct_ray.corpus.text.masking import masked
 from pcct_ray.preference.ranking import count_preferences
 from pcct_ray.report import labels_page
 from pcct_ray.runs.finished import open_finished_run
@@ -171,7 +172,7 @@ def test_themes_and_parents_lead_to_their_reviews(show, tmp_path):
 
 
 def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(labels_page, "MOST_BYTES", 1_120_000)
+    monkeypatch.setattr(labels_page, "MAX_PAGE_BYTES", 1_120_000)
     assert main(["report", reviewed(tmp_path, review_rows(1500)), *ALL]) == 0
     assert 1_100_000 < (tmp_path / "report.html").stat().st_size <= 1_120_000
     page = show(tmp_path)
@@ -211,5 +212,5 @@ def test_the_page_stays_under_ten_megabytes_and_warns_of_confused_categories(tmp
     folder = labelled(tmp_path, rows)
     assert main(["report", folder, "--group-by", "shop"]) == 0
     assert 9_000_000 < (tmp_path / "report.html").stat().st_size < 10_000_000
-    [warning] = digest_labels(open_finished_run(folder, "label")).confusions()
+    [warning] = all_segment_stats(open_finished_run(folder, "label"), masked).confusions()
     assert warning.startswith(f'"{FOOD}" and "{STAFF}" are often confused: 100%')

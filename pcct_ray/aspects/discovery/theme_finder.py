@@ -12,7 +12,7 @@ import pyarrow as pa
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.linear_model import LogisticRegression
 
-from pcct_ray.analysis.quotes import TELLING, shortened
+from pcct_ray.analysis.quotes import MAX_GOOD_QUOTE_LENGTH, MIN_GOOD_QUOTE_LENGTH, shortened
 from pcct_ray.aspects.discovery.names import ProductNames, singulars
 from pcct_ray.aspects.discovery.theme_sample import THEMES_BY_STRATUM
 from pcct_ray.aspects.english import grammar
@@ -102,7 +102,7 @@ class ThemeFinder:
         linkage = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=max_distance)
         labels = linkage.fit_predict(vectors)
         lengths = np.array([len(stratum.texts[rows_by_remark[remark][0]]) for remark in remarks])
-        is_poor_quote = (lengths < TELLING[0]) | (lengths > TELLING[1])
+        is_poor_quote = (lengths < MIN_GOOD_QUOTE_LENGTH) | (lengths > MAX_GOOD_QUOTE_LENGTH)
         themes = []
         for label in np.argsort(-np.bincount(labels), kind="stable")[:_MAX_THEMES]:
             members = np.flatnonzero(labels == label)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from pcct_ray import engine
-from pcct_ray.analysis.themes import THEME_COLUMNS, grouped, theme_rows
+from pcct_ray.analysis.findings.theme_counts import group_into_themes
 from pcct_ray.aspects.discovery.names import ProductNames, Proposal, named_by_server
 from pcct_ray.aspects.discovery.theme_sample import STRATUM_ORDER
 from pcct_ray.aspects.teachers.interface import cost_per_text
@@ -20,8 +20,9 @@ from pcct_ray.pipelines.categories.stages import draw_pool, masked, read_segment
 from pcct_ray.pipelines.categories.themes import theme_members
 from pcct_ray.pipelines.config import DiscoverConfig
 from pcct_ray.pipelines.job import Job, first_texts, open_input
-from pcct_ray.report.categories_file import categories_file
-from pcct_ray.report.sheets import Sheet, write_sheet
+from pcct_ray.report.export import categories_file
+from pcct_ray.report.sheets import Sheet, write_csv
+from pcct_ray.report.summary_tables import THEME_COLUMNS, theme_rows
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
@@ -134,15 +135,15 @@ class DiscoverJob(Job):
         if len(self.given) + len(proposals) < 2:
             self.progress.warn(f"pcct label needs at least two categories. Add another to {CATEGORIES_FILE}.")
         (self.work / CATEGORIES_FILE).write_text(categories_file(self.given, described))
-        write_sheet(Sheet(sample_rows), self.work / SAMPLE_FILE, "csv", overwrite=True, mark=False)
+        write_csv(Sheet(sample_rows), self.work / SAMPLE_FILE)
         self.record.proposals = described
         self.record.counts.sample = len(texts)
 
     def _write_themes(self, members: pa.Table, category_names: list[str], sample_size: int) -> None:
         segments_per_text = max(1, (self.record.counts.segments or 0) / sample_size)
         weighted = [member | {"weight": segments_per_text} for member in members.to_pylist()]
-        sheet = Sheet(theme_rows(grouped(weighted, category_names)), THEME_COLUMNS)
-        write_sheet(sheet, self.work / THEMES_FILE, "csv", overwrite=True, mark=False)
+        sheet = Sheet(theme_rows(group_into_themes(weighted, category_names)), THEME_COLUMNS)
+        write_csv(sheet, self.work / THEMES_FILE)
 
 
 def _praise_and_complaints(groups: list[Proposal], texts: list[str]) -> pa.Table:

@@ -1,43 +1,47 @@
 """The stage that turns a job's labels into summary/ and the page. It needs neither Ray nor a model.
 
-The statistics libraries take a second or two to import, so each function imports what it needs. A mistake in a command
-is then reported at once.
+The statistics libraries take a second or two to import, so `analyse` and the page are imported only where they are
+used. A mistake in a command is then reported at once.
 """
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import chain, islice
 
 import pyarrow as pa
 
-from pcct_ray.analysis.columns import check_columns
+from pcct_ray.analysis.columns.kept_columns import check_columns
 from pcct_ray.analysis.counted import CountedRecords, counted_records
-from pcct_ray.analysis.digest import Digest, digest_counted, digest_labels
+from pcct_ray.analysis.findings.segment_stats import SegmentStats, all_segment_stats, counted_segment_stats
+from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions, kept_column
-from pcct_ray.analysis.records import first_segments
-from pcct_ray.analysis.themes import THEMES, count_themes
+from pcct_ray.analysis.record_batches import first_segments
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.records import Corpus, record_table
-from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.pipelines.job import SAMPLED_RECORDS, Job
 from pcct_ray.report.page import PAGE
-from pcct_ray.report.sheets import Sheet, write_sheet
-from pcct_ray.report.summary_files import NEEDED_FLAGS, SUMMARY, read_summary, summary_file, table_names
+from pcct_ray.report.sheets import Sheet, write_csv
+from pcct_ray.report.summary_tables import SUMMARY, read_summary, summary_tables
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import FindingsRecord
 
 _MAX_KEYWORDS_SHOWN = 12
+_FLAG_BY_TABLE = {
+    "categories": None,
+    "groups": "--group-by",
+    "trends": "--date-column",
+    "drivers": "--rating-column",
+    "themes": "--themes",
+}
 
 
 def labelling_outputs(options: FindingsOptions, *, has_themes: bool) -> list[str]:
     """Return what a job that labels puts into its folder, besides any model."""
-    outputs = ["labels", "rejected", *_findings_files(options, has_themes=has_themes)]
+    outputs = ["labels", "rejected", PAGE, *_table_files(options, has_themes).values()]
     if has_themes:
         outputs.append(THEMES)
     return outputs
@@ -84,15 +88,18 @@ def write_findings(job: Job, manifest: Manifest, options: FindingsOptions) -> No
     job.record.keywords = {name: words[:_MAX_KEYWORDS_SHOWN] for name, words in manifest.keywords.items()}
     job.record.agreement = manifest.agreement
     run = job.folder.staged_result()
-    with job.progress.timing("report"), _read_labels(run, options) as (records, digest):
-        segments_by_category = {name: tally["segments"] for name, tally in digest.categories.items()}
-        job.progress.warn_of_rare_categories(segments_by_category, digest.segments)
-        for warning in digest.confusions():
+    with job.progress.timing("report"), counted_records(run, options) as records:
+        stats = all_segment_stats(run, options.mask)
+        segments_by_category = {name: counts["segments"] for name, counts in stats.categories.items()}
+        job.progress.warn_of_rare_categories(segments_by_category, stats.segments)
+        for warning in stats.confusions():
             job.progress.warn(warning)
-        job.record.counts.no_category = digest.no_category
-        job.record.counts.categories = {name: dict(tally) for name, tally in digest.categories.items()}
+        job.record.counts.no_category = stats.no_category
+        job.record.counts.categories = {name: dict(counts) for name, counts in stats.categories.items()}
         job.folder.save()
-        job.record.findings = _write_summary_and_page(records, options, digest, job.progress)
+        if not records.has_every_record:  # run.json describes all of labels/, and the page only what is counted.
+            stats = counted_segment_stats(records)
+        job.record.findings = _write_summary_and_page(records, stats, job.progress)
 
 
 def renew_findings(
@@ -100,10 +107,10 @@ def renew_findings(
 ) -> None:
     """Write a finished job's findings again, and remember the options."""
     options.check(run.record.kept_columns)
-    writes = _findings_files(options, has_themes=run.record.themes is not None)
-    every_table = list(map(summary_file, NEEDED_FLAGS))
-    with run.renewing(writes, replaces=every_table), _read_labels(run, options) as (records, digest):
-        run.record.findings = _write_summary_and_page(records, options, digest, progress, gold)
+    writes = [PAGE, *_table_files(options, run.record.themes is not None).values()]
+    every_table = list(map(_table_file, _FLAG_BY_TABLE))
+    with run.renewing(writes, replaces=every_table), counted_records(run, options) as records:
+        run.record.findings = _write_summary_and_page(records, counted_segment_stats(records), progress, gold)
 
 
 def renewed_if_asked(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
@@ -123,82 +130,69 @@ def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     """Return the tables of summary/. Where the folder lacks them, they are worked out and not written."""
     options = FindingsOptions.of_run(run.record)
-    names = table_names(options, themes=run.record.themes is not None)
-    entries = list(map(summary_file, names))
-    if all(entry in run.record.entries and (run.folder / entry).exists() for entry in entries):
-        return {name: read_summary(run.folder / summary_file(name)) for name in names}
+    files = _table_files(options, run.record.themes is not None)
+    if all(file in run.record.entries and (run.folder / file).exists() for file in files.values()):
+        return {name: read_summary(run.folder / file) for name, file in files.items()}
 
-    from pcct_ray.analysis.parents import roll_up
-    from pcct_ray.analysis.summary import summarise
-    from pcct_ray.analysis.tables import summary_tables
+    from pcct_ray.analysis.findings.analyse import analyse
 
     with counted_records(run, options) as records:
-        themes = count_themes(records, masker(options.no_mask))
-        tables = summary_tables(summarise(records, options), roll_up(records, options), themes)
-    return {name: Sheet(rows, columns) for name, (columns, rows) in tables.items()}
+        return summary_tables(analyse(records))
 
 
 def summary_sheet(run: FinishedRun, name: str) -> Sheet:
     """Return one table of summary/, or say how to get it."""
-    if name not in NEEDED_FLAGS:
-        raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(NEEDED_FLAGS)}.")
+    if name not in _FLAG_BY_TABLE:
+        raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(_FLAG_BY_TABLE)}.")
     sheets = summary_sheets(run)
     if name not in sheets:
         command = "the job" if name == "themes" else "the job or pcct report"
-        raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {NEEDED_FLAGS[name]}.")
+        raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {_FLAG_BY_TABLE[name]}.")
     return sheets[name]
 
 
-def _findings_files(options: FindingsOptions, *, has_themes: bool) -> list[str]:
-    return [PAGE, *map(summary_file, table_names(options, themes=has_themes))]
+def _table_file(name: str) -> str:
+    return f"{SUMMARY}/{name}.csv"
 
 
-@contextmanager
-def _read_labels(run: FinishedRun, options: FindingsOptions) -> Iterator[tuple[CountedRecords, Digest]]:
-    """Make the two passes over the labels that need nothing of each other, side by side."""
-    with ThreadPoolExecutor(1) as thread:
-        digest = thread.submit(digest_labels, run, masker(options.no_mask))
-        with counted_records(run, options) as records:
-            yield records, digest.result()
+def _table_files(options: FindingsOptions, has_themes: bool) -> dict[str, str]:
+    """Return, by name, the file of each table that these options give."""
+    is_given = {
+        "categories": True,
+        "groups": options.groups,
+        "trends": options.date_column,
+        "drivers": options.rating_column,
+        "themes": has_themes,
+    }
+    return {name: _table_file(name) for name in is_given if is_given[name]}
 
 
 def _write_summary_and_page(
-    records: CountedRecords, options: FindingsOptions, digest: Digest, progress: Progress, gold: Sequence[Labelled] = ()
+    records: CountedRecords, stats: SegmentStats, progress: Progress, gold: Sequence[Labelled] = ()
 ) -> FindingsRecord:
     """Write summary/ and the page into the run's folder, and return what its record should say of them."""
-    from pcct_ray.analysis.findings import headline_findings
-    from pcct_ray.analysis.mix import with_mix
-    from pcct_ray.analysis.parents import roll_up
-    from pcct_ray.analysis.summary import summarise
-    from pcct_ray.analysis.tables import summary_tables
-    from pcct_ray.analysis.wording import caveats
+    from pcct_ray.analysis.findings.analyse import analyse
     from pcct_ray.report.labels_page import labels_page
 
+    analysis = analyse(records, gold)
+    page = labels_page(records, analysis, stats)
     folder = records.run.folder
-    mask = masker(options.no_mask)
-    summary = summarise(records, options, gold)
-    findings = [with_mix(finding, records, summary) for finding in headline_findings(summary)]
-    hierarchy = roll_up(records, options, gold)
-    themes = count_themes(records, mask)
-    if not records.has_every_record:
-        digest = digest_counted(records, mask)
-    page = labels_page(records, summary, findings, digest, hierarchy, themes, mask)
     (folder / SUMMARY).make_folder()
-    for name, (columns, rows) in summary_tables(summary, hierarchy, themes).items():
-        write_sheet(Sheet(rows, columns), folder / summary_file(name), "csv", overwrite=True, mark=False)
+    for name, sheet in summary_tables(analysis).items():
+        write_csv(sheet, folder / _table_file(name))
     (folder / PAGE).write_text(page)
 
     # These change with the options, so they are kept apart from the job's own warnings.
-    warnings = list(map(mask, caveats(summary)))
+    warnings = list(map(records.options.mask, analysis.caveats))
     for warning in warnings:
         progress.show_warning(warning)
     return FindingsRecord(
-        options=asdict(options),
-        records=summary.records,
-        copies=summary.copies,
-        replaced=summary.replaced,
-        duplicates=summary.duplicates,
-        gold=summary.gold.matched if summary.gold else 0,
-        sentences=[finding.sentence for finding in findings],
+        options=asdict(records.options),
+        records=analysis.summary.records,
+        copies=records.duplicates.copies,
+        replaced=records.duplicates.replaced,
+        duplicates=records.duplicates.count,
+        gold=analysis.summary.checked_records,
+        sentences=[finding.sentence for finding in analysis.findings],
         warnings=warnings,
     )

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pcct_ray.analysis.copies import Fingerprints, combined, find_copies, occurrence
-from pcct_ray.analysis.duplicates import compared_columns, digests_of, fingerprints_of
-from pcct_ray.analysis.records import record_batches
+from pcct_ray.analysis.copies import Fingerprints, combine_digests, count_earlier_equals, find_copies
+from pcct_ray.analysis.counted import compared_columns, digests_of, fingerprints_of
+from pcct_ray.analysis.record_batches import record_batches
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.corpus.fingerprints import FINGERPRINT, FINGERPRINT_TYPE
 from pcct_ray.corpus.records import Corpus, Table, record_table
@@ -122,7 +122,9 @@ def _known_rows(old: _Rows, new: _Rows) -> np.ndarray:
 
 def _matched(digests: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return whether each digest has a match of its own among the others. Two there account for two, and no more."""
-    return np.isin(combined(digests, occurrence(digests)), combined(others, occurrence(others)))
+    return np.isin(
+        combine_digests(digests, count_earlier_equals(digests)), combine_digests(others, count_earlier_equals(others))
+    )
 
 
 def _continues(new: _Rows, latest: _Rows) -> bool:

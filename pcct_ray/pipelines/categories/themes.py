@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcct_ray import engine
-from pcct_ray.analysis.copies import occurrence
+from pcct_ray.analysis.copies import count_earlier_equals
 from pcct_ray.analysis.counted import CountedRecords, counted_records
+from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.quotes import quotable
-from pcct_ray.analysis.themes import THEMES
 from pcct_ray.aspects.discovery.names import ProductNames
 from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, THEMES_BY_STRATUM, by_stratum, stratified_sample
 from pcct_ray.aspects.manifest import Manifest
@@ -61,7 +61,7 @@ def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
     """Return a stratified sample of the counted records, which is the same however they are ordered or stored."""
     is_counted = records.duplicates.is_counted
     content_keys = records.duplicates.text_digests.copy()
-    content_keys[is_counted] += occurrence(content_keys[is_counted])
+    content_keys[is_counted] += count_earlier_equals(content_keys[is_counted])
 
     def keyed_by_content() -> Iterator[pa.Table]:
         for batch in records.batches(LABEL_COLUMNS):

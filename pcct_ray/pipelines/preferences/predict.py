@@ -27,7 +27,7 @@ from pcct_ray.preference.ranking import count_preferences
 from pcct_ray.preference.settings import PreferenceManifest
 from pcct_ray.report import export
 from pcct_ray.report.page import PAGE, write_preferences_report
-from pcct_ray.report.sheets import Sheet, write_sheet
+from pcct_ray.report.sheets import Sheet, write_csv
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
@@ -178,7 +178,7 @@ class PredictJob(Job):
         with self.progress.timing("report"):
             standings = count_preferences(run, mask)
         if self.entities:
-            write_sheet(Sheet(export.ranking(standings)), self.work / RANKING_FILE, "csv", overwrite=True, mark=False)
+            write_csv(Sheet(export.ranking(standings)), self.work / RANKING_FILE)
             for warning in standings.warnings():
                 self.progress.warn(warning)
             groups = standings.ranked[:_MAX_GROUPS_RECORDED]

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse, stats
 
-from pcct_ray.analysis.rates import ALPHA
+from pcct_ray.analysis.statistics.rates import ALPHA
 
 Observations = Callable[[], Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]]
 """Starts a pass over the rated records: their complaints and their praise by category, and their ratings."""
 
-_SIDES = ("negative", "positive")
-_FEWEST_FOR_A_FINDING = 10
+_MIN_RECORDS_FOR_SUPPORT = 10
 
 
 @dataclass(frozen=True)
@@ -41,67 +40,72 @@ class Driver:
 
 
 @dataclass(frozen=True)
-class Drivers:
+class Regression:
+    """The `drivers` come costliest first. An `inseparable` category always comes with another, and has no effect."""
+
     rated: int
     mean: float
     drivers: list[Driver]
     inseparable: list[int]
-    """The categories with an effect that cannot be told from another's, because the two always come together."""
 
     def get(self, category: int, sentiment: str) -> Driver | None:
-        return next(
-            (found for found in self.drivers if (found.category, found.sentiment) == (category, sentiment)), None
-        )
+        for driver in self.drivers:
+            if driver.category == category and driver.sentiment == sentiment:
+                return driver
+        return None
 
 
-def fit_drivers(observations: Observations, categories: int) -> Drivers:
-    """Regress the rating on every category's complaints and praise at once."""
-    width = 1 + 2 * categories
-    gram, moments = np.zeros((width, width)), np.zeros(width)
+def regress_ratings(observations: Observations, category_count: int) -> Regression:
+    """Regress the rating on a constant, every category's complaints, and every category's praise."""
+    term_count = 1 + 2 * category_count
+    gram = np.zeros((term_count, term_count))
+    moments = np.zeros(term_count)
     for complaints, praise, ratings in observations():
-        design = _design(complaints, praise)
+        design = _design_matrix(complaints, praise)
         gram += (design.T @ design).toarray()
         moments += design.T @ ratings
     counts = gram[0].astype(int)
     rated = int(counts[0])
     if not rated:
-        return Drivers(0, np.nan, [], [])
+        return Regression(0, np.nan, [], [])
 
-    used = counts > 0
-    if not _inverse(gram, used)[1][0]:
+    is_used = counts > 0
+    inverse, is_identified = _pseudo_inverse(gram, is_used)
+    if not is_identified[0]:
         # Every record is either one complaint or one piece of praise, so praise must serve as the baseline.
-        used[1 + categories :] = False
-    inverse, identified = _inverse(gram, used)
+        is_used[1 + category_count :] = False
+        inverse, is_identified = _pseudo_inverse(gram, is_used)
     effects = inverse @ moments
-    errors = _standard_errors(observations, inverse, effects, rated - round(np.trace(inverse @ gram)))
+    rank = round(np.trace(inverse @ gram))
+    errors = _standard_errors(observations, inverse, effects, rated - rank)
 
     # An effect rests on the smaller of its two sides, and so do its degrees of freedom.
     freedom = np.minimum(counts, rated - counts) - 1
-    terms = np.flatnonzero(identified & (freedom > 0))
+    terms = np.flatnonzero(is_identified & (freedom > 0))
     margins = stats.t.ppf(1 - ALPHA / 2, freedom[terms]) * errors[terms]
-    chances = 2 * stats.t.sf(np.abs(effects[terms]) / errors[terms].clip(1e-6), freedom[terms])
-    beyond_chance = chances * len(terms) < ALPHA
+    p_values = 2 * stats.t.sf(np.abs(effects[terms]) / errors[terms].clip(1e-6), freedom[terms])
     drivers = []
-    for term, margin, is_beyond in zip(terms.tolist(), margins.tolist(), beyond_chance, strict=True):
-        side, category = divmod(term - 1, categories)
-        effect, records = float(effects[term]), int(counts[term])
-        supported = bool(is_beyond) and records >= _FEWEST_FOR_A_FINDING
+    for term, margin, p_value in zip(terms.tolist(), margins.tolist(), p_values.tolist(), strict=True):
+        is_praise, category = divmod(term - 1, category_count)
+        sentiment = "positive" if is_praise else "negative"
+        effect = float(effects[term])
+        records = int(counts[term])
         total = effect * records / rated
-        drivers.append(
-            Driver(category, _SIDES[side], records, effect, effect - margin, effect + margin, total, supported)
-        )
-    inseparable = np.flatnonzero((used & ~identified & (freedom > 0))[1:]) % categories
+        supported = p_value * len(terms) < ALPHA and records >= _MIN_RECORDS_FOR_SUPPORT
+        drivers.append(Driver(category, sentiment, records, effect, effect - margin, effect + margin, total, supported))
     drivers.sort(key=lambda driver: driver.total)
-    return Drivers(rated, moments[0] / rated, drivers, sorted(set(inseparable.tolist())))
+    is_inseparable = is_used & ~is_identified & (freedom > 0)
+    inseparable = np.unique(np.flatnonzero(is_inseparable[1:]) % category_count)
+    return Regression(rated, moments[0] / rated, drivers, inseparable.tolist())
 
 
-def _design(complaints: np.ndarray, praise: np.ndarray) -> sparse.csr_array:
+def _design_matrix(complaints: np.ndarray, praise: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array(np.column_stack([np.ones(len(praise), bool), complaints, praise])).astype(float)
 
 
-def _inverse(gram: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pseudo_inverse(gram: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the pseudo-inverse over the terms that are used, and which of them the data can tell from the others."""
-    block = np.ix_(used, used)
+    block = np.ix_(is_used, is_used)
     inverse = np.zeros_like(gram)
     inverse[block] = linalg.pinvh(gram[block], rtol=1e-12)
     return inverse, np.isclose((inverse * gram).sum(1), 1)
@@ -113,14 +117,15 @@ def _standard_errors(observations: Observations, inverse: np.ndarray, effects: n
     Ratings vary more among those who complain, which calls for the first. It is too small where a few records happen to
     agree, which the second makes up for.
     """
-    meat, squares = np.zeros_like(inverse), 0.0
+    weighted_gram = np.zeros_like(inverse)
+    sum_of_squares = 0.0
     for complaints, praise, ratings in observations():
-        design = _design(complaints, praise)
+        design = _design_matrix(complaints, praise)
         residuals = ratings - design @ effects
         leverage = design.multiply(design @ inverse).sum(axis=1)
         weights = (residuals / (1 - leverage).clip(1e-4)) ** 2
-        meat += (design.T @ design.multiply(weights[:, None])).toarray()
-        squares += residuals @ residuals
-    robust = (inverse @ meat @ inverse).diagonal()
-    classical = inverse.diagonal() * squares / max(freedom, 1)
+        weighted_gram += (design.T @ design.multiply(weights[:, None])).toarray()
+        sum_of_squares += residuals @ residuals
+    robust = (inverse @ weighted_gram @ inverse).diagonal()
+    classical = inverse.diagonal() * sum_of_squares / max(freedom, 1)
     return np.asarray(np.sqrt(np.maximum(robust, classical).clip(0)))

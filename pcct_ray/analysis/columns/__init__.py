@@ -1,0 +1,1 @@
+"""Reading the columns of groups, dates and ratings."""

@@ -1,0 +1,1 @@
+"""What a report says: its sentences, warnings, quotes and themes."""

@@ -1,0 +1,1 @@
+"""Counting the records, and estimating rates and effects on the rating."""

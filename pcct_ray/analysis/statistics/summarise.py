@@ -1,0 +1,165 @@
+"""All the statistics of a job's records. Each pass over them holds one batch at a time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pcct_ray.analysis.columns.kept_columns import Columns, read_columns
+from pcct_ray.analysis.counted import CountedRecords
+from pcct_ray.analysis.statistics.drivers import Driver, Regression, regress_ratings
+from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, corrected, wilson
+from pcct_ray.analysis.statistics.tallies import GoldSample, RateTable, Tally, rate_table
+from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.errors import PcctError
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The statistics. Every table has a column for each of `names`, and a last one for any category.
+
+    Args:
+        names: The categories.
+        measured: The sentiment that the rates count. It is None, for every mention, if the model gives no sentiment.
+        columns: How the groups, dates and ratings were read.
+        overall: The counts of all the records, in one row.
+        estimate: Their rates.
+        groups: A table for each of `columns.groups`.
+        trends: A table with a row for each period.
+        shifts: Likewise, but a row stands for that period and all later ones.
+        regression: The effects on the rating.
+    """
+
+    names: list[str]
+    measured: str | None
+    columns: Columns
+    overall: Tally
+    estimate: Estimate
+    groups: list[RateTable]
+    trends: RateTable | None
+    shifts: RateTable | None
+    regression: Regression | None
+
+    @property
+    def has_sentiment(self) -> bool:
+        return self.measured is not None
+
+    @property
+    def records(self) -> int:
+        return int(self.overall.records.sum())
+
+    @property
+    def checked_records(self) -> int:
+        """How many gold texts corrected the rates."""
+        return int(self.overall.confusion[0, 0].sum())
+
+    @property
+    def drivers(self) -> list[Driver]:
+        return self.regression.drivers if self.regression else []
+
+    @property
+    def any_category(self) -> int:
+        """The index of the last column."""
+        return len(self.names)
+
+    @property
+    def period_table(self) -> int:
+        """The index of the periods in `RecordValues.codes`."""
+        return 1 + len(self.groups)
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """The parent of each category that has one, and the parents' summary.
+
+    A category without a parent stands for itself in the summary, so that the effects on the rating allow for it.
+    """
+
+    parents: Mapping[str, str]
+    summary: Summary
+
+    @property
+    def columns(self) -> list[int]:
+        """The parents' indices in the summary, the most complained of first."""
+        columns = np.flatnonzero(np.isin(self.summary.names, list(self.parents.values()))).tolist()
+        return sorted(columns, key=lambda column: -self.summary.estimate.rate[0, column])
+
+    def children(self, parent: str) -> list[str]:
+        return [name for name in self.parents if self.parents[name] == parent]
+
+
+def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
+    """Count the records by category, group and period, and regress their ratings. Any `gold` corrects the rates."""
+    first_part = next(records.run.parts("labels").tables(["sentiments"]))
+    measured = None if first_part["sentiments"].null_count else "negative"
+    columns = read_columns(records.scan, records.options, records.run.record.kept_columns, len(records.names))
+    overall, *tallies = _count(records, columns, measured, gold)
+    estimate = wilson(overall.events, overall.records)
+    if gold:
+        estimate = corrected(estimate, overall.confusion)
+
+    # The tables share one chance in twenty of a false flag.
+    alpha = ALPHA / max(len(tallies), 1)
+    trends = shifts = None
+    if columns.dates:
+        alpha = ALPHA / (len(tallies) + 1)  # Dates give two tables.
+        by_period = tallies.pop()
+        trends = rate_table(by_period, by_period.total(), overall, alpha)
+        shifts = rate_table(by_period.onwards(), by_period.total(), overall, alpha)
+    group_tables = []
+    for tally, groups in zip(tallies, columns.groups, strict=True):
+        total = tally.total() if groups.is_whole else overall
+        group_tables.append(rate_table(tally, total, overall, alpha))
+
+    regression = None
+    if columns.ratings and measured:
+        regression = regress_ratings(lambda: _rated_records(records, columns), len(records.names))
+    return Summary(records.names, measured, columns, overall, estimate, group_tables, trends, shifts, regression)
+
+
+def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hierarchy | None:
+    """Return the statistics of the job's parents, if it has any. A record counts once for each of its parents."""
+    parents = records.run.record.settings.get("parents")
+    if not parents:
+        return None
+    parent_gold = []
+    for row in gold:
+        categories = [parents.get(name, name) for name in row.categories]
+        parent_gold.append(replace(row, categories=categories))
+    return Hierarchy(parents, summarise(records.rolled_up(parents), parent_gold))
+
+
+def _count(records: CountedRecords, columns: Columns, measured: str | None, gold: Sequence[Labelled]) -> list[Tally]:
+    """Return the counts of each table, in the order of `RecordValues.codes`."""
+    tallies = [Tally.zeros(rows, len(records.names) + 1) for rows in columns.table_sizes]
+    gold_sample = GoldSample(gold, records.names, has_sentiment=measured is not None)
+    # Where most records are duplicates, they are stock answers that many people gave, and not one writer's.
+    are_stock_answers = 2 * records.duplicates.count > len(records)
+    batches = records.batches(["text", *columns.names]) if gold else records.batches()
+    for batch in batches:
+        mentions = batch.having(None)
+        praise = batch.having("positive")
+        events = batch.having(measured)
+        is_independent = ~records.duplicates.is_duplicate[batch.positions] | are_stock_answers
+        codes = columns.values(batch).codes
+        for tally, table_codes in zip(tallies, codes, strict=True):
+            tally.add(table_codes, mentions, praise, events, is_independent)
+        if gold:
+            gold_sample.match(batch, codes, events)
+    gold_sample.fill_confusions(tallies)
+    if gold and not tallies[0].confusion.any():
+        advice = "Write a sample to check with pcct export --random N."
+        raise PcctError(f"No gold text is a whole record of {records.run.folder}. {advice}")
+    return tallies
+
+
+def _rated_records(records: CountedRecords, columns: Columns) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield the complaints, the praise and the ratings of the records that have a rating."""
+    columns = replace(columns, groups=[])
+    if columns.ratings and len(columns.ratings.scales) == 1:
+        columns = replace(columns, dates=None)  # Dates matter to a rating only where they say which scale it is on.
+    for batch in records.batches():
+        ratings = columns.values(batch).ratings
+        is_rated = ~np.isnan(ratings)
+        if is_rated.any():
+            yield batch.having("negative")[is_rated, :-1], batch.having("positive")[is_rated, :-1], ratings[is_rated]

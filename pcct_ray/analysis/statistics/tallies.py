@@ -1,0 +1,162 @@
+"""Tables of counts and rates: a row for each group or period, a column for each category, and a last one for any."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pcct_ray.analysis.record_batches import RecordBatch, text_key
+from pcct_ray.analysis.statistics.rates import Comparison, Estimate, compare_with_rest, corrected_by_row, wilson
+from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
+from pcct_ray.errors import PcctError, quoted
+
+
+class Tally(NamedTuple):
+    """Counts of records, by row and category.
+
+    Args:
+        records: All the row's records, in one column.
+        mentions: Those that have the category.
+        praise: Those that praise it.
+        events: Those that the rates are of: complaints, or mentions where the model gives no sentiment.
+        independent_records: The `records`, less any duplicates that may be one writer's.
+        independent_events: The `events` among those.
+        confusion: The checked records, also by the model's label and the true label.
+    """
+
+    records: np.ndarray
+    mentions: np.ndarray
+    praise: np.ndarray
+    events: np.ndarray
+    independent_records: np.ndarray
+    independent_events: np.ndarray
+    confusion: np.ndarray
+
+    @classmethod
+    def zeros(cls, rows: int, columns: int) -> Self:
+        records, independent_records = np.zeros((2, rows, 1), int)
+        mentions, praise, events, independent_events = np.zeros((4, rows, columns), int)
+        confusion = np.zeros((rows, columns, 2, 2), int)
+        return cls(records, mentions, praise, events, independent_records, independent_events, confusion)
+
+    @property
+    def has_duplicates(self) -> bool:
+        return bool(self.independent_records.sum() < self.records.sum())
+
+    def add(
+        self, codes: np.ndarray, mentions: np.ndarray, praise: np.ndarray, events: np.ndarray, independent: np.ndarray
+    ) -> None:
+        """Count each record in the row that `codes` gives it, unless that is -1. The others are masks by record."""
+        in_table = (codes >= 0)[:, None]
+        for counts, is_present in (
+            (self.records, in_table),
+            (self.mentions, mentions),
+            (self.praise, praise),
+            (self.events, events),
+            (self.independent_records, independent[:, None]),
+            (self.independent_events, independent[:, None] & events),
+        ):
+            records, columns = np.nonzero(is_present & in_table)
+            np.add.at(counts, (codes[records], columns), 1)
+
+    def total(self) -> "Tally":
+        """Return the sum of the rows, as one row."""
+        return Tally._make(counts.sum(0, keepdims=True) for counts in self)
+
+    def onwards(self) -> "Tally":
+        """Return for each row the sum of it and all the rows after it."""
+        return Tally._make(counts[::-1].cumsum(0)[::-1] for counts in self)
+
+    def minus(self, other: "Tally") -> "Tally":
+        return Tally(*map(np.subtract, self, other))
+
+
+class RateTable(NamedTuple):
+    """Each row's counts and rates, and how they compare with the `rest` of the records."""
+
+    tally: Tally
+    estimate: Estimate
+    rest: Estimate
+    comparison: Comparison
+
+
+def rate_table(tally: Tally, total: Tally, overall: Tally, alpha: float) -> RateTable:
+    """Turn counts into rates, and flag those that stand out both with and without the duplicates.
+
+    Args:
+        tally: The table's counts.
+        total: The records that the rows are drawn from. Each row is compared with the rest of these.
+        overall: All the job's records. If any were checked, the rates are corrected.
+        alpha: The greatest chance that any flag of this table is false.
+    """
+    comparison = compare_with_rest(tally.events, tally.records, total.events, total.records, alpha)
+    if total.has_duplicates:
+        own = (tally.independent_events, tally.independent_records)
+        second = compare_with_rest(*own, total.independent_events, total.independent_records, alpha)
+        flagged = comparison.flagged & second.flagged & (comparison.higher == second.higher)
+        comparison = Comparison(flagged, comparison.higher, np.minimum(comparison.surprisal, second.surprisal))
+    return RateTable(tally, _estimate(tally, overall), _estimate(total.minus(tally), overall), comparison)
+
+
+class _Match(NamedTuple):
+    random_number: float
+    codes: list[int]
+    events: np.ndarray
+
+
+class GoldSample:
+    """Texts that a person has checked, each to be matched with a record that has the same text.
+
+    Args:
+        gold: The checked texts.
+        names: The categories.
+        has_sentiment: Whether the rates are of complaints. Otherwise they are of mentions.
+    """
+
+    def __init__(self, gold: Sequence[Labelled], names: list[str], has_sentiment: bool) -> None:
+        self._truths: dict[str, list[np.ndarray]] = defaultdict(list)
+        self._matches: dict[str, list[_Match]] = defaultdict(list)
+        for row in gold:
+            true_names = _complaints(row) if has_sentiment else row.categories
+            truth = [name in true_names for name in names] + [bool(true_names)]
+            self._truths[text_key(row.text)].append(np.array(truth, int))
+
+    def match(self, batch: RecordBatch, codes: np.ndarray, events: np.ndarray) -> None:
+        """Keep those of these records that were checked, with their row in each table and the model's labels."""
+        random_numbers = batch.random_numbers()
+        for index, text in enumerate(batch.texts().to_pylist()):
+            key = text_key(text)
+            if key not in self._truths:
+                continue
+            matches = self._matches[key]
+            matches.append(_Match(random_numbers[index], codes[:, index].tolist(), events[index].astype(int)))
+            # Of the records that share a text, a random export drew those with the lowest random numbers.
+            matches.sort(key=lambda match: match.random_number)
+            del matches[len(self._truths[key]) :]
+
+    def fill_confusions(self, tallies: Sequence[Tally]) -> None:
+        """Count the matched records in each table's `confusion`."""
+        for key, matches in self._matches.items():
+            for match, truth in zip(matches, self._truths[key], strict=False):
+                for tally, row in zip(tallies, match.codes, strict=True):
+                    if row >= 0:
+                        tally.confusion[row, range(len(truth)), match.events, truth] += 1
+
+
+def _estimate(tally: Tally, overall: Tally) -> Estimate:
+    labelled = wilson(tally.events, tally.records)
+    if not overall.confusion.any():
+        return labelled
+    return corrected_by_row(labelled, tally.confusion, overall.events[0] / overall.records[0], overall.confusion[0])
+
+
+def _complaints(row: Labelled) -> list[str]:
+    """Return the categories that a gold text complains about."""
+    if len(row.sentiments) != len(row.categories) or not set(row.sentiments) <= {*SENTIMENTS, "mixed"}:
+        raise PcctError(
+            f"The gold text {quoted([row.text])} needs a sentiment for each of its categories. In a column named "
+            'sentiments, write positive, negative, neutral or mixed for each, joined by ";".'
+        )
+    return list(compress(row.categories, np.isin(row.sentiments, ["negative", "mixed"])))
