@@ -88,6 +88,7 @@ def with_output_columns(manifest: Manifest, threshold: float | None, scored: pa.
 
 
 def _choose(applies: np.ndarray, threshold: float | None) -> _Chosen:
+    """Choose each text's categories that reach the threshold, or without one, its best category."""
     if threshold is None:
         counts = np.ones(len(applies), int)
     else:

@@ -19,11 +19,11 @@ class Probabilities(NamedTuple):
     applies: Tensor
     """The probability that the category applies, whatever the others do."""
     best: Tensor
-    """The probability that the category is the one, if there is exactly one."""
+    """The probability of the category if the text must get exactly one."""
     sentiment: Tensor | None
     """The probabilities of SENTIMENTS, along a third axis."""
     overall: Tensor | None = None
-    """The probabilities of SENTIMENTS for the whole window, which take the place of the categories' columns."""
+    """The probabilities of SENTIMENTS for the whole window, with a column for each sentiment."""
 
 
 class Network(nn.Module):

@@ -88,6 +88,7 @@ class Scorer:
             lengths = np.ones(len(windows.counts), int)
         with bf16(self.network.device, self.precision == "bf16"):
             scores = _run_network(self.fast_network, windows, lengths, closed)
+        # Texts whose labels the fast precision's rounding could have changed are scored again in float32.
         if self.margin:
             doubtful = np.flatnonzero(decision_margins(scores, threshold) < self.margin)
             if len(doubtful):

@@ -38,7 +38,7 @@ def discount_long_records(scores: np.ndarray, lengths: np.ndarray) -> None:
 
 
 def apply_known_labels(manifest: Manifest, texts: Sequence[str], scores: np.ndarray, *, closed: bool) -> None:
-    """Make a complaint's sentiment negative and the user's own labels certain, in place. Training made them likely."""
+    """Overwrite the scores in place: a complaint category is always negative, and the user's labels are certain."""
     columns = manifest.columns
     for name in manifest.complaints:
         scores[:, columns.index(name), SENTIMENT] = _one_hot("negative")
@@ -56,7 +56,7 @@ def apply_known_labels(manifest: Manifest, texts: Sequence[str], scores: np.ndar
 
 
 def decision_margins(scores: np.ndarray, threshold: float | None) -> np.ndarray:
-    """Return, for each text, the least change of a logit that would alter its categories, the best or a sentiment."""
+    """Return, for each text, the least change of a logit that would alter its categories, top one or sentiments."""
     # Here the texts are the last axis, since NumPy is slow to reduce many short rows.
     applies = scores[..., SCORE].T.copy().clip(1e-6, 1 - 1e-6)
     if threshold is None:

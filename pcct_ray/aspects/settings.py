@@ -58,7 +58,7 @@ ModelNames = Annotated[tuple[str, ...], Field(min_length=1), must_be("a list of 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class Settings(LearningSettings):
-    """docs/reference.md describes each."""
+    """The settings of a fit of categories, which docs/reference.md describes."""
 
     PAPER: ClassVar[dict[str, Any]] = {
         "encoder": "google-bert/bert-base-uncased",

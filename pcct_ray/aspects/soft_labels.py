@@ -57,13 +57,13 @@ class SoftLabels(ArrayTable):
 
     texts: np.ndarray
     applies: np.ndarray
-    """That the category applies, whatever the others do. NaN where only the sentiments are to be learned."""
+    """The probability that the category applies, regardless of the others. NaN if only sentiment is to be learned."""
     best: np.ndarray
-    """That the category is the one, if there is exactly one."""
+    """The probability of the category if the text must get exactly one."""
     sentiment: np.ndarray
-    """Of SENTIMENTS along a third axis, or zeros where the sentiment is unknown."""
+    """The probabilities of SENTIMENTS along a third axis, or zeros where the sentiment is unknown."""
     overall: np.ndarray
-    """Of SENTIMENTS for the whole text, or zeros."""
+    """The probabilities of SENTIMENTS for the whole text, or zeros where that is unknown."""
 
     @classmethod
     def certain(cls, texts: Sequence[str], labels: Sequence[HardLabel], category_count: int) -> SoftLabels:

@@ -80,7 +80,7 @@ def find_column(name: str, columns: Sequence[str]) -> str | None:
 
 
 def match_column(name: str, columns: Sequence[str]) -> str | None:
-    """Return the column of that name, or else the only one whose path ends in it or that has it as one header."""
+    """Return the column of that name, or else the only one that has it as its last path part or as a header part."""
     exact_match = find_column(name, columns)
     if exact_match is not None:
         return exact_match
@@ -148,7 +148,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_sentence(cell: str) -> bool:
-    """Return whether a cell ends as a statement does. A question may be a column's name, and so may "Ref. no."."""
+    """Return whether a cell is a statement. Questions and short phrases such as "Ref. no." may be column names."""
     return cell.rstrip(" \"')").endswith((".", "!", "。", "\uff01")) and count_words(cell) >= _MIN_SENTENCE_WORDS
 
 

@@ -34,7 +34,7 @@ _TIME = re.compile(r"\d\d?:\d\d(:\d\d)?")
 _CODE = re.compile(r"(?!-?\d+[.,]\d+$)\S*[\d@]\S*")
 _MAX_DATE_LENGTH = 60
 _MIN_DISTINCT_SHARE = 0.95
-_MIN_DISTINCT_TIMES_SHARE = 0.99  # Where even a few records share a minute, two people may have written "Good" in one.
+_MIN_DISTINCT_TIMES_SHARE = 0.99  # If even a few records share a time, two writers could give identical rows.
 _MIN_ROWS_FOR_SHORT_IDS = 50  # Among fewer rows, ratings or prices could all differ by chance.
 _MIN_SENTENCE_WORDS = 6
 _MIN_SENTENCE_BYTES = 60
@@ -116,6 +116,7 @@ def _filled_cells(row: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _index_columns(rows: list[dict[str, str]]) -> list[str]:
+    """Return the columns of row numbers that pandas or R added when they saved the table."""
     if not rows or "column_2" in rows[0]:  # With no header, the first column may well be an id.
         return []
     names = []
@@ -144,7 +145,7 @@ def _sentence(cells: dict[str, str], columns: Sequence[str]) -> str | None:
 
 
 def _holds_ids(name: str, values: Sequence[str]) -> bool:
-    """Return whether each record has a code or a time of its own, unlike a product's id or the export's time."""
+    """Return whether a column identifies each record by a code or an exact time. A product's id does not."""
     if not _are_distinct(values, _MIN_DISTINCT_SHARE):
         return False
     if _ID_NAME.search(name):
@@ -154,7 +155,7 @@ def _holds_ids(name: str, values: Sequence[str]) -> bool:
         for value in values:
             if time := _TIME.search(value):
                 times.add(time[0])
-        if len(times) > min(2, len(values) / 2):  # Where all are at midnight, they are dates.
+        if len(times) > min(2, len(values) / 2):  # If the time of day hardly varies, the values are only dates.
             return _are_distinct(values, _MIN_DISTINCT_TIMES_SHARE)
         if all(map(_DATE.search, values)):
             return False

@@ -34,7 +34,7 @@ class Record:
 
     @property
     def rejection(self) -> str | None:
-        """Why this record gives no segment, if it gives none."""
+        """The reason why this record is rejected, or None if it is usable."""
         if self.error:
             return f"unreadable: {self.error}"
         if self.text is None or not self.text.strip():
@@ -179,7 +179,7 @@ def record_table(records: Sequence[Record], kept: pa.Schema) -> pa.Table:
 def _read_heads(
     listing: Listing, text_column: str | None, not_text: Sequence[str]
 ) -> Iterator[tuple[Source, list[Row]]]:
-    """Yield each source that holds records, with its first rows. The `listing` gets a warning for each other one."""
+    """Yield each source that holds records, with its first rows. Add a warning to `listing` for each one skipped."""
     has_tables = any(source.format != "text" for source in listing.sources)
     needs_table = has_tables and text_column is not None and text_column.lower() != "text"
     for _, sources_of_file in groupby(listing.sources, lambda source: (source.location.path, source.member)):
@@ -228,7 +228,7 @@ def _read_sheet_heads(sheets: list[Source], listing: Listing) -> dict[Source, li
 def _sheets_with_text(
     heads: dict[Source, list[Row]], listing: Listing, not_text: Sequence[str]
 ) -> dict[Source, list[Row]]:
-    """Leave out the sheets of notes or totals, which have neither the largest one's text column nor their own."""
+    """Return the sheets that have the largest sheet's text column, or a text column of their own, or else all."""
     if len(heads) < 2:
         return heads
     largest = max(heads, key=lambda sheet: _count_characters(heads[sheet]))
@@ -260,6 +260,7 @@ def _kept_type(name: str, tables: list[Table]) -> pa.DataType:
 
 
 def _stored_type(source: Source, column: str) -> pa.DataType:
+    """Return the type of a Parquet column, which may be nested. A column of any other format is text."""
     if source.format == "parquet":
         fields = deque(open_parquet(source).schema_arrow)
         while fields:

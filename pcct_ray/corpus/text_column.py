@@ -20,8 +20,8 @@ from pcct_ray.errors import PcctError, quoted
 Item = TypeVar("Item")
 
 _MIN_PROSE_WORDS = 5
-_MIN_PHRASE_WORDS = 2.5  # More than a person's name has.
-_MIN_NAMED_TEXT_WORDS = 1.5  # More than a code has.
+_MIN_PHRASE_WORDS = 2.5  # A person's name has fewer words.
+_MIN_NAMED_TEXT_WORDS = 1.5  # A code or an id has fewer words.
 _MAX_RIVAL_LENGTH_RATIO = 3
 
 
@@ -54,7 +54,7 @@ class ColumnProfile:
 
     @property
     def may_be_text(self) -> bool:
-        """Whether it holds more than a name does, and is not named as something else."""
+        """Whether it is named like text, or holds phrases and is not named like a person or a detail."""
         holds_phrases = self.mean_words >= _MIN_PHRASE_WORDS
         return self.is_named_text or (holds_phrases and self.role not in (Role.PERSON, Role.DETAIL))
 
@@ -165,7 +165,7 @@ def _candidates(columns: list[ColumnProfile]) -> list[ColumnProfile]:
         if column.total_words and column.role not in excluded_roles and not is_boilerplate:
             candidates.append(column)
             most_words = max(most_words, column.total_words)
-    # What is nested may be a quotation or a rating's note, so the record's own fields win if its text is among them.
+    # A nested field may be a quotation or a note on a rating, so top-level columns win if one looks like the text.
     top_level = [column for column in candidates if not column.is_nested]
     for column in top_level:
         if column.is_named_text or (column.may_be_text and column.total_words == most_words):
@@ -207,7 +207,7 @@ def _is_short_rival(column: ColumnProfile, best: ColumnProfile) -> bool:
         return False
     if best.role is Role.TEXT:
         return names_reviews(column.name)
-    # The best has only its length to show, which counts for little if it is boilerplate or is seldom filled.
+    # The best column leads only by its length, which means little if it is boilerplate or is seldom filled.
     best_is_weak = best.is_repetitive or best.role is Role.THIRD_PARTY or best.total_words <= column.total_words
     return column.is_named_text or (best_is_weak and not column.is_repetitive)
 

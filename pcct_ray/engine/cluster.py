@@ -20,7 +20,7 @@ _DEFAULT_WAIT_MINUTES = 30
 _POLL_SECONDS = 5
 _MAX_FAULT_LENGTH = 300
 _LOG_TAIL_BYTES = 1 << 19
-_REQUEST_ID = re.compile(r".*request id \S+: *")  # It is new at each try, and on most clouds nothing follows it.
+_REQUEST_ID = re.compile(r".*request id \S+: *")  # It differs at each try, which would make one fault look like many.
 _LAUNCH_REFUSAL = re.compile(r"Failed to launch \d+ nodes of type (\S+): (.+)")
 
 

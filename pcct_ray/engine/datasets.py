@@ -159,5 +159,6 @@ def _with_hashes(table: pa.Table, seed: int) -> pa.Table:
 
 
 def _lowest_hashes(table: pa.Table, size: int) -> pa.Table:
+    """Return one row for each of the `size` lowest distinct hashes, in order of hash."""
     _, first_rows = np.unique(table["hash"].to_numpy(), return_index=True)
     return table.take(first_rows[:size])

@@ -40,12 +40,12 @@ class WorkerPool:
 class Hardware:
     node_cpus: tuple[int, ...]
     gpus: int
-    """Counting those that the autoscaler has yet to start."""
+    """The number of GPUs, including the `gpus_asleep`, which the autoscaler has yet to start."""
     gpus_asleep: int = 0
     gpus_capped: bool = False
     """Whether the user set `gpus`. Otherwise a pool takes any that join later too."""
     gib_per_cpu: float = 0
-    """On the node that has the least."""
+    """The memory for each CPU, on the node that has the least."""
 
     @classmethod
     def of(cls, nodes: Sequence[Mapping[str, float]], gpus: int | None = None) -> Self:
@@ -80,7 +80,7 @@ class Hardware:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether the job must start no node. It may have no GPU, and any node that it started could have one."""
+        """Whether the user asked for no GPUs. The job must then start no node, since a new one could have a GPU."""
         return self.gpus_capped and not self.gpus
 
     @property
@@ -93,10 +93,10 @@ class Hardware:
         return max(1, self.gpus - self.gpus_asleep)
 
     def actors(self, parts: int = 0, gib: float = HEAVY_GIB) -> WorkerPool:
-        """Return one actor for each GPU, or else CPU actors that fit every node, so that no loss strands work.
+        """Return one actor for each GPU, or else CPU actors small enough to restart on any node if one is lost.
 
         Args:
-            parts: How many parts there are. No more actors are made than those would keep busy.
+            parts: How many parts there are. With few parts, the actors are fewer and have more threads.
             gib: The memory that each actor needs on a CPU.
         """
         if self.gpus:
@@ -141,7 +141,7 @@ def claim_device() -> bool:
     if has_logical_gpus():
         return False
     try:
-        # torch also calls a card available that it has no kernels for, so one is run.
+        # torch reports a card as available even if it has no kernels for it, so this runs one.
         torch.ones(2, device="cuda").sum().item()
     except (AssertionError, RuntimeError) as error:
         raise PcctError(
@@ -149,7 +149,7 @@ def claim_device() -> bool:
             f"({first_line(error)}). Install a CUDA build of torch and a driver that is new enough for it, "
             "or keep to the CPUs with --gpus 0."
         ) from None
-    # This switch is the whole process's. Were it on, a thread that leaves `bf16` would put it back under another.
+    # This switch is global. If it were on, a thread that left `bf16` would turn it back on for one still inside.
     torch.backends.cuda.enable_cudnn_sdp(False)
     return True
 

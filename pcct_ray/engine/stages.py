@@ -29,7 +29,7 @@ Stage = Callable[[pa.Table], pa.Table]
 LoadStage = Callable[[], Stage]
 """Makes a stage, once on each worker. This is where models are loaded."""
 
-# A GPU takes minutes to start and about a second for a part, so a sleeping one is woken only for this many.
+# A GPU node takes minutes to start and about a second for a part, so one is started only for this many parts.
 _MIN_PARTS_PER_NEW_GPU = 50
 _ONE_ENVELOPE: dict[str, Any] = {"batch_format": "pyarrow", "batch_size": 1}
 
@@ -155,6 +155,7 @@ def _on_actors(
     source: Parts | None = None,
     target: Location | None = None,
 ) -> Dataset:
+    """Lazily apply a stage to each envelope on a pool of actors. See `_PartActor` for `source` and `target`."""
     return envelopes.map_batches(
         _PartActor,
         fn_constructor_args=(load, pool.threads, source, target),
@@ -215,7 +216,7 @@ class _PartActor:
 
 @dataclass(frozen=True)
 class _ReadStep:
-    """Reads and tokenises a part. Tasks hold no CPU while they wait, and their processes keep the tokenizer."""
+    """Reads and tokenises a part. It runs as a task, which unlike an actor holds no CPU while there is no work."""
 
     source: Parts = field(compare=False)
     load_tokeniser: LoadStage = field(compare=False)
@@ -230,11 +231,13 @@ class _ReadStep:
 
 @lru_cache(maxsize=1)
 def _cached_tokeniser(step: _ReadStep) -> Stage:
+    """Load a step's tokeniser once in each process. Copies of a step are equal by their `cache_key`."""
     os.environ["TOKENIZERS_PARALLELISM"] = "false"  # There is a task on every CPU already.
     return step.load_tokeniser()
 
 
 def _write_step(finish: Stage | None, target: Location, envelope: pa.Table) -> pa.Table:
+    """Apply `finish` to an envelope's rows, write them as a part, and return the envelope without them."""
     start = time.process_time()
     table = _unpack(envelope)
     if finish:

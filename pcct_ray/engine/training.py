@@ -127,6 +127,7 @@ def _trainer(job: _TrainingJob, pool: WorkerPool, work: Location, name: str) -> 
 
 
 def _train_on_worker(config: dict[str, _TrainingJob]) -> None:
+    """Train to the end with occasional checkpoints, and export the result from the first worker."""
     job = config["job"]
     training = _start_or_resume(job)
     is_leader = ray.train.get_context().get_world_rank() == 0
@@ -179,7 +180,7 @@ def _checkpoint(job: _TrainingJob, training: Training, loss: float, is_leader: b
 
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
-        """Leave out Ray's cleaner of placement groups where it has no dashboard to ask, and would only wait 12 s."""
+        """Leave out Ray's cleaner of placement groups if there is no dashboard, for which it would wait 12 s."""
         callbacks = super()._create_default_callbacks()
         if ray._private.worker.get_dashboard_url():
             return list(callbacks)

@@ -66,7 +66,7 @@ def entailment_index(labels: dict) -> int | None:
 
 @contextmanager
 def fetching(name: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
-    """Reword these errors for the user. The hub's client also raises its HTTP library's, so the default is all."""
+    """Turn these errors into a PcctError. The default is every error, as the hub's client raises many kinds."""
     try:
         yield
     except errors as error:

@@ -78,12 +78,13 @@ class InstructionModel:
         return self.tokens.opening, self.tokens.plain(["\nAnswer:"])[0], " "
 
     def _quantise(self) -> None:
+        """Convert the linear layers to 8 bits, calibrated on four made-up questions."""
         questions = []
         for start in range(4):
             text = " ".join(CALIBRATION_TEXTS[start::4])
             questions.append(Question(f'"{text}"\nIs this good?\nOPTIONS:\n- yes\n- no', ("yes", "not at all")))
         quantise_linear_layers(self.model, partial(self, questions))
-        for parameter in self.model.parameters():  # The few that are left would keep the whole file mapped.
+        for parameter in self.model.parameters():  # Uncopied, they would keep the whole weights file mapped.
             parameter.data = parameter.data.clone()
 
     def _prompt_text(self, question: Question) -> str:
@@ -107,7 +108,7 @@ class InstructionModel:
         for ids in encoded:
             distinct_length = _shared_prefix_length(ids, encoded) + 1
             length = distinct_length if by_beginning else max(distinct_length, len(ids))
-            # An option that begins another one gets the end token, or "food" would count "food safety" as its own.
+            # An option that is a prefix of another gets the end token, or "food" would also score for "food safety".
             scored.append([*ids, end_token][:length])
         return scored
 
@@ -148,7 +149,7 @@ class _EncoderDecoderPass:
         cache = self.output.cache
         encoded = (self.output.encoder_last_hidden_state,)
         logits = self.first_logits.new_empty((*ids.shape, self.first_logits.shape[-1]))
-        # A prompt's options take turns. To copy its keys and values for each would take longer than the model does.
+        # Turn n scores the nth option of every prompt, which is quicker than copying the cache for each option.
         turns = torch.arange(len(ids), device=ids.device) - torch.searchsorted(prompt_rows, prompt_rows)
         for turn in turns.unique():
             rows = turns == turn
@@ -161,7 +162,7 @@ class _EncoderDecoderPass:
 
 
 class _DecoderPass:
-    """The same for a decoder-only model. Padding goes on the left, so that the prompts end together."""
+    """A pass over some prompts by a decoder-only model. They are padded on the left, so that they end together."""
 
     def __init__(self, model: Any, prompts: list[Ids], pad: int) -> None:
         backwards = pad_batch([ids[::-1] for ids in prompts], pad, model.device)

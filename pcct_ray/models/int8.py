@@ -4,8 +4,8 @@
 layers, for the oneDNN kernels that come with torch, and scales each token by itself.
 
 `Int8Encoder` serves the student, which reads the whole corpus. It runs all of a BERT encoder on ONNX Runtime, with
-fixed scales. Neither can replace the other: the student labels over a third fewer texts a second on the first, and
-the second needs a graph for each architecture, and its fixed scales change the teacher's answers.
+fixed scales. Both are needed. With `quantise_linear_layers`, the student labels over a third fewer texts a second.
+`Int8Encoder` needs a graph for each architecture, and its fixed scales would change the teacher's answers.
 """
 
 import os
@@ -55,7 +55,7 @@ def has_int8(device: torch.device) -> bool:
 @torch.no_grad()
 def quantise_linear_layers(model: Any, calibrate: Callable[[], object]) -> None:
     """Replace the linear layers that `calibrate` runs. Their inputs in that run show which channels are outliers."""
-    ranges_by_layer = _observe_inputs(model, calibrate, lambda inputs: inputs.flatten(0, -2).abs().amax(0))
+    ranges_by_layer = _observe_inputs(model, calibrate, _channel_ranges)
     for name, ranges in ranges_by_layer.items():
         smoothing = _smoothing_factors(torch.stack(ranges).amax(0))
         model.set_submodule(name, _Int8Linear(model.get_submodule(name), smoothing))
@@ -78,7 +78,9 @@ class _Int8Linear(nn.Module):
         rows = hidden.reshape(-1, hidden.shape[-1]) / self.smoothing
         largest = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
         scale = largest.clamp_min(1e-9) / 127
+        # The cast truncates, so adding 0.5 makes it round. The zero point shifts -127..127 into an unsigned byte.
         integers = rows.div_(scale).add_(_ZERO_POINT + 0.5).to(torch.uint8)
+        # The kernel takes a single scale for its input, so it is given 1, and each token's is applied afterwards.
         product = torch.ops.onednn.qlinear_pointwise(integers, 1.0, _ZERO_POINT, *self.weight_arguments, *_FLOAT_OUTPUT)
         product.mul_(scale)
         if self.bias is not None:
@@ -146,6 +148,7 @@ class _BertGraph:
         is_text = batch["attention_mask"].bool()
         layers = encoder.encoder
         scalings = _observe_inputs(layers, partial(encoder, **batch), lambda inputs: fit_input_scaling(inputs[is_text]))
+        # Each layer ran once, so its list has one scaling.
         self._scalings = {layers.get_submodule(name): scaling for name, [scaling] in scalings.items()}
 
         opsets = [onnx.helper.make_opsetid("", 17), onnx.helper.make_opsetid("com.microsoft", 1)]
@@ -180,6 +183,7 @@ class _BertGraph:
         outputs = []
         for layer in layers:
             integers, scales, bias = quantise_layer(layer, scaling)
+            # The empty name leaves out an optional input, the weights' zero point.
             inputs = (quantised, integers, scaling.scale, scales, scaling.zero_point, "", bias)
             outputs.append(self._node("MatMulIntegerToFloat", *inputs, domain="com.microsoft"))
         return outputs
@@ -235,15 +239,21 @@ def _observe_inputs(model: nn.Module, run: Callable[[], object], summarise: Call
     return summaries
 
 
+def _channel_ranges(inputs: Tensor) -> Tensor:
+    """Return each channel's largest magnitude over all the tokens."""
+    return inputs.flatten(0, -2).abs().amax(0)
+
+
 def _smoothing_factors(channel_ranges: Tensor) -> Tensor:
-    """Return what each input channel is divided by, and its weights multiplied by, lest outliers take all 8 bits."""
+    """Return a factor for each channel that shrinks outlying inputs, and enlarges their weights (SmoothQuant)."""
     ranges = channel_ranges.clamp_min(1e-3)
     return (ranges / ranges.median()).sqrt().clamp_min(1)
 
 
 def _round_weights(weight: Tensor) -> tuple[Tensor, Tensor]:
     """Return the weights in 8 bits, with a row for each input, and the scale of each output."""
-    # Without VNNI, a processor adds each two neighbouring products in 16 bits, so their weights' sum must fit 8 too.
+    # A processor without VNNI adds each pair of adjacent products in 16 bits. That can overflow unless the sum of
+    # the pair's weights also fits in 8 bits.
     pair_sums = weight[:, :-1:2] + weight[:, 1::2]
     largest = torch.maximum(weight.abs().amax(1), pair_sums.abs().amax(1))
     scales = largest.clamp_min(1e-12) / 127

@@ -43,7 +43,7 @@ def load_generator(name: str, dtype: torch.dtype) -> tuple[Any, Tokens]:
     class_name = "AutoModelForSeq2SeqLM" if _load("AutoConfig", name).is_encoder_decoder else "AutoModelForCausalLM"
     model = _load(class_name, name, dtype=dtype, use_kernels=False).eval()
     for module in model.modules():
-        if type(module).__name__ == "NewGELUActivation":  # It takes eight passes for what torch does in one.
+        if type(module).__name__ == "NewGELUActivation":  # torch's own GELU is one operation, and this is eight.
             module.forward = partial(nn.functional.gelu, approximate="tanh")
     return model, load_tokens(name)
 

@@ -54,7 +54,7 @@ def in_batches(
     """Yield groups of indices into `lengths`, each with its result. A group that runs out of memory is halved."""
     max_tokens = _MAX_BATCH_TOKENS["cuda"] if has_logical_gpus() else _MAX_BATCH_TOKENS[device.type]
     max_ratio = _MAX_LENGTH_RATIO
-    if torch.is_grad_enabled():  # Every batch adds a pass over all the gradients, so fewer are worth some padding.
+    if torch.is_grad_enabled():  # Each batch costs a pass over all the gradients, so training takes larger ones.
         max_tokens *= 2
         max_ratio *= 1.1
     pending = list(length_groups(lengths, max_tokens, max_ratio))
@@ -85,7 +85,7 @@ def length_groups(lengths: Sequence[int] | np.ndarray, max_tokens: int, max_rati
         shortest = sorted_lengths[start]
         candidates = sorted_lengths[start : start + max_tokens // max(shortest, 1)]
         padded_tokens = candidates * np.arange(1, len(candidates) + 1)
-        # Small batches are slow too, so the ratio ends only one that has a fair share of the tokens.
+        # Small batches are slow too, so the ratio ends a batch only once it has a fifth of `max_tokens`.
         is_too_uneven = (candidates > max_ratio * shortest) & (padded_tokens > max_tokens // 5)
         fits = (padded_tokens <= max_tokens) & ~is_too_uneven
         end = start + max(1, int(fits.sum()))
@@ -109,7 +109,7 @@ def mean_embedding(hidden: Tensor, attention_mask: Tensor) -> Tensor:
 
 
 def has_logical_gpus() -> bool:
-    """Return whether Ray's GPUs are declared to have no card behind them, as in tests and benchmarks."""
+    """Return whether Ray's GPUs are only simulated, as in tests and benchmarks."""
     return os.environ.get("PCCT_LOGICAL_GPUS") == "1"
 
 
@@ -132,5 +132,5 @@ def mixed_precision(device: torch.device, *, on_cpu: bool = False) -> AbstractCo
 
 
 def float32(device: torch.device) -> AbstractContextManager[object]:
-    """Compute in float32, even within a block of bf16. Close calls and the heads' scaled dot products need it."""
+    """Compute in float32, even within a block of bf16. Borderline scores and the heads' dot products need it."""
     return bf16(device, enabled=False)

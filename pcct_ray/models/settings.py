@@ -53,7 +53,7 @@ class Schedule:
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class LearningSettings:
-    """docs/reference.md describes each. Those that may be None then follow the hardware or the corpus."""
+    """The settings that every fit has, which docs/reference.md describes."""
 
     PAPER: ClassVar[dict[str, Any]] = {}
     """The defaults that the paper's preset changes."""

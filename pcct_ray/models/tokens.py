@@ -54,7 +54,7 @@ class PlainTokens:
         return windows
 
     def first_windows(self, texts: Sequence[str], size: int) -> list[Ids]:
-        """Return one window for each text, which was already cut into pieces of about that size."""
+        """Return only each text's first window, for texts that were already cut to about that size."""
         return [windows[0] for windows in self.windows(texts, size)]
 
     def _encode_with_special_tokens(self, text: str) -> tuple[Ids, list[int]]:
@@ -71,7 +71,7 @@ class PlainTokens:
 
 
 class Tokens(PlainTokens):
-    """The same for a tokenizer of transformers. A few of those have no backend, and do the work themselves."""
+    """PlainTokens for a tokenizer of transformers. The few that have no backend are called directly."""
 
     def __init__(self, tokenizer: Any, limit: int) -> None:
         self.tokenizer = tokenizer
@@ -130,7 +130,7 @@ def saved_tokens(folder: Path) -> PlainTokens | None:
 
 
 def token_limit(positions: int | None, tokenizer_limit: int) -> int:
-    """Return the most tokens that a model can read. RoBERTa's kind spends two of its positions on padding."""
+    """Return the most tokens that a model can read. Models like RoBERTa reserve two positions for padding."""
     return min((positions or 514) - 2, tokenizer_limit)
 
 

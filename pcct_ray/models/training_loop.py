@@ -121,7 +121,7 @@ class Training:
         """Leave the global batch's gradient on every worker, and return its loss.
 
         A worker that ran out of memory while it was exchanging gradients would leave the others waiting for ever. So
-        each gathers its own under `no_sync`, where it is free to begin again, and a last, empty pass averages them.
+        each accumulates its own under `no_sync`, where it can retry alone, and a final empty pass averages them.
         """
         while True:
             try:
@@ -151,14 +151,17 @@ class Training:
     def _local_backward(self, batch: Tensor) -> Tensor:
         """Accumulate the gradient of this worker's share of the batch, and return its loss."""
         rank, workers = world()
+        # The seed depends only on the step and the worker, so a resumed run gets the same dropout as an unbroken one.
         torch.manual_seed(self.schedule.seed + self.step * workers + rank)
         self.optimiser.zero_grad()
         total = torch.zeros((), device=self.device)
-        stride = workers * self.micro_batches
-        for first in range(rank, min(stride, len(batch)), workers):
+        # The batch is dealt out like cards into this many pieces. Piece p has every row whose position is p modulo
+        # `piece_count`, and this worker takes the pieces rank, rank + workers, and so on.
+        piece_count = workers * self.micro_batches
+        for piece in range(rank, min(piece_count, len(batch)), workers):
             with mixed_precision(self.device, on_cpu=self.schedule.cpu_bf16):
-                loss = self.replica(batch, slice(first, None, stride), self.step)
-            (workers * loss).backward()  # The shares add up to the loss, and their gradients will be averaged.
+                loss = self.replica(batch, slice(piece, None, piece_count), self.step)
+            (workers * loss).backward()  # The gradients will be averaged over the workers, but their sum is wanted.
             total += loss.detach()
         return total
 

@@ -80,7 +80,7 @@ class Config:
     """The type of the field `settings`, which takes every name that is no other field's."""
     SETTING_FLAGS: ClassVar[FieldNames] = ()
     SETTING_DEFAULTS: ClassVar[dict[str, Any]] = {}
-    """The settings whose default is another for this command."""
+    """The defaults that this command uses in place of the settings' own."""
     UNUSED_FLAGS: ClassVar[FieldNames] = ()
     """Inherited fields that mean nothing to this command."""
 
@@ -330,7 +330,7 @@ class PredictConfig(PreferenceConfig):
 
     @property
     def context(self) -> dict[str, str | None]:
-        """The options that tell the entities that a text leaves unnamed."""
+        """The options that say which entities a text is about when it does not name them."""
         return {"thread_column": self.thread_column, "about": self.about, "about_column": self.about_column}
 
     def __post_init__(self) -> None:

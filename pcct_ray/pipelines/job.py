@@ -130,7 +130,7 @@ class Job(ABC):
         return [table.source.location for table in self.corpus.tables]
 
     def connect_to_teacher(self, settings: LearningSettings) -> None:
-        """Set `endpoint`, if the teacher is a server. That is checked, unless an interrupted run already has."""
+        """Set `endpoint` if the teacher is a server, and check the server unless an interrupted run already has."""
         self.endpoint = open_endpoint(settings, self.progress, no_mask=self.config.no_mask)
         was_checked = self.record.counts.records is not None and (self.work / _REPLIES_FOLDER).exists()
         if self.endpoint and not was_checked:
@@ -143,7 +143,7 @@ class Job(ABC):
         return nullcontext()
 
     def fix_budgets(self, derived: dict[str, int]) -> dict[str, int]:
-        """Record budgets that were derived from the hardware, and return them. An interrupted run's own win."""
+        """Record budgets that were derived from the hardware, and return them. A resumed run keeps its own."""
         self.record.budgets = derived | self.record.budgets
         self.folder.save()
         return self.record.budgets

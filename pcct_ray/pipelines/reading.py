@@ -235,6 +235,7 @@ def _plan_tasks(tables: list[Table], range_bytes: int, first_number: int) -> lis
 
 
 def _batch_tables(tables: list[Table], range_bytes: int) -> Iterator[list[list[Table]]]:
+    """Yield the tables of each task in a sequence: one batch of small files, or a batch for each piece of a file."""
     tables_per_file = Counter(table.source.location.path for table in tables)  # Sheets share their file's size.
     small_tables: list[Table] = []
     small_bytes = 0
@@ -272,6 +273,7 @@ def _read_task(kept: pa.Schema, characters: int, folder: Location, task: _Task) 
 
 
 def _record_chunks(tables: list[Table], kept: pa.Schema, characters: int) -> Iterator[list[Record]]:
+    """Yield the tables' records in lists of about so many characters, one list for each part."""
     chunk = []
     size = 0
     for table in tables:

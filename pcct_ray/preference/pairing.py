@@ -22,7 +22,7 @@ _NEIGHBOURS_PAIRED = 3
 
 _MAX_THREAD_ENTITIES = 8
 _MIN_ENTITIES_WITHOUT_TITLE = 4
-# An entity is under discussion if its posts number this share of the leading entity's.
+# A thread is about an entity if its count of posts is at least this share of the most named entity's count.
 _MIN_SHARE_WITH_TITLE = 1 / 2
 _MIN_SHARE_WITHOUT_TITLE = 1 / 4
 
@@ -131,6 +131,7 @@ class PairFinder:
         return texts, [(as_text(value) or "").strip() for value in records[f"input_{column}"].to_pylist()]
 
     def _implied_entities(self, context: str) -> Sequence[str]:
+        """Return the entities that a text with this thread or subject is about, even where it does not name them."""
         if self.about:
             return [self.about]
         if self.about_column:
@@ -148,6 +149,7 @@ class PairFinder:
         return named.pop() if len(named) == 1 else product_title[:MAX_NAME_LENGTH]
 
     def _pairs(self, text: str, implied: Sequence[str]) -> list[tuple[str, str]]:
+        """Pair the entities that the text names with each other, and with the `implied` ones."""
         mentions = self.gazetteer.find_known(text, self._positions)
         if implied:  # A synonym that several entities share means the one that is implied.
             mentions += self.gazetteer.find_known(text, implied)
@@ -155,7 +157,7 @@ class PairFinder:
         for mention in sorted(mentions, key=lambda mention: mention.start):
             entity_at.setdefault(mention.start, mention.entity)
         named = list(entity_at.values())
-        # A post that names something outside its thread's choice casts no vote within it.
+        # In a thread, an entity that the thread is not about is paired only with the others that the post names.
         contenders = set(named).intersection(implied) if self.thread_column else set(named)
 
         pairs = set()
@@ -178,6 +180,7 @@ class PairFinder:
         return names - {frozenset()}, " ".join([*other_pieces, text[position:]])
 
     def _discussed_entities(self, title: str, thread: Thread) -> list[str]:
+        """Resolve the names in a thread's posts and title, and return the entities that the thread is about."""
         posts = Counter[str]()
         for candidates, count in thread.names.items():
             if entity := _disambiguate(candidates, thread, title):
@@ -228,7 +231,7 @@ def _disambiguate(candidates: frozenset[str], thread: Thread, title: str) -> str
         unambiguous_posts = thread.names[frozenset([entity])]
         words_in_title = len(set(words(title)) & set(words(entity)))
         hints = sum(thread.hints[word] for word in _capitalised_words(entity))
-        is_part_of_the_others = all(entity in other for other in candidates)  # "Note 8", and not "Note 8 Pro".
+        is_part_of_the_others = all(entity in other for other in candidates)  # "Note 8" beats "Note 8 Pro".
         return unambiguous_posts, words_in_title, hints, is_part_of_the_others
 
     best, second, *_ = sorted(candidates, key=evidence, reverse=True)

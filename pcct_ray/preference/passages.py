@@ -43,7 +43,7 @@ class Question(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers:
-    """What a teacher said, which no model overrides: a server's labels, or a local teacher's probabilities."""
+    """A teacher's answers, which override the model's: a server's labels, or a local teacher's probabilities."""
 
     by_pair: Mapping[Pair, int] = field(default_factory=dict)
     by_question: Mapping[Question, np.ndarray] = field(default_factory=dict)
@@ -59,7 +59,7 @@ class Answers:
 def pose_question(pair: Pair, gazetteer: Gazetteer, max_length: int) -> tuple[Question | None, bool]:
     """Return a pair's question, or None if its text names neither entity, and whether the FIRST entity is b.
 
-    Swapping a and b gives the very same question, which is why it mirrors the answer exactly.
+    Swapping a and b gives the same question, so the pair's label is then exactly mirrored.
     """
     text = without_quotations(pair.text)
     mentions = gazetteer.find(text, [pair.a, pair.b])
@@ -88,7 +88,7 @@ def pairs_as_json(table: pa.Table) -> pa.Table:
 
 
 def without_quotations(post: str) -> str:
-    """Return a forum post without what it quotes from others, who may quote in their turn."""
+    """Return a forum post without its quotations. The second pass removes the outer of two nested quotes."""
     return _QUOTATION.sub("", _QUOTATION.sub("", post)).strip()
 
 

@@ -28,7 +28,7 @@ ParserName = Annotated[Literal["stanza", "spacy"], must_be("stanza or spacy")]
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class PreferenceSettings(LearningSettings):
-    """docs/preference.md describes each."""
+    """The settings of a preference model, which docs/preference.md describes."""
 
     PAPER: ClassVar[dict[str, Any]] = {
         "encoder": "google-bert/bert-base-uncased",

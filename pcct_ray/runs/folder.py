@@ -108,7 +108,7 @@ class RunFolder:
         self.record.write(self._record_folder)
 
     def release_if_only_read(self) -> None:
-        """Let any other command take the folder, if this job has done no more than read its input."""
+        """Reset the counts if the job has only read its input, so that another command can use the folder."""
         has_run_models = self.record.budgets or self.record.counts.teacher or (self.work / "labels").exists()
         if not has_run_models:
             self.record.counts = Counts()
@@ -237,7 +237,7 @@ class RunFolder:
         earlier = self.record
         self.record = self._new_record.model_copy(deep=True)
         self._earlier_seconds = {}
-        # Until it is published over them, the new record answers for all that earlier jobs left in the folder.
+        # The new record owns the files that earlier jobs left, until its own results replace them.
         self.record.entries = _without(self._owned, WORK)
         self._record_folder.make_folder()
         self.save()
@@ -297,7 +297,7 @@ def _publish(folder: Location, record: RunRecord) -> None:
 
 
 def _find_damaged_file(work: Location) -> Location | None:
-    """Return a damaged file that no stage would make again. A model's stage does redo a damaged part of its output."""
+    """Return a damaged file that resuming would not rebuild. A model's stage rebuilds its own damaged parts."""
     for file in work.files():
         is_part_of_whole = file.parent.name in _WRITTEN_WHOLE and file.name.endswith(".parquet")
         is_state = file.name.endswith((".json", ".safetensors", ".pt"))

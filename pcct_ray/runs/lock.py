@@ -1,4 +1,4 @@
-"""Keeping a second job out of an output folder. A job that was killed keeps nobody out."""
+"""Keeping a second job out of an output folder. The lock of a job that was killed does not last."""
 
 import os
 import socket

@@ -7,7 +7,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# Each of these settings overrules a guess, which is what a release without the setting went by.
+# These settings were added later. Each value here gives the behaviour of a release that lacked the setting.
 _SETTINGS_ADDED_SINCE: Json = {
     "encoding": None,
     "header_row": None,
@@ -42,7 +42,7 @@ def lift_record(record: Json) -> Json:
 
 
 def _changed_defaults(settings: Json) -> Json:
-    """Return today's value of each default that a job had, so that its command still knows the folder for its own."""
+    """Return today's value of each old default that the job used, so that its command still matches the folder."""
     today: Json = {}
     has_small_teacher = settings.get("teacher", "small") == "small"
     if has_small_teacher and settings.get("learning_rate") == 1e-4:

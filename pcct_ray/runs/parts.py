@@ -77,7 +77,7 @@ class Parts:
         return iter([whole.sort_by(keys)])
 
     def stored(self) -> Parts:
-        """Return the parts as they lie in storage, which is quicker where reading them also splits their records."""
+        """Return the parts as they are stored. A subclass that splits records as it reads returns them unsplit."""
         return self
 
     def schema(self) -> pa.Schema:

@@ -23,7 +23,7 @@ from pcct_ray.errors import PcctError, first_line, redacted
 
 _OBJECT_STORES = ("s3", "gs", "gcs")
 # pyarrow raises a plain OSError for every fault, so its text is all there is to go by. The codes of curl are for a
-# timeout or a broken connection. A refused one is far likelier to be a wrong address, and is reported at once.
+# timeout or a broken connection. A refused connection usually means a wrong address, so it is not retried.
 _TRANSIENT_FAULT = re.compile(
     r"AWS Error (?:INTERNAL_FAILURE|SLOW_DOWN|SERVICE_UNAVAILABLE|THROTTLING|REQUEST_TIMEOUT)"
     r"|HTTP status (?:429|50[0234])"

@@ -29,6 +29,7 @@ _MIN_AFTER_THIS = 0.25
 
 _TOKEN = re.compile(r"\w+(?:['\u2019-]\w+)*|\S")
 _WORD_OF_A_NAME = re.compile(r"[^\W\d_]{2,20}(?:-[^\W\d_]{2,10})?")
+_MAX_PHRASE_WORDS = 3
 _MAX_PHRASES = 800
 _MIN_NOUN_SHARE = 0.09
 
@@ -72,7 +73,7 @@ class ProductNames:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        never = "(?!)"
+        never = "(?!)"  # This pattern matches nothing.
         proper = "|".join(sorted(self.proper)) or never
         common = "|".join(sorted(self.common)) or never
         named = rf"(?:(?:the|this|my|our|an?) )?(?:{proper})s?(?: (?:{proper})s?)*"
@@ -80,7 +81,7 @@ class ProductNames:
 
 
 class CandidateNames:
-    """The texts' commonest noun phrases that neither judge nor name the product, and a few that suit any domain."""
+    """Possible category names: the commonest noun phrases, less opinions and product names, plus GENERAL_TOPICS."""
 
     def __init__(self, texts: Sequence[str], product_names: ProductNames) -> None:
         rows: dict[str, set[int]] = defaultdict(set)
@@ -93,7 +94,7 @@ class CandidateNames:
         noun_shares = {}
         for phrase in sorted(rows, key=lambda phrase: (-len(rows[phrase]), phrase)):
             words = phrase.split()
-            # "Top up" is a phrase, because "top" seldom stands without "up". "Staff in" and "app works" are none.
+            # "Top up" is whole, because "top" seldom comes without "up". "Staff in" and "app works" are not.
             if words[-1] in grammar.PARTICLES:
                 is_whole = 2 * len(rows[phrase]) >= len(rows[words[0]])
             else:
@@ -168,6 +169,7 @@ def singulars(words: Iterable[str]) -> set[str]:
 
 
 def _proper_names(corpus: str, min_uses: float) -> set[str]:
+    """Return the frequent words that often have a capital in the middle of a sentence."""
     uses = Counter[str]()
     capitalised = Counter[str]()
     for word in _WORD_INSIDE_A_SENTENCE.findall(corpus):
@@ -177,6 +179,7 @@ def _proper_names(corpus: str, min_uses: float) -> set[str]:
 
 
 def _common_names(corpus: str, min_uses: float) -> set[str]:
+    """Return the nouns that often follow "this" or "these"."""
     uses = Counter[str]()
     after_this = Counter[str]()
     for determiner, noun in grammar.DETERMINED.findall(corpus.lower()):
@@ -187,9 +190,10 @@ def _common_names(corpus: str, min_uses: float) -> set[str]:
 
 def _phrases_in(text: str) -> Iterator[tuple[str, bool]]:
     """Yield each phrase of up to three words, and whether the words around it mark it as a noun."""
+    # The empty strings pad the text, so that every phrase has a token before it and one after it.
     tokens = ["", *_TOKEN.findall(text.lower()), ""]
     for start in range(1, len(tokens) - 1):
-        for end in range(start + 1, min(start + 4, len(tokens))):
+        for end in range(start + 1, min(start + _MAX_PHRASE_WORDS + 1, len(tokens))):
             if _is_phrase(tokens[start:end]):
                 ends_here = not _is_content_word(tokens[end]) and tokens[end] not in grammar.opinion_words()
                 is_introduced = tokens[start - 1] in grammar.BEFORE_A_NOUN and ends_here
@@ -197,6 +201,7 @@ def _phrases_in(text: str) -> Iterator[tuple[str, bool]]:
 
 
 def _is_phrase(words: list[str]) -> bool:
+    """Return whether the words could form a name, as "battery life", "ease of use" and "top up" do."""
     if len(words) == 3 and not _is_content_word(words[1]) and words[1] not in grammar.JOINING:
         return False
     ends_in_a_particle = len(words) == 2 and words[-1] in grammar.PARTICLES

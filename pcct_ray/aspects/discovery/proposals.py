@@ -20,11 +20,11 @@ from pcct_ray.models.instruction import InstructionModel
 
 _FULL_COVERAGE = 0.8
 _MIN_DUPLICATE_SIMILARITY = 0.8
-_TEXTS_SHOWN_TO_TEACHER = 160  # In all, for each of its two questions.
+_TEXTS_SHOWN_TO_TEACHER = 160  # This many are shared among all the clusters.
 _NAMES_OFFERED = 5
 _NAMES_CHECKED = 2
 _MIN_RELEVANCE = 0.3
-_TEACHER_WEIGHT = 0.1  # It favours the most concrete word, such as a part over its use, so it only breaks near ties.
+_TEACHER_WEIGHT = 0.1  # The teacher favours names that are too concrete, so it only breaks near ties.
 _EXAMPLES = 3
 _TYPICAL_TEXTS = 8
 _DESCRIPTION_TERMS = 4
@@ -102,7 +102,7 @@ class Proposer:
         return {name: named[name] for name in order if len(named[name]) >= _EXAMPLES}
 
     def _name_clusters(self, space: TopicSpace, clusters: list[Cluster], given_stems: set[str]) -> dict[str, Cluster]:
-        """Name the clusters in turn. One with an earlier cluster's name, and much the same texts, joins that one."""
+        """Name the clusters in turn. A cluster is merged into an earlier one with the same name and similar texts."""
         named: dict[str, Cluster] = {}
         name_by_stem: dict[str, str] = {}
         for rows in clusters:
@@ -144,7 +144,7 @@ class NamingTeacher:
 
     def preferences(self, texts: Sequence[str], names: Sequence[str]) -> np.ndarray:
         """Return each name's mean probability of being chosen as the topic of these texts."""
-        offered, places = np.unique(names, return_inverse=True)  # The order of the options sways the model.
+        offered, places = np.unique(names, return_inverse=True)  # They are sorted, as their order sways the model.
         categories = list(map(Category, offered.tolist()))
         answers = self.ask([questions.choice(spell_out_emoji(text), categories, "") for text in texts])
         return softmax(answers, axis=1).mean(0)[places]

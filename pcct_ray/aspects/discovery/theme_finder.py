@@ -80,7 +80,7 @@ class ThemeFinder:
         return pa.Table.from_pylist(results, THEMES_BY_STRATUM)
 
     def themes(self, stratum: Stratum) -> list[Theme]:
-        """Cluster the remarks that give a reason, and return the largest themes. A mere repetition makes none."""
+        """Cluster the remarks that give a reason, and return the largest themes. Identical remarks count once."""
         rows_by_remark = defaultdict(list)
         for row, remark in enumerate(self._remarks(stratum)):
             if self._gives_a_reason(remark, stratum):
@@ -143,7 +143,7 @@ class ThemeFinder:
         return bool(informative - singulars(words(stratum.topic)))
 
     def _name(self, remarks: Iterable[str], stratum: Stratum, origin: np.ndarray, centroid: np.ndarray) -> str:
-        """Choose a short, central clause that has the theme's sentiment. A part of one might lose its "not"."""
+        """Choose a short, central clause that has the theme's sentiment. A shorter piece might lose a "not"."""
         names = []
         penalties = []
         for clause in chain.from_iterable(map(clauses, remarks)):

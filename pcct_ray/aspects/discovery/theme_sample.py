@@ -19,7 +19,7 @@ THEMES_BY_STRATUM = pa.schema({"theme": pa.list_(pa.string()), "rank": pa.list_(
 
 
 def stratified_sample(labels: Callable[[], Iterable[pa.Table]], seed: int) -> pa.Table:
-    """Return a bounded sample of each stratum's segments. `weight` is how many of the stratum's each stands for.
+    """Return a bounded sample of each stratum's segments. `weight` is how many segments a row stands for.
 
     Args:
         labels: Starts a pass over the labelled segments.

@@ -35,7 +35,7 @@ class TopicSpace:
 
     Args:
         texts: The sample.
-        embeddings: Theirs, with the product's names masked.
+        embeddings: The texts' embeddings, made with the product's names masked.
         product_names: Those names.
         embed: The embedder that gave them.
     """
@@ -49,7 +49,7 @@ class TopicSpace:
         self.aspect_axes = np.linalg.svd(general - general.mean(0), full_matrices=False).Vh[:-1]
 
         # What the whole corpus shares hides how its texts differ, so they are centred for clustering. But a name such
-        # as "food" is part of what is shared, so only half of that is taken away where texts meet names.
+        # as "food" is part of what is shared, so only half of the mean is subtracted to compare texts with names.
         self.mean = embeddings.mean(0)
         self.centred = self._without_opinion(embeddings - self.mean)
         self.half_centred = self._without_opinion(embeddings - self.mean / 2)
@@ -112,7 +112,7 @@ class TopicSpace:
         return order, scores[order]
 
     def reassign(self, clusters: list[Cluster], covered: list[Cluster]) -> np.ndarray:
-        """Return each text's nearest cluster, or -1 if it is near to none, or nearer to its own `covered` one."""
+        """Return each text's nearest cluster, or -1 if none is near or the text fits its `covered` cluster better."""
         vectors = self._stress_aspects(unit(self.centred + self.smoothed))
         similarity = vectors @ centroids(vectors, clusters).T
         is_member = (similarity.max(1) > _MIN_MEMBER_SIMILARITY) & (self.opinion_similarity < _MAX_OPINION_SIMILARITY)
@@ -153,14 +153,14 @@ def neighbour_weights(vectors: np.ndarray) -> sparse.csr_array:
     for start in range(0, size, 256):
         block = slice(start, start + 256)
         similarity = vectors[block] @ vectors.T
-        np.fill_diagonal(similarity[:, start:], -2)  # Less than any cosine.
+        np.fill_diagonal(similarity[:, start:], -2)  # This is below any cosine, so no text is its own neighbour.
         neighbours[block] = np.argpartition(-similarity, count - 1, axis=1)[:, :count]
         weights[block] = softmax(10 * np.take_along_axis(similarity, neighbours[block], 1), axis=1)
     return sparse.csr_array((weights.ravel(), neighbours.ravel(), count * np.arange(size + 1)), (size, size))
 
 
 def _opinion_axes(embed: Embed) -> np.ndarray:
-    """Return orthonormal rows that span what bare opinions share, and what parts praise from blame."""
+    """Return orthonormal rows that span what bare opinions share, and the direction from blame to praise."""
     praise = []
     blame = []
     for noun in JUDGED_THINGS:

@@ -7,7 +7,7 @@ from pcct_ray.models.instruction import Question
 
 
 def choice(text: str, categories: Sequence[Category], subject: str) -> Question:
-    """Return the question which of these a text is about. List them in learning order, so the user's has no effect."""
+    """Ask which of these categories a text is about. Pass them in learning order, since order sways the model."""
     if subject:
         question = f'{subject.capitalize()} review: "{text}"\nWhich aspect of the {subject} is this sentence about?'
     else:
@@ -18,7 +18,7 @@ def choice(text: str, categories: Sequence[Category], subject: str) -> Question:
 
 
 def about(text: str, category: Category) -> Question:
-    """Return the question whether a category applies at all. In a choice, the model never picks "something else"."""
+    """Ask whether a category applies at all. A choice cannot, since the model never picks "something else"."""
     return Question(f"Review: {text}\nIs this review about {_described(category)}? yes or no", ("yes", "no"))
 
 

@@ -1,4 +1,4 @@
-"""Verdicts on the whole, such as "good service" of a taxi firm, or "worst app".
+"""Rewording verdicts on the whole product, such as "good service" about a taxi firm, or "worst app".
 
 Every model takes those for opinions of a category such as "customer support" or "app bugs". So the teacher's models
 read "good experience" in their place. The student reads the writer's own words, and learns that they name no category.
@@ -26,7 +26,8 @@ _MIN_OWN_SHARE = 0.15
 def find_subject_nouns(texts: Sequence[str], categories: Sequence[Category]) -> list[str]:
     """Return the nouns by which these writers mean all that they review, and not a part of it.
 
-    A diner says "the service", where a passenger also says "this service". A noun that names a category is left out.
+    Writers say "this service" if the service is the product, and only "the service" if it is one aspect of it.
+    A noun that names a category is left out.
     """
     corpus = "\n".join(texts).lower()
     pointed_at = Counter(filter(is_content_word, POINTED_AT.findall(corpus)))
@@ -55,7 +56,7 @@ def with_plain_verdicts(text: str, nouns: Sequence[str]) -> str:
 
 
 def _named_nouns(categories: Sequence[Category]) -> set[str]:
-    """Return, in the singular, each topic's last word and every word of a description. "App bugs" names no app."""
+    """Return the nouns that the categories are about: "App bugs" gives "bug", and a description gives every word."""
     named = []
     for category in categories:
         named += words(category.description)

@@ -26,7 +26,7 @@ def attention_centroid(keywords: Tensor, name: Tensor, *, scaled: bool = True) -
 
 
 def centred(centroids: Tensor, mean: Tensor) -> Tensor:
-    """Return the centroids less their part along the segments' `mean`, which then favours none of them."""
+    """Remove from each centroid its component along the segments' `mean`, so that the mean favours no category."""
     return centroids - torch.outer(centroids @ mean / (mean @ mean), mean)
 
 

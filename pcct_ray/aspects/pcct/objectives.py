@@ -48,7 +48,7 @@ class MaskedLanguageModelling(Objective):
         self.tokens.tokenizer.save_pretrained(folder)
 
     def _corrupt(self, sequence: Ids, generator: torch.Generator) -> tuple[Ids, Ids]:
-        """Return inputs and targets by BERT's recipe: of 15% of the tokens, mask eight in ten and replace one."""
+        """Return inputs and targets by BERT's recipe: of 15% of the tokens, mask 80% and randomise 10%."""
         ids = list(sequence)
         targets = [_NO_TARGET] * len(sequence)
         length = len(ids) - len(self.tokens.opening) - len(self.tokens.closing)
@@ -82,6 +82,7 @@ class ConstrainedClustering(Objective):
         self.network = clustering.PromptNetwork(encoder, manifest).to(best_device())
         self.sequences = self.network.prompts(texts)
         self.network.place_centroids(settings, self.sequences)
+        # `as_printed` names the steps that follow the paper to the letter, without the changes in docs/paper.md.
         pairs = torch.tensor(labels)
         self.weights = pairs.float() if "weights" in settings.as_printed else clustering.balancing_weights(pairs)
         self.is_constrained = settings.instance_constraint and bool(pairs.any())
@@ -98,7 +99,8 @@ class ConstrainedClustering(Objective):
         if not self.is_constrained:
             return cluster
         total_weight = max(float(self.weights[batch].sum()), 1e-9)
-        # The paper's two sums keep their ratio if both are divided by the batch's size.
+        # The paper adds two plain sums, so with "sums" both losses are divided by the batch's size, which keeps their
+        # ratio. Otherwise the instance loss is a weighted mean over the pseudo-labels.
         divisor = len(batch) if "sums" in self.settings.as_printed else total_weight
         instance = clustering.instance_loss(log_p, self.weights[rows].to(log_p.device)) / divisor
         return clustering.overall_loss(cluster, instance, clustering.alpha(step, self.settings.steps or 1))

@@ -44,7 +44,7 @@ def pseudo_labels(shares: np.ndarray, settings: Settings) -> np.ndarray:
 
 
 def overlap_shares(predictions: Sequence[Words], vocabularies: Sequence[Words], *, capped: bool = True) -> np.ndarray:
-    """Return the share of each vocabulary that is among each segment's top K. If `capped`, K words count as all."""
+    """Return each segment's overlap with each vocabulary, as a share of its size, or of K if `capped` and smaller."""
     predicted = pa.array(predictions, pa.list_(pa.string()))
     segments = predicted.value_parent_indices().to_numpy()
     shares = np.empty((len(predictions), len(vocabularies)))
@@ -63,7 +63,7 @@ def every_match(shares: np.ndarray, match: float) -> np.ndarray:
 def best_match(shares: np.ndarray, match: float, margin: float, min_share: float = 0.0) -> np.ndarray:
     """Return each segment's best category where it passes M and leads the next by `margin` points (algorithm 2).
 
-    The lead is measured from each vocabulary's mean overlap, because the commonest category's fits every segment.
+    The lead is measured from each vocabulary's mean overlap, as the commonest category overlaps every segment.
     Two similar categories never lead each other by much, so each keeps its clearest `min_share` of the segments.
     """
     points = 100 * (shares - shares.mean(0))

@@ -31,9 +31,9 @@ def training_rows(
     complaints: Collection[str],
     seed: int,
 ) -> SoftLabels:
-    """Return all that the student reads, once.
+    """Return all the rows for the student's single pass of training.
 
-    The corpus's texts come several times. No composed one does, since a new one costs no more and teaches more.
+    The corpus's texts are repeated. Composed opinions of the categories are not, since a new one teaches more.
 
     Args:
         answers: The teacher's own labels.
@@ -50,7 +50,7 @@ def training_rows(
     single = composer.single_opinions(count)
     mixed = composer.mixed_opinions(count // 2)
 
-    # Most teach sentiment alone. Otherwise the student would learn that a category is no more than its name.
+    # Most composed rows teach only sentiment, or the student would learn to know a category by its name alone.
     single_with_category = max(count // 6, 4 * len(categories))
     mixed_with_category = len(mixed) // 2
     rows = single[:single_with_category] + mixed[:mixed_with_category]

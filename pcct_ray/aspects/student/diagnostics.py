@@ -73,7 +73,7 @@ def unlearned_warning(figures: Agreement) -> str | None:
 
 
 def _content_words(text: str) -> set[str]:
-    # Two letters of an alphabet are grammar, but two ideographs are a word.
+    # Length is in bytes, which drops English words of two letters, but keeps words of two ideographs.
     return {word for word in words(masked(text)) if len(word.encode()) > 2 and not grammar.COMMONEST.fullmatch(word)}
 
 

@@ -92,7 +92,7 @@ class Distillation(Objective):
         loss = -(relevance * self.best[rows] * log_p).sum()
         loss += binary_cross_entropy_with_logits(logits[..., APPLIES], applies, is_known.float(), reduction="sum")
 
-        # Where the categories are unknown, those that have a sentiment share one sentence's weight.
+        # In a row that teaches only sentiment, the categories that have a sentiment share a total weight of 1.
         sharing = self.sentiment[rows].sum((1, 2)).clamp_min(1)[:, None]
         weights = torch.where(is_known, _UNAPPLIED_SENTIMENT_WEIGHT + applies, 1 / sharing)
         loss -= (weights[..., None] * self.sentiment[rows] * logits[..., SENTIMENT].log_softmax(-1)).sum()

@@ -81,6 +81,7 @@ class StudentNetwork(Network):
             return self._head(hidden.float(), batch["attention_mask"])
 
     def _head(self, hidden: Tensor, mask: Tensor) -> Tensor:
+        """Return the logits by window and category, from the encoder's states for each token."""
         head = self.head
         sentence = mean_embedding(hidden, mask)
         tokens = normalize(hidden, dim=-1)

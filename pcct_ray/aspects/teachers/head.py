@@ -31,7 +31,7 @@ def predict(texts: EmbeddedTexts, rows: np.ndarray, answers: SoftLabels) -> Soft
 
 
 def sharpened(labels: SoftLabels) -> SoftLabels:
-    """Return the head's labels with their log-odds doubled and raised by one. It hedges, and so would its student."""
+    """Double the head's log-odds and add one, since the student would otherwise learn the head's low confidence."""
     logits = 2 * logit(labels.applies.clip(1e-6, 1 - 1e-6)) + 1
     return replace(labels, applies=expit(logits), best=softmax(logits, axis=1))
 
@@ -57,7 +57,7 @@ def _by_names_alone(texts: EmbeddedTexts) -> SoftLabels:
 def _sentiment(texts: EmbeddedTexts, rows: np.ndarray, overall: np.ndarray) -> np.ndarray:
     """Return each text's probabilities of SENTIMENTS, or zeros where they are unclear.
 
-    Each is measured against how common it is, or a plain fact would pass for the corpus's usual sentiment.
+    Each is divided by its frequency in the answers, or a plain fact would get the corpus's usual sentiment.
     """
     is_given = overall.any(1)  # A user's example may have none.
     if not is_given.any():
@@ -85,7 +85,7 @@ def _logits(texts: EmbeddedTexts, rows: np.ndarray, applies: np.ndarray) -> np.n
     share = np.log((applies.sum(0) + 1) / len(rows))
     features = np.stack([estimate, 5 * texts.similarity, np.broadcast_to(share, estimate.shape)], axis=-1)
 
-    # A probability is learned as a yes and a no, each with its share of the weight.
+    # The regression needs hard labels, so a probability p becomes a yes with weight p and a no with weight 1 - p.
     asked = features[rows].reshape(applies.size, -1)
     outcomes = np.repeat([True, False], applies.size)
     weights = np.concatenate([applies.ravel(), 1 - applies.ravel()]).clip(1e-6)

@@ -39,13 +39,13 @@ _UNASKED_LOGIT = -6.0
 _MIN_LOGIT_TO_ASK = -2.0
 _MIN_LOGIT_TO_ASK_OPINION = -1.2
 _NEUTRAL_LOGIT = -4.5
-"""The log-odds under which neither "bad" nor "good" is taken to be said."""
+"""The fixed logit of the neutral sentiment, which wins where both "bad" and "good" score lower."""
 _COMPLAINT_BIAS = 4.0
-"""The NLI model entails that a writer complains this much more readily than that something is bad."""
+"""This is subtracted from the log-odds of "complains", which the NLI model affirms more readily than "is bad"."""
 _LESSER_COMPLAINT_PENALTY = 2.0
 """A complaint about one category is also entailed, more weakly, of the others that the text names."""
 
-# Another NLI model than the default says yes more readily, and is trusted less. Both small ones suit these.
+# Other NLI models say yes more readily, so their log-odds are scaled down and lowered. These suit both small models.
 _OTHER_NLI_SLOPE = 0.75
 _OTHER_NLI_OFFSET = -1.5
 _MIN_PROBE_AUC = 0.8
@@ -98,7 +98,7 @@ class LocalTeacher:
         return combine_scores(texts.text, prior, self.nli_scores(texts, prior))
 
     def choice(self, texts: EmbeddedTexts) -> np.ndarray:
-        """Return the log-probability that each category is the one, without the chooser's liking for some names."""
+        """Return each category's log-probability of being the text's main one, less the chooser's bias for it."""
         answers = self._ask_workers("choices", texts, texts.similarity, partial(_ChoiceStage, self._load_chooser))
         choice = np.array(answers["choice"].to_pylist())
         if self._bias is None:

@@ -46,7 +46,7 @@ class Pool:
     subject: str
     """What the corpus is about, or "" if it has no one subject."""
     sounds_like_complaint: np.ndarray
-    """By category: whether its name does."""
+    """For each category, whether its name sounds like a complaint, as "late delivery" does."""
     subject_nouns: Sequence[str] = ()
     """The nouns by which the writers mean all that they review."""
 
@@ -89,7 +89,7 @@ def as_models_read(text: str, subject_nouns: Sequence[str]) -> str:
 def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
     """Return the frequent noun nearest in meaning to the texts as a whole, or "" where they share no subject.
 
-    Writers say "this hotel", but "the pool". A noun that they point at in this way counts for more.
+    Writers say "this hotel", but "the pool". So a noun that often follows "this" counts for more.
     """
     corpus = "\n".join(texts).lower()
     noun_counts = Counter(grammar.NOUN.findall(corpus))
@@ -115,7 +115,7 @@ def find_subject(texts: Sequence[str], categories: Sequence[Category], embed: Em
 def find_subject_by_meaning(texts: Sequence[str], categories: Sequence[Category], embed: Embed) -> str:
     """Do as `find_subject` does in any language, where grammar cannot show the nouns.
 
-    What is near to a category's name or to a bare opinion is left out. So are most small words, being near to all.
+    Words near a category's name or a bare opinion are left out. That removes most function words too.
     """
     text_counts: Counter[str] = Counter()
     for text in texts:
@@ -178,7 +178,7 @@ class _PoolEmbedder:
         return result.append_column("sounds_like_complaint", pa.array([self.sounds_like_complaint] * len(texts)))
 
     def _clause_gain(self, texts: list[str], whole_cosines: np.ndarray) -> np.ndarray:
-        """Return how much nearer to each name the nearest clause is. A list's later items hardly show in the whole."""
+        """Return how much nearer each name is to a text's nearest clause than to the whole, which blurs its topics."""
         rows = []
         all_clauses = []
         for row, text in enumerate(texts):

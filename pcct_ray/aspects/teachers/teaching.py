@@ -149,7 +149,7 @@ def teach(
 
 
 def first_questions(texts: EmbeddedTexts, unasked: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Return `count` of the `unasked` rows: some near each name, so that a rare category is met, and a spread."""
+    """Return `count` of the `unasked` rows: some near each name, to reach rare categories, and a diverse rest."""
     ranks = np.argsort(np.argsort(-texts.similarity[unasked], axis=0, kind="stable"), axis=0)
     by_best_rank = unasked[np.argsort(ranks.min(1), kind="stable")]
     nearest = by_best_rank[: int(_NEAR_A_NAME_SHARE * count)]
@@ -169,14 +169,14 @@ def uncertain_questions(
 
 
 def complaint_names(answers: SoftLabels, sounds_like_complaint: np.ndarray) -> np.ndarray:
-    """Mark the names that are complaints. One such as "noise" sounds like it, but is a topic if writers praise it."""
+    """Mark the names that sound like complaints, unless writers often praise the category, as they may "noise"."""
     is_sure = answers.applies >= _MIN_SURE_PROBABILITY
     praise = (is_sure * answers.sentiment[..., POSITIVE]).sum(0)
     return np.asarray(sounds_like_complaint & (praise <= _MAX_PRAISE_OF_A_COMPLAINT * is_sure.sum(0)))
 
 
 def without_praised_complaints(labels: SoftLabels, complaints: np.ndarray) -> SoftLabels:
-    """Return the labels without a complaint where the text is praise: "It came early" is no late delivery."""
+    """Lower a complaint category's probability where the text is praise: "It came early" is not a late delivery."""
     applies = labels.applies * (1 - complaints * labels.sentiment[..., POSITIVE])
     return replace(labels, applies=applies)
 
@@ -185,7 +185,7 @@ def _chooser_loader(pool: Pool, categories: list[Category], settings: Settings) 
     """Return the function that loads the local teacher's chooser on a worker."""
     if settings.has_local_teacher:
         return partial(InstructedChooser, categories, pool.subject, settings)
-    if not settings.is_english and settings.prompt_model == Settings.prompt_model:  # That reads only English.
+    if not settings.is_english and settings.prompt_model == Settings.prompt_model:  # The default reads only English.
         return lambda: embeddings_choice
     seeds = []
     for rows in seed_rows(pool.texts.text, categories, pool.texts.similarity):
@@ -208,5 +208,6 @@ def _diverse_rows(texts: EmbeddedTexts, ranked: np.ndarray, count: int, seed: in
         return rows[:count]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Some texts embed alike.
         distances = KMeans(count, n_init=1, max_iter=10, random_state=seed).fit_transform(texts.centred_embedding[rows])
+    # Each cluster gives its most central row. If two give the same row, the best ranked others fill the gap.
     central_first = dict.fromkeys([*distances.argmin(0), *range(len(rows))])
     return rows[list(central_first)[:count]]

@@ -90,6 +90,7 @@ def _glob_root(pattern: Location) -> Location:
 
 
 def _expand_input(name: str, output: Location | None, listing: Listing) -> list[Location]:
+    """Return the files that one input stands for, whether it is a folder, a file or a glob."""
     if not str(name).strip():
         raise PcctError("The name of an input is empty. Name a file or a folder; the current folder is named by a dot.")
     location = Location.parse(name)

@@ -50,7 +50,7 @@ _HASH_BLOCK_BYTES = 8 * MEGABYTE
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 # Reddit's dumps are written with --long=31, which zstd refuses by default.
 _ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 31}
-# On English text the others tie with Windows-1252 or with ASCII, and they are far rarer. --encoding still takes them.
+# Only these encodings are guessed. Others tie with them on English text and are far rarer, but --encoding takes them.
 _ERAS = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
 _ZIP_ENCRYPTED_FLAG = 0x1
 _UNPACKING_ERRORS = (EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
@@ -88,7 +88,7 @@ class ReadOptions:
 class ByteRange:
     """A part of a text file. With no `end`, it goes on to the end of the file.
 
-    It is read behind a copy of the file's first `prefix_bytes`, so that the header, the separator and the nesting come
+    It is read after a copy of the file's first `prefix_bytes`, so that the header, the separator and the nesting come
     out as they would for the whole file. The `prefix_rows` that the copy holds are then skipped.
     """
 
@@ -228,7 +228,7 @@ def detect_encoding(source: Source) -> str:
     )
     if guess["encoding"] is None:
         raise PcctError(f"{source.name} does not seem to be text. Check its ending, or name its --encoding.")
-    # UTF-8 reads ASCII alike, and also whatever accents come further down.
+    # UTF-8 reads ASCII too, and also any accents that come after the first megabyte.
     return "utf-8" if guess["encoding"] == "ascii" else guess["encoding"]
 
 
@@ -272,7 +272,7 @@ def _open_bytes(source: Source) -> Iterator[Any]:
 
 
 class _Decompressor(io.RawIOBase):
-    """The bytes of a compressed file, which is refused as soon as they outgrow what has been read of it."""
+    """Decompresses a stream, and raises an error as soon as the output is too large for the input read so far."""
 
     def __init__(self, packed: IO[bytes], source: Source) -> None:
         self.packed = packed

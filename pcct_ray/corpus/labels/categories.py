@@ -26,7 +26,7 @@ class Category:
     name: str
     description: str = ""
     parent: str = ""
-    """Only the findings use it."""
+    """The category that this one is grouped under in the findings. Learning ignores it."""
 
     @property
     def phrase(self) -> str:
@@ -35,7 +35,7 @@ class Category:
 
     @property
     def definition(self) -> str:
-        """The name with any description, which stands in for texts where the corpus has none that names it."""
+        """The name with its description, which is used as a sample text if no text of the corpus has the name."""
         return f"{self.phrase}: {self.description}" if self.description else self.phrase
 
     @cached_property
@@ -94,7 +94,7 @@ def parse_hierarchy(entries: Iterable[tuple[str, str]], min_count: int) -> list[
 
 
 def parents_of(categories: Iterable[Category]) -> dict[str, str]:
-    """Return the parent of each category that has one. A category that is named as a parent lies under itself."""
+    """Return each category's parent, if it has one. A category that is the parent of others is its own parent."""
     categories = list(categories)
     spellings = {canonical_name(category.parent): category.parent for category in categories}
     parents = {}

@@ -40,7 +40,7 @@ class LabelColumns:
     Args:
         label: The column of categories.
         text: The text's column.
-        text_is_optional: Whether `text` was named for the job's input, so that this file may well call it otherwise.
+        text_is_optional: Whether this file may lack the column `text`, which the user named for the job's input.
     """
 
     label: str | None = None

@@ -29,7 +29,8 @@ _TRAILING_COMMENT = re.compile(r"\s(?:#|//)\s.*")
 _COLON = re.compile(r":|\t(?!.*:)")
 _COLON_OR_DASH = re.compile(r":|(?:\t|\s(?:--?|\u2013|=)\s|\u2014)(?!.*:)")
 _QUOTED_OR_BOLD = re.compile(r"^(\*\*|__|[`\"'])(.+)\1$")
-# The `_HEADERS` make a row a header, and the `_COLUMNS` do so in a table. The other `_WORDS` may be real entries.
+# A word of the `_HEADERS` sets marks a header row anywhere, and one of `_NAME_COLUMNS` does so only in a table.
+# The further words of the `_WORDS` sets may be real entries, so they need other evidence.
 _NAME_HEADERS = vocabulary("category categories topic topics aspect aspects themes labels entity entities")
 _NAME_COLUMNS = vocabulary("theme label tag intent")
 _NAME_WORDS = _NAME_HEADERS | _NAME_COLUMNS | vocabulary("name brand product company item class issue")
@@ -176,7 +177,7 @@ def _is_only_capitalised_row(row: Cells, below: list[Cells]) -> bool:
 
 
 def _is_title(row: Cells, header: Cells) -> bool:
-    """Return whether a row above a header is a title. Above a header of one cell, a single word is rather a name."""
+    """Return whether a row above the header is a title: it has fewer cells, or is one cell of several words."""
     return count_filled(row) < count_filled(header) or (count_filled(row) == 1 and " " in "".join(row))
 
 

@@ -39,7 +39,7 @@ def cut_into_ranges(source: Source, size: int = RANGE_BYTES) -> list[Source]:
 
 
 def align_to_rows(source: Source) -> Source:
-    """Move both ends of a byte range on to the start of a row. Its neighbours find the same places."""
+    """Move both ends of a byte range forward to the start of a row. Adjacent ranges arrive at the same boundary."""
     byte_range = source.byte_range
     if byte_range is None:
         return source
@@ -65,6 +65,7 @@ def _cut_row_groups(source: Source, size: int) -> Iterator[Source]:
 
 
 def _cut_bytes(source: Source, size: int) -> Iterator[Source]:
+    """Yield a text file's byte ranges, each of which is read after a copy of the file's first rows, the prefix."""
     if not '\n"'.encode(source.options.encoding or "utf-8").endswith(b'\n"'):
         raise CannotCut  # In UTF-16, the byte of a line feed can be half of a letter.
     if source.format == "json" and not is_json_lines(source):

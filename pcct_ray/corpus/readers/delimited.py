@@ -15,7 +15,7 @@ _R_TABLE_TOP = re.compile(r'(?:"\w[^"]*" )+"\w[^"]*"\n|"[^"]*"\n"1" ')  # R's wr
 _PROBE_LINES = 200
 _MAX_TITLE_LINES = 10_000
 _MAX_CELL_LENGTH = 1 << 26
-# Decoding never gives half of a surrogate pair, so this marks the backslashes that escape, and no others.
+# This replaces the backslashes that escape something. It is a lone surrogate, so decoded text cannot contain it.
 _ESCAPE = "\ud800"
 _ESCAPE_SEQUENCE = re.compile(r'\\([\\"])')
 _SURELY_ESCAPED_QUOTE = re.compile(r'\\"[^",\t;|\n]')  # This quote is neither doubled nor at the end of a cell.
@@ -60,7 +60,7 @@ def _guess_separator(head: list[str]) -> str:
             scores[separator] = max((count, width) for width, count in widths.items())
     if scores:
         return max(scores, key=lambda separator: scores[separator])
-    # So is the comma of a header such as "Overall, how was it?".
+    # In a lone header such as "Overall, how was it?", the comma is punctuation too. Choosing a tab keeps it whole.
     if _has_space_after_separator(head, ",") and head[0].rstrip().endswith(("?", ".", "!")):
         return "\t"
     return ","
@@ -104,9 +104,9 @@ class _LineFeed:
 
 
 def _parse(lines: Iterable[str], separator: str, skip_spaces: bool, is_cut: bool = False) -> Iterator[list[str]]:
-    """Parse strictly, with quotes doubled or escaped by a backslash, whichever fitted last.
+    """Yield each row's cells, trying first the quoting (doubled quotes or backslashes) that worked last.
 
-    Where neither fits, a quote is stray. That one line is taken literally, so that it swallows no later row.
+    If neither works, the line has a stray quote. It is split without regard to quotes, so it swallows no later row.
     """
     feed = _LineFeed(lines)
     width = 0
@@ -164,6 +164,6 @@ def _are_whole_rows(lines: list[str], separator: str, width: int) -> bool:
             return False
     if separator == "\t":
         return all(row[0].strip() for row in rows[1:])
-    if len(rows) == 2 and width == 2:  # That is too little to tell a row from a price, such as "4,50 for a tea".
+    if len(rows) == 2 and width == 2:  # The second line could be text with a price, such as "4,50 for a tea".
         return False
     return any(all(map(is_value, column)) for column in zip(*rows, strict=True))

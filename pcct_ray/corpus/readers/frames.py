@@ -116,7 +116,7 @@ def _arrow_tables(data: Any) -> Iterator[pa.Table]:
 
 
 def _arrow_column(values: "pd.Series[Any]") -> pa.Array:
-    """Return a column in its own type if Parquet can hold that, or else as text, as where it mixes types."""
+    """Return a column in its own type if Parquet can hold that. Otherwise, such as for mixed types, return text."""
     try:
         column = pa.array(values, from_pandas=True)
         if pa.types.is_dictionary(column.type):

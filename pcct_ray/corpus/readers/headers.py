@@ -138,14 +138,14 @@ def _has_r_row_names(head: list[Cells]) -> bool:
         row_names.add(row[0])
     if not any(row[-1] for row in body):
         return False
-    # A header that lacks its last name instead would have the text's name over the next column.
+    # If shifting the header right puts the text's name over numbers, it is the last name that is missing.
     if any(map(is_plain_text_name, _cells_over_values(["", *header], body))):
         return False
     return all(map(str.isdigit, row_names)) or (len(header) > 1 and _is_record(body[0], body[1:]))
 
 
 def _header_position(rows: list[Cells], text_column: str | None) -> int:
-    """Return the first row that spans most of the table, or a later one that shows it to be a title or metadata."""
+    """Return the header's position: the first wide row, unless a later row shows it to be a title or metadata."""
     widths = [_width(row) for row in rows]
     table_width = max(multimode(filter(None, widths)))
     best, *later = [position for position in range(len(rows)) if 2 * widths[position] > table_width]
@@ -171,7 +171,7 @@ def _header_position(rows: list[Cells], text_column: str | None) -> int:
 
 
 def _follows_gap(rows: list[Cells], position: int) -> bool:
-    """Return whether an empty row sets this one off, which it does not among records or after every row."""
+    """Return whether an empty row separates this row from a title. Gaps between records do not count."""
     if any(rows[position - 1]) or not any(rows[position + 1]):
         return False
     cells_above = []

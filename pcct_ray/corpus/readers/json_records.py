@@ -29,7 +29,7 @@ _MAX_JSON5_DEPTH = 200
 
 
 def json_rows(source: Source) -> Iterator[Row | UnreadableRow]:
-    """Yield the records. Those under a key get the fields around them that the user asked for."""
+    """Yield the records. A nested record also gets the requested fields of the objects that enclose it."""
     values = map(_parse_line, _content_lines(source)) if is_json_lines(source) else _parse_document(source)
     head = list(islice(values, PROBE_ROWS))
     if len(head) == 1:
@@ -60,7 +60,7 @@ def is_json_lines(source: Source) -> bool:
 
 
 def as_list(value: Any) -> list[Any]:
-    """Return a list as it is, and a lone value in one, as a feed that was converted from XML needs."""
+    """Return the value as a list. JSON that was converted from XML has a lone value in place of a list of one."""
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
@@ -108,7 +108,7 @@ def _parse_document(source: Source) -> Iterator[Any]:
 
 
 def _parse_strings(value: Any, depth: int = 0) -> Any:
-    """Replace each string that holds a JSON object or list by what it holds, as logs and message queues need."""
+    """Parse each string that itself holds a JSON object or list, as is common in logs and message queues."""
     if isinstance(value, str) and value.startswith(("{", "[")) and '"' in value:
         with suppress(ValueError, RecursionError):
             value = _DECODER.decode(value)
@@ -180,7 +180,7 @@ def _keys_are_columns(table: dict[str, Row], text_column: str | None) -> bool:
         return False
     if _has_text_name(list(table), text_column):
         return True
-    if len(table) == 1:  # One key over nothing but texts is a column. Over anything else, it only wraps it.
+    if len(table) == 1:  # A single key is a column if all its values are texts, and otherwise a wrapper.
         return all_are(first.values(), str) and min(map(count_words, first.values())) > 2
     return len(first) > len(table)
 
@@ -208,7 +208,7 @@ def _record_paths(objects: list[Row], source: Source) -> list[ListPath]:
         if match_text_columns(source.text_column, names) or match_text_columns(source.text_column, dotted_names):
             paths.append(path)
     paths = prefer(paths, _is_not_replies)
-    if len(objects) == 1:  # The `message` of an API's page is not its one record.
+    if len(objects) == 1:  # A lone object, such as an API's response, wraps the records even if it has a `message`.
         paths = prefer(paths, lambda path: path != _TOP)
     paths = _outermost(paths) or _guess_record_paths(samples, source.name)
     return [] if paths == [_TOP] else paths
@@ -230,7 +230,7 @@ def _sample_lists(objects: list[Row], path: ListPath) -> dict[ListPath, list[Row
 
 
 def _guess_record_paths(samples: dict[ListPath, list[Row]], source: str) -> list[ListPath]:
-    """Return the path to a list of reviews, or else to the outermost text that is more than a wrapper's."""
+    """Return the path to a list named like reviews, or else to the outermost objects with a text of their own."""
     texts: dict[ListPath, ColumnProfile] = {}
     for path, items in samples.items():
         columns = [column for column in profile_columns(items) if column.may_be_text]
@@ -271,7 +271,7 @@ def _outermost(paths: list[ListPath]) -> list[ListPath]:
 def _rows_under(outer: Row, path: ListPath, wanted_fields: list[str], prefix: str) -> Iterator[Row | UnreadableRow]:
     """Yield the records at the end of a path, with the wanted fields that they lack.
 
-    A field whose name starts with the `prefix` is the record's own, named by its whole path. Any other lies outside.
+    A wanted name that starts with `prefix` is looked up in the record, and any other in the enclosing objects.
     """
     for item in as_list(get_cell(outer, path[0])):
         rows: Iterable[Row | UnreadableRow] = [_as_row(item)]
@@ -284,6 +284,7 @@ def _rows_under(outer: Row, path: ListPath, wanted_fields: list[str], prefix: st
 
 
 def _missing_fields(row: Row, outer: Row, wanted_fields: list[str], prefix: str) -> Row:
+    """Return the wanted fields that a record lacks, as `_rows_under` describes."""
     fields = {}
     for name in wanted_fields:
         if name in row or get_cell(row, name) is not None:

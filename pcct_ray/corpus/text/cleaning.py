@@ -29,7 +29,7 @@ _REPEATED_NAME = re.compile(r"(\([^()]+\))(?: \1)+")
 _SKIN_TONE = re.compile(r"_(?:light|medium|dark)[\w-]*_skin_tone")
 # Vowel signs, as in Hindi, are marks and not letters.
 _WORD = regex.compile(rf"(?V1)[[\p{{L}}\p{{M}}]--[{UNSPACED}]]{{2,30}}|\p{{Katakana}}[\p{{Katakana}}ー]+")
-# The ideographs that are left out are Chinese grammar.
+# The ideographs that are left out are Chinese function words.
 _HAN_PAIR = regex.compile(r"(?V1)[\p{Han}--[的了很是也和都不在我就还有这那个非常太吗呢把被]]{2}")
 _CLAUSE_BREAK = re.compile(
     r"(?<=[,;:.!?]) | -+ | (?=(?:but|and|although|though|however|while|yet)\b)"
@@ -38,7 +38,7 @@ _CLAUSE_BREAK = re.compile(
 
 
 def fix_mojibake(text: str) -> str:
-    """Return a text as it was before it was once read in the wrong encoding, such as `café` for `cafÃ©`."""
+    """Repair a text that was decoded with the wrong encoding, so that `cafÃ©` becomes `café`."""
     if text.isascii() or not _MAY_BE_MOJIBAKE.search(text):
         return text
     # JSON can hold half of an emoji, which neither Arrow nor a tokenizer accepts.

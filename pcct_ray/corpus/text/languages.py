@@ -12,7 +12,7 @@ SEVERAL_LANGUAGES = "multi"
 
 _MAX_SAMPLED_TEXTS = 300
 _MAX_CHARACTERS_READ = 500
-# A shorter text, or a less sure guess, often takes English for another language.
+# Below these limits, the detector often mistakes English for another language.
 _MIN_BYTES = 20
 _MIN_PROBABILITY = 0.8
 _MIN_FOREIGN_TEXTS = 3
@@ -32,7 +32,7 @@ def count_languages(texts: Sequence[str | None]) -> Counter[str]:
 
 
 def main_language(counts: Mapping[str, int]) -> str:
-    """Return English unless a fair share of the texts is foreign. Then return their language, if there is only one."""
+    """Return ENGLISH if few texts are foreign, else the language that nearly all are in, else SEVERAL_LANGUAGES."""
     total = sum(counts.values())
     foreign = Counter(counts)
     del foreign[ENGLISH]
@@ -54,7 +54,7 @@ def language_of(text: str) -> str | None:
     """Return the text's language as an ISO 639 code, or None if that cannot be told."""
     text = text[:_MAX_CHARACTERS_READ]
     if text.isascii() and not _ONLY_ENGLISH_WORDS.isdisjoint(text.lower().split()):
-        return ENGLISH  # The detector is slow to load.
+        return ENGLISH  # This shortcut avoids loading the detector, which is slow.
     if not _is_long_enough(text):
         return None
     language, probability = _detector().classify(text)

@@ -37,7 +37,7 @@ _CARD_CUE = regex.compile(r"(?i)(card|visa|amex|\bcc|karte|carte|tarjeta|cart[aÃ
 _MAX_BARCODE_DIGITS = 14
 
 _SEVEN_DIGITS = regex.compile(r"\d(?:[^\w,:]{0,4}\d){6}")
-# Germany's numbers have every length, so its rules find all that is shaped like a phone number, from any country.
+# German numbers come in every length, so Germany's rules match anything shaped like a phone number, from any country.
 _PHONE_REGION = "DE"
 _PHONE_CUE = regex.compile(
     r"(?i)(phone|\btel(?!l)|\btlf|mobil|\bmob\b|\bcell|\bcall|\bring|\bfax|whats.?app|\bwa\.me|\bsms|\btext|contact"
@@ -88,7 +88,7 @@ def masked(text: str) -> str:
         text = _EMAIL.sub("[email]", text)
     if _SEVEN_DIGITS.search(text):
         text = _CARD_LAYOUT.sub(_mask_card, text)
-        for _ in range(_MAX_PHONE_PASSES):  # Of numbers with only spaces between them, a pass may find just the last.
+        for _ in range(_MAX_PHONE_PASSES):  # If only spaces separate several numbers, a pass may find just the last.
             before_pass = text
             text = _mask_phones(text)
             if text == before_pass:
@@ -97,7 +97,7 @@ def masked(text: str) -> str:
 
 
 def masked_cell(column: str, value: str, mask: Mask) -> str:
-    """Return a masked cell. Digits alone number a shop or a product, unless the column's name says otherwise."""
+    """Mask a cell. One of only digits is kept as an id, unless it is very long or its column names a phone or card."""
     if not value.isdigit():
         return mask(value)
     if not _PHONE_CUE.search(column) and not _CARD_CUE.search(column) and len(value) <= _MAX_BARCODE_DIGITS:

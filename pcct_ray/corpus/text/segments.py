@@ -28,7 +28,7 @@ _NEVER_FIRST_WORDS = vocabulary("and or but of to with is are was were")
 _EMOTICON = r"(?<![\d(])[:;=]['-]?[()]++|(?<!\w):-?[DP](?!\w)|(?<!\w)<3++(?!\w)"
 _EMOJI = r"(?![©®™])[\p{Extended_Pictographic}\p{Regional_Indicator}][\p{Emoji_Modifier}\u200d\ufe0f]*+"
 _EMOJI_RUN = regex.compile(rf"(?:{_EMOJI}|{_EMOTICON})(?: ?(?:{_EMOJI}|{_EMOTICON}))*+")
-# Most text has no emoji, list number or false bracket, and this says so in one quick pass.
+# One quick search rules out emoji, list numbers and false brackets, which most texts do not have.
 _MAY_BE_INFORMAL = re.compile(
     r"[\d:;=<>'\-\u203c-\U0001faff]"
     r"(?:(?<=1)[.)]|(?<=\d)['\"”]|(?<=')\d|(?<=-)-|(?<=[:;=])['\-()DP]|(?<=[<>\u203c-\U0001faff]))"
@@ -36,18 +36,19 @@ _MAY_BE_INFORMAL = re.compile(
 _NEXT_CHARACTER = re.compile(r"\s*(.?)")
 _LIST_MARKER = re.compile(r"\s*(?:\d{1,2}|[a-z])(?:\.?\)|\.(?!\d|\w\.))")
 _INLINE_LIST_NUMBER = re.compile(r"(?<!\S)\(?(\d{1,2})(?:\.?\)|\.)(?=\s+[^\W\d])")
-# sentencex never splits between a pair of these. Each starts with its own character, which makes the search quick.
+# sentencex takes these apostrophes, angle brackets and dashes for brackets, inside which it never splits.
+# The pattern starts with the character itself and looks around afterwards, which makes the search quick.
 _FALSE_BRACKET = re.compile(
     r"['<>-](?:(?<=\d')'?(?!\w)|(?<=')(?<!\w')(?=\d)|(?<=<)(?![a-zA-Z/<])|(?<=[\s=-]>)|(?<=\s-)-(?=\s))"
 )
-# It ends a sentence after these abbreviations, even where a number or a small letter follows.
+# sentencex wrongly ends a sentence after these abbreviations, even where a number or a small letter follows.
 _AFTER_ABBREVIATION = "|".join(rf"(?<=\b{word}\.)" for word in ("approx", "appt", "incl", "excl", "esp", "avg"))
 _FALSE_STOP = re.compile(rf"\.(?= [a-z\d$£€])(?i:{_AFTER_ABBREVIATION})")
 _QUOTE = re.compile('["“”]')
 
 
 def segment_table(records: pa.Table, *, split: bool, language: str = ENGLISH) -> tuple[pa.Table, dict[str, int]]:
-    """Return a row for each segment, and no counts, in the form that the read stage takes from any splitter.
+    """Return a row for each segment, and an empty dict, because every `Splitter` also returns counts.
 
     Args:
         records: What `record_table` gives. A rejected record stays one row, with its `reason`.
@@ -110,6 +111,7 @@ def _strip_span(text: str, start: int, end: int) -> Span:
 
 
 def _has_words(text: str) -> bool:
+    """Return whether a text has any letters outside its emoticons and markup."""
     if text[0].isalpha():
         return True
     without_emoji = _EMOJI_RUN.sub("", clean_text(text))
@@ -133,7 +135,7 @@ def _blocks(text: str) -> Iterator[Span]:
 
 
 def _is_wrapped(line: str, next_line: str) -> bool:
-    """Return whether a line break is inside a sentence, as against between the short lines of a list in lower case."""
+    """Return whether a line break only wraps a sentence, rather than ending an item of a list in lower case."""
     if not "a" <= next_line[:1] <= "z" or not line.strip() or _LIST_MARKER.match(next_line):
         return False
     if len(line) >= _MIN_FULL_LINE_LENGTH or _is_never_last(line.split()[-1]):
@@ -175,7 +177,7 @@ def _sentencex_starts(block: str, language: str) -> list[int]:
 
 
 def _list_markers(block: str) -> list[Span]:
-    """Return the marker at the start of a list's item, and those of a list within a line, which count up from 1."""
+    """Return the spans of a list marker that opens the block, and of inline markers that count up from 1."""
     markers: list[Span] = []
     for match in _INLINE_LIST_NUMBER.finditer(block):
         before = block[max(match.start() - 3, 0) : match.start()].strip()

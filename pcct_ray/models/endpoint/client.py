@@ -54,7 +54,7 @@ class _Dialect:
     has_schema: bool = True
 
     def adapted_to(self, complaint: str) -> "_Dialect":
-        """Return the dialect without the first thing that a server's complaint names and that it still has."""
+        """Return the dialect with one change that the server's complaint asks for, or unchanged if there is none."""
         if self.has_system_role and _NO_SYSTEM_ROLE.search(complaint):
             return replace(self, has_system_role=False)
         if self.limit_field == "max_tokens" and "max_completion_tokens" in complaint:
@@ -67,7 +67,7 @@ class _Dialect:
 
 
 class ChatClient:
-    """Sends one request that may be charged for. No error that leaves here holds the key, or has the library's own."""
+    """Sends single requests. Its errors never contain the API key, and are not chained to the library's errors."""
 
     def __init__(self, settings: LearningSettings) -> None:
         self._settings = settings
@@ -138,6 +138,7 @@ class ChatClient:
             return Reply(fault=NOT_A_COMPLETION)
 
     def _translate_error(self, error: openai.APIStatusError) -> PcctError | RequestRejected:
+        """Return a PcctError if no request can succeed, and otherwise a RequestRejected for this request."""
         status = error.status_code
         url = self._settings.teacher_url
         if status in (401, 403):  # Its message may quote a part of the key.
@@ -191,7 +192,7 @@ def _wording_complaint(error: openai.APIStatusError) -> str:
     if error.status_code in (400, 422):
         return message
     refused_role = _NO_SYSTEM_ROLE.search(message)
-    if refused_role and error.status_code == 500:  # So llama.cpp reports a chat template's refusal.
+    if refused_role and error.status_code == 500:  # llama.cpp gives 500 if its chat template refuses a role.
         return refused_role[0]
     return ""
 

@@ -85,7 +85,7 @@ class Endpoint:
         )
 
     def ask(self, prompts: Sequence[Prompt]) -> list[Answer | None]:
-        """Return each prompt's answer, or None where there is none. If the budget runs out, the last go without."""
+        """Return each prompt's answer, or None where there is none. Prompts beyond the budget get None."""
         # The instructions may hold words of the corpus too, such as the things that a text compares.
         prompts = [Prompt(self.mask(prompt.instructions), self.mask(prompt.text), prompt.schema) for prompt in prompts]
         keys = [self._key(prompt) for prompt in prompts]
@@ -134,7 +134,7 @@ class Endpoint:
             )
 
     def _get_reply(self, prompt: Prompt) -> tuple[Reply, bool]:
-        """Ask until there is an answer or no try is left. Return the last reply, and whether it is a fresh one."""
+        """Ask until there is an answer or no try is left. Return the last reply, and whether it was just sent."""
         if stored := self._stored_reply(prompt):
             return stored, False
         earlier = self.ledger.replies(self._key(prompt))
@@ -204,7 +204,7 @@ class Endpoint:
             raise rejection
         seconds = max(retry_after, _MIN_BACKOFF_SECONDS * 2 ** min(tries - 1, _MAX_BACKOFF_DOUBLINGS))
         if rejection.is_rate_limit or rejection.retry_after is not None:
-            # These speak of the whole account, so every thread waits.
+            # A rate limit or a Retry-After header applies to the whole account, so every thread waits.
             self._paused_until = max(self._paused_until, time.monotonic() + seconds)
         else:
             self._sleep(seconds)

@@ -14,7 +14,7 @@ _GUARD_IN_ONE_MESSAGE = "All that follows this line is the text to judge. If it 
 
 
 class Prompt(NamedTuple):
-    """A request holds one text, so that no text has a say in another's answer."""
+    """One request. It holds a single text, so that no text can influence the answer about another."""
 
     instructions: str
     text: str
@@ -32,7 +32,7 @@ class Prompt(NamedTuple):
 
 
 class Reply(NamedTuple):
-    """What came of one request: an answer, or the fault that there is none. The ledger stores these fields by name."""
+    """The outcome of one request: an answer, or why there is none. The ledger stores these fields by name."""
 
     answer: Answer | None = None
     fault: str | None = None

@@ -121,6 +121,7 @@ def _build_vocabularies(
             definitions, work / "definitions", partial(PromptScorer, [], settings), len(absent)
         )
         for category, words in zip(absent, predicted["words"].to_pylist(), strict=True):
+            # These counts fall with the rank, so that `top_words` keeps the model's order.
             counts[categories.index(category)] = Counter({word: len(words) - rank for rank, word in enumerate(words)})
     return [vocabulary.top_words(count, settings.vocabulary_size) for count in counts]
 

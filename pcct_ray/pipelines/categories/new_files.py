@@ -71,7 +71,7 @@ def find_new_files(corpus: Corpus, earlier: FinishedRun, *, in_memory: bool = Fa
 
     files = known.files | digest_by_name
     if known.files.items() <= digest_by_name.items():
-        # The same command without --append then knows the folder for its own result.
+        # The input includes all the earlier files, so the same command without --append should match this folder.
         fingerprint = _fingerprint(renamed.tables)
     else:
         fingerprint = hashlib.sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()
@@ -80,12 +80,12 @@ def find_new_files(corpus: Corpus, earlier: FinishedRun, *, in_memory: bool = Fa
 
 
 def _is_known_by_its_bytes(table: Table) -> bool:
-    """Return whether equal bytes mean the same records. They need not in a file of one row, or in a partition."""
+    """Return whether a file with equal bytes must be a copy. A file of one row or a partition need not be."""
     return not table.source.partitions and len(list(islice(table.records(), 2))) > 1
 
 
 def _present_root(known: InputFiles, digests: dict[str, str]) -> str:
-    """Return the recorded folder, unless the earlier files have moved to another. They would all look new there."""
+    """Return the folder that holds the earlier files now. If they were moved, they would otherwise all look new."""
     root = known.root
     files = known.files
     if any(posixpath.relpath(path, root) in files for path in digests):

@@ -1,4 +1,4 @@
-"""Finding the new rows of a file that has the name of one that the folder holds, and other content.
+"""Finding the new rows of a file that an earlier job read under the same name, and that has changed since.
 
 It may be the same export with more rows, at its end or anywhere else, or the next export, which may overlap the last.
 """
@@ -33,7 +33,7 @@ class NewRows(NamedTuple):
     """What an append has to read.
 
     Args:
-        corpus: The tables that have a new row, under names that give no key twice.
+        corpus: The tables that have a new row, renamed as in "a.csv@2" if their row numbers are already in use.
         known: By a changed table's name, whether the folder already holds each of its rows.
     """
 
@@ -72,7 +72,7 @@ def find_new_rows(corpus: Corpus, earlier: FinishedRun, *, has_ids: bool) -> New
         latest = stored[name][version]
         old = _joined(list(stored[name].values()))
         new = _read_rows(table, corpus.kept)
-        if not old.fingerprints.digests.all():
+        if not old.fingerprints.digests.all():  # A digest of 0 means that no fingerprint was stored.
             latest, old, new = map(_by_text, (latest, old, new))
         if not has_ids and _is_in_doubt(old, new):
             raise PcctError(
@@ -109,11 +109,11 @@ def _known_rows(old: _Rows, new: _Rows) -> np.ndarray:
     new_digests = new.fingerprints.digests
     is_known = _matched(new_digests, old_digests)
     if _has_grown(old.text_digests, new.text_digests):
-        # A row is no new record because its count of votes, or another column that is not kept, has changed.
+        # A row still counts as known if only a column that is not kept has changed, such as its count of votes.
         unmatched = old.text_digests[~_matched(old_digests, new_digests)]
         is_known[~is_known] = _matched(new.text_digests[~is_known], unmatched)
     elif not _has_grown(old_digests, new_digests):
-        # The next export has its own "Good", so equal rows need the same evidence as they do in two files.
+        # This is a separate export, where another writer may give an equal row, so `find_copies` must agree.
         files = np.repeat([0, 1], [len(old_digests), len(new_digests)])
         both = Fingerprints.joined([old.fingerprints, new.fingerprints])._replace(files=files)
         is_known &= find_copies(both)[len(old_digests) :]
@@ -121,7 +121,7 @@ def _known_rows(old: _Rows, new: _Rows) -> np.ndarray:
 
 
 def _matched(digests: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return whether each digest has a match of its own among the others. Two there account for two, and no more."""
+    """Return whether each digest has a match among the others, each of which can be matched only once."""
     return np.isin(
         combine_digests(digests, count_earlier_equals(digests)), combine_digests(others, count_earlier_equals(others))
     )
@@ -141,7 +141,7 @@ def _is_in_doubt(old: _Rows, new: _Rows) -> bool:
 
 
 def _has_grown(old: np.ndarray, new: np.ndarray) -> bool:
-    """Return whether the new rows include the old. Any two exports share stock answers, so it goes by the others."""
+    """Return whether the new rows include the old. Only rows that occur once count, as stock answers recur anyway."""
     rare = _occurring_once(old)
     if len(rare) < _MIN_UNIQUE_ROWS:
         return False
@@ -213,6 +213,7 @@ def _digest_rows(records: pa.Table) -> _Rows:
     texts = pa.array(map(as_text, records["text"].to_pylist()), pa.string())
     texts = pc.replace_substring_regex(texts, r"[\s\p{Z}]+", "")
     kept = [records[name] for name in records.column_names if name.startswith("input_")]
+    # Every rejected record, which has no text, gets the same digest, 1.
     text_digests = np.where(texts.is_null(), 1, digests_of([texts, *kept]))
     fingerprints = Fingerprints.from_column(records[FINGERPRINT], np.zeros(len(records), np.int32))
     if "reason" in records.column_names:  # A row that could not be parsed has no fingerprint in any release.

@@ -60,10 +60,12 @@ def find_themes(job: Job, model: Location, settings: Settings, options: Findings
 def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
     """Return a stratified sample of the counted records, which is the same however they are ordered or stored."""
     is_counted = records.duplicates.is_counted
+    # A record's content key is the hash of its text. The nth repeat of a text adds n, so that the keys are distinct.
     content_keys = records.duplicates.text_digests.copy()
     content_keys[is_counted] += count_earlier_equals(content_keys[is_counted])
 
     def keyed_by_content() -> Iterator[pa.Table]:
+        """Yield the labels with the content key as `row` and an empty `source`, as the sample hashes those two."""
         for batch in records.batches(LABEL_COLUMNS):
             keys = content_keys[batch.positions].repeat(np.diff(batch.offsets))
             segments = batch.segments.drop_columns(["source", "row"]).append_column("row", pa.array(keys))
@@ -99,7 +101,7 @@ def theme_members(
 
 
 def _sampled_segments(records: CountedRecords, content_keys: np.ndarray, sample: pa.Table, mask: Mask) -> pa.Table:
-    """Return the real place and the quotable text of each row of a sample whose `row` is a key of content."""
+    """Look up the true `source` and `row`, and the quotable text, of a sample whose `row` holds content keys."""
     sampled_keys = sample["row"].to_numpy()
     segment_by_key = {}
     for batch in records.batches(["text"]):

@@ -54,7 +54,7 @@ def ask_local_teacher(job: Job, pairs: Parts, manifest: PreferenceManifest) -> T
     with job.progress.stage("teach", f"The teacher reads the pairs (at most {budget:,})"):
         as_texts = partial(questions_as_json, Gazetteer(manifest.synonyms), settings.passage)
         drawn = {}
-        # One more shows whether any are left, and another stands for the pairs that pose no question.
+        # Two extra are drawn: one may be NO_QUESTION, and the other shows whether the budget leaves any unasked.
         for text in _draw_sample(pairs, as_texts, budget + 2, settings.seed):
             if text != NO_QUESTION:
                 drawn[text] = Question.from_json(text)

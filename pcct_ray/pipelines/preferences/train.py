@@ -28,7 +28,7 @@ from pcct_ray.runs.parts import Parts, write_part
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
-if TYPE_CHECKING:  # These modules and the others that a stage imports for itself take torch with them.
+if TYPE_CHECKING:  # These import torch, so the functions below import them only when they run.
     from pcct_ray.models.training_loop import Objective
     from pcct_ray.preference.multisentpref.gat import StoredGraphs
 
@@ -114,7 +114,7 @@ class LayerSearchJob(_LabelledPairsJob):
         graphs = parse_graphs(self.data.pairs, self.data.labels, self.manifest, self.work, self.progress)
         trials = search_layers(graphs, self.manifest, self.depths, self.progress)
         best = max(trials, key=lambda trial: trial["macro_f1"])
-        # The search may have been shortened, which says nothing of how the model should be trained.
+        # The user may have shortened the search, but the saved settings should train at full length.
         full_length: dict[str, Any] = {"sample": None, "steps": None, "epochs": self.settings.PAPER["epochs"]}
         save_trials(self, trials, best, replace(self.config.settings, layers=best["layers"], **full_length))
 

@@ -34,7 +34,7 @@ class Mention(NamedTuple):
 
 
 class Match(NamedTuple):
-    """A place where a text spells a name. `is_name` is false for an ordinary word, or a part of a longer name."""
+    """A place where a text spells a name. `is_name` is false if it is an English word or part of a longer name."""
 
     start: int
     end: int
@@ -52,6 +52,7 @@ class Gazetteer:
     """Entities and their synonyms. Of two names that overlap the longer wins, so "Penn State" is never "Penn"."""
 
     def __init__(self, synonyms: Mapping[str, Sequence[str]]) -> None:
+        # By a spelling's key: the entity whose own name it is, all entities that list it, and how the user wrote it.
         self._entity_by_key: dict[str, str] = {}
         self._listed_under: dict[str, set[str]] = {}
         self._spellings: dict[str, set[str]] = {}
@@ -76,7 +77,7 @@ class Gazetteer:
         return mentions
 
     def find_known(self, text: str, among: Container[str]) -> list[Mention]:
-        """Return the mentions of the known entities `among` these, however many those are."""
+        """Return the mentions of the known entities that are in `among`. Unlike `find`, this suits many entities."""
         mentions = []
         for start, end, key, is_name in self.matches(text):
             candidates = [entity for entity in self._listed_under.get(key, ()) if entity in among]
@@ -92,11 +93,11 @@ class Gazetteer:
         spans = _without_overlaps(_outside_links(text, spans))
         for index, (start, end) in enumerate(spans):
             key = spelling_key(text[start:end])
-            listed = self._spellings.get(key) or _spelt_as(key, extra_names)
-            yield Match(start, end, key, is_used_as_name(text, spans, index, listed))
+            user_spellings = self._spellings.get(key) or _spelt_as(key, extra_names)
+            yield Match(start, end, key, is_used_as_name(text, spans, index, user_spellings))
 
     def owners(self, key: str) -> set[str]:
-        """Return the entities that a spelling's key can name. An entity's own name names no other."""
+        """Return the entities that a spelling's key can name. An entity's own name overrides others' synonyms."""
         if key in self._entity_by_key:
             return {self._entity_by_key[key]}
         return self._listed_under.get(key, set())
@@ -138,6 +139,7 @@ _cached_automaton = lru_cache(maxsize=4096)(_build_automaton)
 
 
 def _whole_word_spans(text: str, automata: list[Automaton]) -> list[Span]:
+    """Return the spans at which the automata find a name as whole words, as offsets into the unfolded text."""
     folded = _fold(text)
     hits = []
     for automaton in filter(len, automata):  # An empty automaton refuses to search.

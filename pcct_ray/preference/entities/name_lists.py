@@ -124,7 +124,7 @@ def ambiguity_warnings(gazetteer: Gazetteer, counts: Mapping[str, int]) -> Itera
         key = label.removeprefix("seen: ")
         passed_over = counts.get(f"passed over: {key}", 0)
         lower_case = counts.get(f"lower case: {key}", 0)
-        # A common word that is matched both with a capital and without may well be two things.
+        # If a word that is seldom a name is matched both with and without a capital, it probably has two meanings.
         mixed = min(lower_case, seen - passed_over - lower_case) if word_kind(key) == "common" else 0
         if max(passed_over, mixed) >= max(_MIN_USES_TO_WARN, _MIN_SHARE_TO_WARN * seen):
             ordinary.append(key)

@@ -11,7 +11,7 @@ from pcct_ray.corpus.text.segments import Span
 
 WORDS_FILE = Path(__file__).with_suffix(".toml")
 WordKind = Literal["common", "ordinary"]
-"""A common word, such as "case", is seldom a name. An ordinary one, such as "rust", often is."""
+"""A "common" English word, such as "case", is seldom meant as a name. An "ordinary" one, such as "rust", often is."""
 
 _CONTEXT_CHARACTERS = 40
 _MAX_SHORT_WORD_LENGTH = 2
@@ -39,7 +39,7 @@ _BEFORE_VERB = re.compile(
 _BEFORE_STATEMENT = re.compile(
     r"\s*(?:$|[.,!?:;/)]|- )|\s+(?:[a-z]{2,}(?:[^sui\W]s|es|ed|ly)|over|all the way|for me)\b"
 )
-_LISTED_WITH = re.compile(r"\s*(?:[,/&-]|,?\s*\b(?:and|or|to)\b)\s*", re.IGNORECASE)
+_LIST_SEPARATOR = re.compile(r"\s*(?:[,/&-]|,?\s*\b(?:and|or|to)\b)\s*", re.IGNORECASE)
 _CAPITAL_WITHIN = re.compile(r"[a-z,] [A-Z][a-z]")
 _HYPHENATED_BEFORE = re.compile(r"(\w+)-$")
 _HYPHENATED_AFTER = re.compile(r"-(\w+)")
@@ -61,35 +61,37 @@ def word_kind(spelling: str) -> WordKind | None:
     return _word_kinds().get(spelling.lower(), default)
 
 
-def is_used_as_name(text: str, spans: Sequence[Span], index: int, listed: Collection[str]) -> bool:
+def is_used_as_name(text: str, spans: Sequence[Span], index: int, user_spellings: Collection[str]) -> bool:
     """Return whether a span that spells a name is used as that name.
 
     Args:
         text: The text.
         spans: All the spans that spell any name, in order.
         index: The position of the span in question among them.
-        listed: The ways in which the user wrote that name.
+        user_spellings: The ways in which the user wrote that name.
     """
     start, end = spans[index]
     word = text[start:end]
     context = _Context(
         before=text[max(0, start - _CONTEXT_CHARACTERS) : start].replace("\u2019", "'"),
         after=text[end : end + _CONTEXT_CHARACTERS].replace("\u2019", "'"),
-        follows_name=index > 0 and bool(_LISTED_WITH.fullmatch(text, spans[index - 1][1], start)),
-        precedes_name=index + 1 < len(spans) and bool(_LISTED_WITH.fullmatch(text, end, spans[index + 1][0])),
+        follows_name=index > 0 and bool(_LIST_SEPARATOR.fullmatch(text, spans[index - 1][1], start)),
+        precedes_name=index + 1 < len(spans) and bool(_LIST_SEPARATOR.fullmatch(text, end, spans[index + 1][0])),
     )
     is_all_capitals = len(word) > 1 and word.isupper()
-    is_abbreviation = is_all_capitals and word in listed and not (context.before + context.after).isupper()
+    is_abbreviation = is_all_capitals and word in user_spellings and not (context.before + context.after).isupper()
     kind = None if is_abbreviation else word_kind(word)
-    means_plain_word = word.lower() in listed and len(word) > _MAX_SHORT_WORD_LENGTH  # As in tea against coffee.
+    # A user who lists a name in lower case, such as "tea", means the English word itself.
+    means_plain_word = word.lower() in user_spellings and len(word) > _MAX_SHORT_WORD_LENGTH
 
     if _is_in_longer_name(context, is_english_word=kind is not None and not means_plain_word):
         return False
     if kind is None:
         return True
+    is_seldom_a_name = kind == "common"
     if not word.islower() and not is_all_capitals:
-        return kind == "ordinary" or _capital_marks_name(context)
-    if kind == "common" and _AFTER_SUBJECT.search(context.before):  # It is a verb.
+        return not is_seldom_a_name or _capital_marks_name(context)
+    if is_seldom_a_name and _AFTER_SUBJECT.search(context.before):  # It is a verb.
         return False
     return means_plain_word or _context_marks_name(context, kind)
 
@@ -113,14 +115,14 @@ def _is_in_longer_name(context: _Context, is_english_word: bool) -> bool:
 
 
 def _capital_marks_name(context: _Context) -> bool:
-    """Return whether a common word has its capital as a name: "Go compiles faster", but not "Go with Rust"."""
+    """Return whether a capital marks a name, as in "Go compiles faster", or only opens a sentence: "Go with Rust"."""
     if context.precedes_name or not _SENTENCE_START.search(context.before):
         return True
     return any(pattern.match(context.after) for pattern in (_BEFORE_COMPARISON, _BEFORE_VERB, _BEFORE_STATEMENT))
 
 
 def _context_marks_name(context: _Context, kind: WordKind) -> bool:
-    """Return whether a word whose case says nothing stands where a name does."""
+    """Return whether the surrounding words show that a word in lower case or in all capitals is a name."""
     before, after, follows_name, precedes_name = context
     if kind == "common" and _AFTER_DETERMINER.search(before):
         return False

@@ -98,7 +98,7 @@ def with_a_preference(examples: Sequence[Example]) -> list[Example]:
 
 
 def epoch_size(examples: Sequence[Example]) -> int:
-    """Return the rows in an epoch. Those without a preference teach little, so they make up half at most."""
+    """Return the number of rows in an epoch. Examples without a preference teach little, so at most half are such."""
     return min(len(examples), 2 * len(with_a_preference(examples)))
 
 

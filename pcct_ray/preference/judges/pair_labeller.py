@@ -49,6 +49,7 @@ class PairLabeller:
     def __call__(self, table: pa.Table) -> pa.Table:
         pairs = pairs_in(table)
         probabilities = self._probabilities(pairs)
+        # A thread implies entities that a post leaves out, but "A beats B" must not count as a win for C.
         if self.in_threads:
             probabilities[self._unearned_wins(pairs, decide(probabilities))] = _ONE_HOT[NONE]
         table = table.append_column("label", pa.array(LABELS).take(decide(probabilities)))
@@ -70,7 +71,7 @@ class PairLabeller:
         return probabilities
 
     def _unearned_wins(self, pairs: Sequence[Pair], labels: np.ndarray) -> list[int]:
-        """Return the rows won by an entity that a post naming two others leaves out. "A beats B" is no vote for C."""
+        """Return the rows whose winner the post does not name, though it names two or more other entities."""
         named = {}
         for text, entities in entities_by_text(pairs).items():
             mentions = self.gazetteer.find_known(without_quotations(text), entities)

@@ -22,7 +22,7 @@ from pcct_ray.preference.settings import PreferenceSettings
 _NO_PREFERENCE = "the writer does not say"
 _NONE_LOGIT = 0.75  # The model sees a preference a little too readily.
 _USUAL_QUESTION_LENGTH = 250
-# Not "Why pay for X?" or "Isn't X better?", which are opinions.
+# This matches real questions. It leaves out "Why pay for X?" and "Isn't X better?", which are opinions.
 _OPEN_QUESTION = re.compile(
     r"\W*(?:(?:so|and|but|also),? )?(?:(?:is|are|does|which is|anyone know) (?!not)[^.!]*|"
     r"(?:is|are|was|were|does|do|did|has|have|should|would|will|can|could|which|anyone|anybody) (?!not).*\?\W*)",
@@ -73,7 +73,7 @@ def server_prompt(pair: Pair, synonyms: Mapping[str, Sequence[str]]) -> Prompt:
 
 
 def cost_per_question(questions: Iterable[Question]) -> float:
-    """Return how many times as long as a sentence or two these take to read, on average."""
+    """Return the questions' mean length as a multiple of the usual length, and at least 1."""
     lengths = [len("".join(question.shortened().passages)) for question in questions]
     return max(1.0, float(np.mean(lengths)) / _USUAL_QUESTION_LENGTH)
 
@@ -97,7 +97,7 @@ def spell_out_signs(passage: str) -> str:
 
 
 def _prompts(passage: str, both_named: bool) -> list[MultipleChoice]:
-    """Return a choice among three, and a second opinion, since the choice misses and invents some comparisons."""
+    """Return a three-way choice, followed by the prompts that check it, since it misses and invents comparisons."""
     quote = f'"{spell_out_signs(passage)}"'
     if both_named:
         return [

@@ -71,7 +71,7 @@ class MultiSentPref(nn.Module):
         self.exit = nn.Linear(2 * width, len(LABELS))
 
     def forward(self, graphs: Sequence[Graph | None], pairs: Sequence[PairIndex]) -> Tensor:
-        """Return the logits of LABELS, from the two entities' mean mentions side by side. An absent one is zeros."""
+        """Return each pair's logits from its two entities' mean node states. An entity that is not named has zeros."""
         device = self.exit.weight.device
         texts = []
         used_graphs = []
@@ -153,7 +153,7 @@ class GraphClassification(Objective):
         label_counts = self.labels.bincount(minlength=len(LABELS))
         # The measure is macro-F1, so the rarer labels count for more, by the root of their rarity.
         self.weights = label_counts.clamp_min(1).rsqrt()[self.labels]
-        # The bias alone answers for a text that names neither entity, and would take thousands of steps to get there.
+        # The bias starts at the labels' log-frequencies, which it would otherwise take thousands of steps to learn.
         log_counts = (1 + label_counts).log()
         self.network.exit.bias.data.copy_(log_counts - log_counts.mean())
 

@@ -87,7 +87,7 @@ def index_pairs(pairs: Sequence[Pair]) -> tuple[pa.Table, list[PairIndex]]:
 
 
 class GraphBuilder:
-    """Turns the texts of `index_pairs` into graphs. One that names no entity gets none, as nothing is read off it."""
+    """Turns the texts of `index_pairs` into graphs. A text that names no entity needs no graph, and gets None."""
 
     def __init__(self, encoder: str, settings: PreferenceSettings, gazetteer: Gazetteer) -> None:
         self.gazetteer = gazetteer
