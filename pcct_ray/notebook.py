@@ -49,8 +49,9 @@ class Results:
         """Return one of the tables of findings.
 
         Args:
-            name: `categories`, or, where the job had the column for it, `groups`, `trends` or `drivers`. A job
-                that found themes has `themes`, and for a job of discovery that is the only one.
+            name: `categories` or `any_category`. Where the job had the columns for it, `groups`, `trends`,
+                `group_trends`, `changes`, `drivers`, `ratings` or `change_drivers`. A job that found themes has
+                `themes`, and for a job of discovery that is the only one.
         """
         if (self._run.command, name) == ("discover", "themes"):
             sheet = read_summary(self._run.folder / THEMES_FILE)

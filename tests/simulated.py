@@ -1,6 +1,7 @@
 """Finished jobs whose labels, groups, dates and ratings are drawn at random, with known truths."""
 
 import csv
+from datetime import date, timedelta
 
 import numpy as np
 from finished import NAMES, label_row, labelled
@@ -34,6 +35,24 @@ def review_rows(records=2400, seed=0):
             sentences += [(f"I thought that the {thing} was {word} that day.", {name: sentiment})] * 2
         for segment, (text, labels) in enumerate(sentences):
             rows.append(label_row(row, text, labels, segment, shop) | kept)
+    return rows
+
+
+def daily_rows(chances, records=3000, costs=(1.5, 1, 1)):
+    """Reviews of 120 days from 1 January 2024, with one segment each.
+
+    `chances` takes a day and a shop, and gives the chance of each complaint. `costs` are the stars that each takes off.
+    """
+    random = np.random.default_rng(0)
+    rows = []
+    for row in range(2, records + 2):
+        day = date(2024, 1, 1) + timedelta(int(random.integers(120)))
+        shop = SHOPS[random.integers(4)]
+        complains = random.random(len(NAMES)) < chances(day, shop)
+        felt = {name: "negative" for name, is_present in zip(NAMES, complains, strict=True) if is_present}
+        stars = np.clip(round(4.4 - complains @ costs + random.normal(0, 0.5)), 1, 5)
+        kept = {"input_day": day.isoformat(), "input_stars": str(stars)}
+        rows.append(label_row(row, f"This was visit number {row}.", felt, shop=shop) | kept)
     return rows
 
 

@@ -166,6 +166,13 @@ def test_a_fitted_folder_opens_with_its_findings(name):
     assert_frame_equal(table.fillna(""), expected, check_dtype=False)
 
 
+def test_a_fitted_folder_has_the_tables_that_its_release_did_not_write():
+    results = pcct_ray.results(JOBS / "6b934d4/labels")
+    by_period = results.summary("group_trends").groupby(["period", "category"])["complaints"].sum()
+    assert by_period.to_dict() == results.summary("trends").set_index(["period", "category"])["complaints"].to_dict()
+    assert results.summary("ratings")["mean_rating"][0] == pytest.approx(2.88, abs=0.005)
+
+
 def test_a_folder_of_preferences_opens_with_its_pairs_and_ranking():
     results = pcct_ray.results(JOBS / "6b934d4/preferences")
     pairs = results.preferences()
@@ -195,7 +202,7 @@ def test_each_releases_folder_exports_what_it_exported(release, folder, flags, f
     ("folder", "phrases"),
     [
         ("088af27/labels", ["Harbour Table", "The set menu was overpriced."]),
-        ("6b934d4/labels", ["Harbour Table", "Complaints about price pull the rating down."]),
+        ("6b934d4/labels", ["Harbour Table", "Complaints about price and food pull the rating down most"]),
         ("6b934d4/preferences", ["JavaScript", "Python is easier to read than Java."]),
     ],
 )
@@ -222,7 +229,8 @@ def test_a_new_report_comes_to_the_findings_that_the_folder_had(jobs):
     assert main(["report", "6b934d4/labels"]) == 0
     for name in ("categories", "groups", "trends", "drivers", "themes"):
         file = f"6b934d4/labels/summary/{name}.csv"
-        assert_frame_equal(read_csv(file), read_csv(JOBS / file), atol=1e-5, obj=name)
+        expected = read_csv(JOBS / file)
+        assert_frame_equal(read_csv(file)[expected.columns], expected, atol=1e-5, obj=name)
 
 
 @pytest.mark.parametrize("folder", COMMANDS)

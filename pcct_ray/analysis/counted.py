@@ -78,6 +78,12 @@ class CountedRecords:
     def has_every_record(self) -> bool:
         return bool(self.duplicates.is_counted.all())
 
+    def is_independent(self, batch: RecordBatch) -> np.ndarray:
+        """Return whether each record is no duplicate that may be an earlier writer's."""
+        # Where most records are duplicates, they are stock answers that many people gave, and not one writer's.
+        are_stock_answers = 2 * self.duplicates.count > len(self)
+        return np.asarray(~self.duplicates.is_duplicate[batch.positions] | are_stock_answers)
+
     def batches(self, columns: Sequence[str] = ()) -> Iterator[RecordBatch]:
         """Yield the records in the input's order, with their categories and sentiments.
 

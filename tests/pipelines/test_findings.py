@@ -51,7 +51,17 @@ def test_the_tables_count_records_as_pandas_does(reported):
         "categories": RATES,
         "groups": ["column", "value", *RATES, "flagged"],
         "trends": ["period", *RATES, "flagged"],
-        "drivers": ["category", "sentiment", "records", "effect", "low", "high", "total"],
+        "drivers": [
+            "category",
+            "sentiment",
+            "records",
+            "effect",
+            "low",
+            "high",
+            "total",
+            "mean_rating",
+            "contradicted",
+        ],
     }
     frame = results.records().dropna(subset="text")
     frame["month"] = pd.to_datetime(frame["input_day"], format="%d-%b-%y").dt.strftime("%Y-%m-01")
@@ -64,6 +74,32 @@ def test_the_tables_count_records_as_pandas_does(reported):
         assert found["complaint_rate"].tolist() == pytest.approx(found["complaints"] / found["records"], abs=1e-6)
 
 
+def test_the_trends_of_groups_any_category_and_the_rating_count_as_pandas_does(reported):
+    results = pcct_ray.results(reported)
+    frame = results.records().dropna(subset="text")
+    frame["month"] = pd.to_datetime(frame["input_day"], format="%d-%b-%y").dt.strftime("%Y-%m-01")
+    complains = frame.filter(like="sentiment_") == "negative"
+    keys = [frame["input_shop"], frame["month"]]
+
+    group_trends = results.summary("group_trends")
+    assert list(group_trends) == ["column", "value", *results.summary("trends")]
+    food = group_trends.query("category == 'food'").set_index(["value", "period"])
+    assert food["records"].to_dict() == frame.groupby(keys).size().to_dict()
+    assert food["complaints"].to_dict() == complains["sentiment_food"].groupby(keys).sum().to_dict()
+
+    anything = complains.any(axis=1)
+    expected = {("", ""): anything.sum()} | anything.groupby(keys).sum().to_dict()
+    expected |= {(shop, ""): count for shop, count in anything.groupby(keys[0]).sum().items()}
+    expected |= {("", month): count for month, count in anything.groupby(keys[1]).sum().items()}
+    assert results.summary("any_category").set_index(["value", "period"])["complaints"].to_dict() == expected
+
+    stars = frame["input_stars"].astype(float)
+    ratings = results.summary("ratings").set_index("period")
+    means = {"": stars.mean()} | stars.groupby(frame["month"]).mean().to_dict()
+    assert ratings["mean_rating"].to_dict() == pytest.approx(means, abs=1e-6)
+    assert ratings["high"].iloc[0] - stars.mean() == pytest.approx(1.96 * stars.sem(), rel=0.01)
+
+
 def test_what_was_planted_is_flagged_and_told(reported):
     results = pcct_ray.results(reported)
     groups, trends = (results.summary(name).query("flagged") for name in ("groups", "trends"))
@@ -74,11 +110,11 @@ def test_what_was_planted_is_flagged_and_told(reported):
     planted = {(FOOD, "negative"): -1.5, (STAFF, "negative"): -0.5, (PARKING, "negative"): 0, (FOOD, "positive"): 0}
     assert effects == pytest.approx(planted, abs=0.12)
 
-    cost, commonest, group, trend, second_cost = noted(reported)["sentences"]
+    trend, cost, group, commonest, second_cost = noted(reported)["sentences"]
     assert cost.startswith("Complaints about food pull the rating down most. A review with one is rated 1.5 points")
     assert commonest.startswith("People complain about food most.")
     assert group.startswith("The shop “North” stands out")
-    assert trend.startswith(f"Complaints about {STAFF} have risen") and "from May 2024 on" in trend
+    assert trend.startswith(f"Complaints about {STAFF} have risen") and " May 2024 on (" in trend
     assert second_cost.startswith(f"Complaints about {STAFF} pull the rating down.")
 
 
@@ -90,7 +126,7 @@ def test_a_rise_that_only_the_mix_of_groups_made_says_so(tmp_path, reported):
         felt = {FOOD: "negative"} if shop == "Bad" and row % 2 else {}
         rows.append(label_row(row, f"Visit {row}.", felt, shop=shop) | {"input_day": f"2024-0{1 + late}-01"})
     assert main(["report", labelled(tmp_path, rows, keep=["shop", "day"]), *ALL[:4]]) == 0
-    assert noted(tmp_path)["sentences"][2].endswith("A different mix of shop accounts for nearly all of that.")
+    assert noted(tmp_path)["sentences"][0].endswith("A different mix of shop accounts for nearly all of that.")
     assert "mix" not in " ".join(noted(reported)["sentences"])
 
 
@@ -98,7 +134,7 @@ def test_a_record_counts_once_for_a_parent_and_the_childrens_rows_stay(folder, r
     with_parents(folder, {STAFF: "visit", PARKING: "visit"})
     assert main(["report", str(folder)]) == 0
     results = pcct_ray.results(folder)
-    for name in ("categories", "groups", "trends", "drivers"):
+    for name in ("categories", "groups", "trends", "drivers", "group_trends"):
         children = results.summary(name).query("level == 'category'")
         assert children.drop(columns=["level", "parent"]).equals(pcct_ray.results(reported).summary(name))
         assert set(results.summary(name).query("level == 'parent'")["category"]) == {"visit"}
@@ -124,7 +160,7 @@ def test_options_are_remembered_until_they_are_changed(folder):
     assert {row["column"] for row in summary_rows(folder, "groups")} == {"shop", "day"}
     assert json.loads((folder / "run.json").read_text())["findings"]["options"]["group_by"][-1] == "DAY"
     assert main(["report", str(folder), "--date-column", "", "--group-by", ""]) == 0
-    assert sorted(files(folder)) == ["categories.csv", "drivers.csv"]
+    assert sorted(files(folder)) == ["any_category.csv", "categories.csv", "drivers.csv", "ratings.csv"]
     with pytest.raises(pcct_ray.PcctError, match="with --date-column"):
         pcct_ray.results(folder).summary("trends")
 
@@ -181,6 +217,7 @@ def test_a_model_without_sentiment_gives_mentions_and_no_complaints(tmp_path):
     assert (int(food["mentions"]) > 100, food["complaints"], food["complaint_rate"]) == (True, "", "")
     assert summary_rows(tmp_path, "drivers") == []
     assert noted(tmp_path)["sentences"][0].startswith("People mention food most.")
+    assert summary_rows(tmp_path, "ratings")[0]["records"] == "300"
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx"])
@@ -207,9 +244,10 @@ def test_a_checked_sample_corrects_the_rates_for_one_report(folder):
     truth = 1 - 0.75 * 0.96
     parking = pcct_ray.results(folder).summary("categories").iloc[2]
     assert parking["uncorrected_rate"] < 0.06 < parking["low"] < truth < parking["high"] < 0.35
-    for name in ("groups", "trends"):
+    for name in ("groups", "trends", "group_trends"):
         rates = pcct_ray.results(folder).summary(name).query("category == 'parking'")["complaint_rate"]
         assert np.median(rates) == pytest.approx(truth, abs=0.06)
+    assert any("by the model's labels" in sentence for sentence in noted(folder)["sentences"])
     assert "chance alone and" not in (folder / "report.html").read_text()
     assert main(["report", str(folder)]) == 0
     assert "chance alone and" in (folder / "report.html").read_text()
@@ -239,7 +277,8 @@ def test_a_workbook_has_the_tables_after_the_labels_and_still_serves_as_examples
     assert main(["report", reviewed(tmp_path, review_rows(40)), *ALL]) == 0
     assert main(["export", str(tmp_path), "--by", "record", "--format", "xlsx"]) == 0
     book = openpyxl.load_workbook(tmp_path / "records.xlsx")
-    assert book.sheetnames == ["Sheet1", "categories", "groups", "trends", "drivers"]
+    added = ["any_category", "group_trends", "changes", "ratings", "change_drivers"]
+    assert book.sheetnames == ["Sheet1", "categories", "groups", "trends", "drivers", *added]
     assert {(cell.value, cell.data_type != "f") for cell in book["groups"]["B"][1:]} >= {("=East", True), ("007", True)}
     assert book["categories"]["B2"].value == 40
     assert len(read_labelled(str(tmp_path / "records.xlsx"), NAMES)) == 40
@@ -258,7 +297,7 @@ class TestAFolderOfTheFirstRelease:
         (released / "summary").mkdir()
         (released / "summary/trends.csv").write_text("mine")
         assert main(["report", str(released)]) == 0
-        assert sorted(files(released)) == ["categories.csv", "groups.csv", "trends.csv"]
+        assert sorted(files(released)) == ["any_category.csv", "categories.csv", "groups.csv", "trends.csv"]
         folder = RunFolder(
             str(released),
             RunRecord.new({"command": "fit"}, "new"),

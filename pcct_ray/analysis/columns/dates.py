@@ -4,8 +4,9 @@ Dates are read strictly: a cell loses its time, its words become numbers, and th
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache
 from itertools import pairwise, product
@@ -55,12 +56,17 @@ _PERIODS = ("day", "week", "month", "quarter")
 _MIN_PERIODS = 3
 _MAX_PERIODS = 36
 _MIN_RECORDS_PER_PERIOD = 30
+_MAX_GRID_STEPS = 200
+_MAX_DAYS_IN_A_PERIOD = 92
 _A_MONDAY = np.datetime64("2001-01-01")
 
 
 @dataclass(frozen=True)
 class Dates:
-    """A column of dates. `starts` has the first day of each period that has a record, as an ISO date."""
+    """A column of dates. `starts` has the first day of each period that has a record, as an ISO date.
+
+    `grid_period` and `grid_starts` are the same for the `grid`.
+    """
 
     column: str
     parsed_texts: values.ParsedTexts
@@ -68,6 +74,13 @@ class Dates:
     span: tuple[date, date]
     period: str
     starts: list[str]
+    grid_period: str
+    grid_starts: list[str]
+
+    @property
+    def grid(self) -> "Dates":
+        """The same dates in the fine steps on which changes are sought, whatever period is shown."""
+        return replace(self, period=self.grid_period, starts=self.grid_starts)
 
     def days(self, records: pa.Table) -> np.ndarray:
         """Return each record's day, or NaT."""
@@ -78,6 +91,21 @@ class Dates:
         """Return the index of each day's period, or -1."""
         indices = np.searchsorted(np.array(self.starts, "datetime64[D]"), period_starts(days, self.period))
         return np.where(np.isnat(days), -1, indices)
+
+    def first_day(self, index: int) -> date:
+        return date.fromisoformat(self.starts[index])
+
+    def last_day(self, index: int) -> date:
+        """Return a period's last day, or the column's if that is earlier."""
+        start = np.datetime64(self.starts[index])
+        days = start + np.arange(_MAX_DAYS_IN_A_PERIOD)
+        last: date = days[period_starts(days, self.period) == start][-1].item()
+        return min(last, self.span[1])
+
+    def overlapping(self, first_day: date, last_day: date) -> range:
+        """Return the periods that have any of these days."""
+        first, last = period_starts(np.array([first_day, last_day], "datetime64[D]"), self.period).astype(str)
+        return range(bisect_left(self.starts, first), bisect_right(self.starts, last))
 
     def name(self, index: int) -> str:
         return period_name(self.starts[index], self.period)
@@ -96,8 +124,11 @@ def read_dates(scan: Scan, column: str, order: str | None, period: str | None) -
     if period is None or period == "auto":
         period = choose_period(records_by_day)
     days = np.array(list(records_by_day), "datetime64[D]")
-    starts = np.unique(period_starts(days, period)).astype(str).tolist()
-    return Dates(column, parsed.texts, parsed.missing, (min(records_by_day), max(records_by_day)), period, starts)
+    span = (min(records_by_day), max(records_by_day))
+    grid_period = _choose_grid_period(days)
+    starts = _distinct_starts(days, period)
+    grid_starts = _distinct_starts(days, grid_period)
+    return Dates(column, parsed.texts, parsed.missing, span, period, starts, grid_period, grid_starts)
 
 
 def parse_dates(scan: Scan, column: str, given_order: str | None, *, whole: bool) -> ParsedColumn:
@@ -130,20 +161,13 @@ def parse_dates(scan: Scan, column: str, given_order: str | None, *, whole: bool
 def choose_period(records_by_day: Counter[date]) -> str:
     """Return the shortest period that gives a chart that can be read, with enough records behind each point."""
     days = np.array(list(records_by_day), "datetime64[D]")
-    counts = {period: len(np.unique(period_starts(days, period))) for period in _PERIODS}
-    # Dates that were rounded to the month make as many days as months, and are months.
-    # December and January are no sign of quarters, however.
-    keeps_months = counts["month"] < _MIN_PERIODS and (days != period_starts(days, "quarter")).any()
-    candidates = list(_PERIODS)
-    for shorter, longer in pairwise(_PERIODS):
-        if counts[shorter] == counts[longer] > 1 and not (shorter == "month" and keeps_months):
-            candidates.remove(shorter)
+    counts = _count_periods(days)
     max_periods = min(_MAX_PERIODS, records_by_day.total() / _MIN_RECORDS_PER_PERIOD)
-    fallback = candidates[0]
-    for period in candidates:
-        if _MIN_PERIODS <= counts[period] <= max_periods:
+    fallback = next(iter(counts))
+    for period, count in counts.items():
+        if _MIN_PERIODS <= count <= max_periods:
             return period
-        if counts[period] >= _MIN_PERIODS:
+        if count >= _MIN_PERIODS:
             fallback = period
     return fallback
 
@@ -166,6 +190,31 @@ def period_name(start: str, period: str) -> str:
     if period == "quarter":
         return f"Q{(day.month + 2) // 3} {day.year}"
     return f"{day:%b %Y}" if period == "month" else f"{day.day} {day:%b %Y}"
+
+
+def _choose_grid_period(days: np.ndarray) -> str:
+    """Return the shortest period that gives few enough steps to test a change at each."""
+    for period, count in _count_periods(days).items():
+        if count <= _MAX_GRID_STEPS:
+            return period
+    return _PERIODS[-1]
+
+
+def _count_periods(days: np.ndarray) -> dict[str, int]:
+    """Return how many periods of each kind have a record, the shortest first, less those finer than the dates."""
+    counts = {period: len(_distinct_starts(days, period)) for period in _PERIODS}
+    # Dates that were rounded to the month make as many days as months, and are months.
+    # December and January are no sign of quarters, however.
+    keeps_months = counts["month"] < _MIN_PERIODS and (days != period_starts(days, "quarter")).any()
+    candidates = dict(counts)
+    for shorter, longer in pairwise(_PERIODS):
+        if counts[shorter] == counts[longer] > 1 and not (shorter == "month" and keeps_months):
+            del candidates[shorter]
+    return candidates
+
+
+def _distinct_starts(days: np.ndarray, period: str) -> list[str]:
+    return list(np.unique(period_starts(days, period)).astype(str).tolist())
 
 
 def _without_times(column: pa.Array | pa.ChunkedArray) -> pa.Array:

@@ -7,13 +7,16 @@ from scipy.stats import binomtest
 
 from pcct_ray.analysis.columns.values import Missing
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.findings.headlines import Finding, Wording, headline_findings, percent
+from pcct_ray.analysis.findings.headlines import headline_findings
 from pcct_ray.analysis.findings.theme_counts import Theme, count_themes
+from pcct_ray.analysis.findings.wording import Finding, Wording, listed, percent
+from pcct_ray.analysis.statistics.contradictions import Mean
 from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary, summarise, summarise_parents
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.errors import quoted
 
 _MIN_P_VALUE_OF_RANDOM_GOLD = 0.001
+_MAX_CONTRADICTIONS_NAMED = 5
 
 
 class Analysis(NamedTuple):
@@ -29,12 +32,18 @@ class Analysis(NamedTuple):
 def analyse(records: CountedRecords, gold: Sequence[Labelled] = ()) -> Analysis:
     """Return the findings of these records. Any `gold`, a checked random sample of them, corrects the rates."""
     summary = summarise(records, gold)
+    norms = summary.ratings.norms if summary.ratings else None
+    themes = count_themes(records, summary.columns, norms)
     return Analysis(
         summary,
         hierarchy=summarise_parents(records, gold),
-        themes=count_themes(records),
+        themes=themes,
         findings=headline_findings(summary, records),
-        caveats=[*_column_caveats(summary), *_gold_caveats(summary, len(gold))],
+        caveats=[
+            *_column_caveats(summary),
+            *_contradiction_caveats(summary, themes or []),
+            *_gold_caveats(summary, len(gold)),
+        ],
     )
 
 
@@ -62,6 +71,41 @@ def _column_caveats(summary: Summary) -> Iterator[str]:
         if not groups.is_whole:
             name = quoted([groups.name])
             yield f"{name} has too many values. Only its {len(groups.values):,} largest groups are counted."
+    for groups, trends in zip(columns.groups, summary.group_trends, strict=False):
+        if len(trends.groups) < len(groups.values):
+            yield (
+                f"The trends within {quoted([groups.name])} cover {len(trends.groups):,} of its {len(groups.values):,} "
+                "groups: those with a change, and then the largest. A longer --period leaves room for more."
+            )
+
+
+def _contradiction_caveats(summary: Summary, themes: Sequence[Theme]) -> Iterator[str]:
+    """Yield a warning for the categories, and one for the themes, whose ratings contradict their sentiment."""
+    if summary.ratings is None:
+        return
+    words = Wording(summary)
+    categories = []
+    for (category, sentiment), mean in summary.ratings.by_label.items():
+        if summary.is_contradicted(category, sentiment):
+            label = "complaints about" if sentiment == "negative" else "praise for"
+            categories.append(f"{label} {quoted([summary.names[category]])} ({_rated(mean, words)})")
+    theme_names = []
+    for theme in themes:
+        if theme.mean and theme.is_contradicted:
+            label = "the complaint" if theme.sentiment == "negative" else "the praise"
+            theme_names.append(f"{label} {quoted([theme.name])} ({_rated(theme.mean, words)})")
+    for kind, items in (("categories", categories), ("themes", theme_names)):
+        if len(items) > _MAX_CONTRADICTIONS_NAMED:
+            items[_MAX_CONTRADICTIONS_NAMED:] = [f"{len(items) - _MAX_CONTRADICTIONS_NAMED} more"]
+        if items:
+            yield (
+                f"Among the {kind}, the ratings contradict {listed(items)}. The mean of all reviews is "
+                f"{words.mean_rating()}. These may be mislabelled, so no finding is about them."
+            )
+
+
+def _rated(mean: Mean, words: Wording) -> str:
+    return f"{mean.records:,} reviews with a mean of {words.rating(mean.rating)}"
 
 
 def _missing_caveats(missing: Missing, kind: str, used_by: str) -> Iterator[str]:

@@ -2,55 +2,26 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, shortened
+from pcct_ray.analysis.findings.change_headlines import ChangeHeadlines
+from pcct_ray.analysis.findings.wording import Finding, Scope, Wording, interval, listed, percent
+from pcct_ray.analysis.statistics.changes import Group
 from pcct_ray.analysis.statistics.drivers import Driver
+from pcct_ray.analysis.statistics.rates import MIN_EVENTS, MIN_RECORDS
 from pcct_ray.analysis.statistics.summarise import Summary
+from pcct_ray.analysis.statistics.tallies import Tally
 
 _MIN_FINDINGS = 3
 _MAX_FINDINGS = 5
-_MIN_RECORDS_FOR_A_RATE = 5
-_MIN_SHARE_DUE_TO_MIX = 1 / 3
+_MAX_NAMES_IN_A_TIE = 3
 
 
-class Scope(NamedTuple):
-    """The records behind a number.
-
-    Args:
-        category: A category's index, or one past the last for any category.
-        sentiment: The sentiment towards it, or None for any mention.
-        records: How many such records there are.
-        table: The index of a table of rates, as in `RecordValues.codes`.
-        rows: The rows of that table.
-    """
-
-    category: int
-    sentiment: str | None
-    records: int
-    table: int = 0
-    rows: range = range(1)
-
-
-class Finding(NamedTuple):
-    """A sentence in three parts, of which the middle one is its number."""
-
-    before: str
-    figure: str
-    after: str
-    scope: Scope
-
-    @property
-    def sentence(self) -> str:
-        return f"{self.before}{self.figure}{self.after}"
-
-
-class Change(NamedTuple):
+class PeriodChange(NamedTuple):
     """How a rate moved in the scope's periods: one alone or, if it is `lasting`, one and all that follow."""
 
     scope: Scope
@@ -61,66 +32,27 @@ class Change(NamedTuple):
     surprisal: float
 
 
-class Wording:
-    """How a reader sees a summary's names and ratings. Answers of yes or no are told in percentage points of yes."""
-
-    def __init__(self, summary: Summary) -> None:
-        ratings = summary.columns.ratings
-        self._summary = summary
-        self._is_yes_or_no = ratings is not None and ratings.scales[0].counts.keys() <= {0, 1}
-        self.rating_unit = "percentage points" if self._is_yes_or_no else "points"
-        self.verb = "complain about" if summary.has_sentiment else "mention"
-
-    def name(self, category: int) -> str:
-        if category == self._summary.any_category:
-            return "something"
-        return shortened(self._summary.names[category], MAX_NAME_LENGTH)
-
-    def points(self, value: float, *, fine: bool = False, signed: bool = False) -> str:
-        """Return rating points, with more decimals if they are small or `fine`."""
-        decimals = 2 if fine or abs(value) < 0.095 else 1
-        if fine and abs(value) < 0.0095:
-            decimals = 3
-        if self._is_yes_or_no:
-            value *= 100
-            decimals -= 1
-        sign = "+" if signed else ""
-        return f"{value:{sign}.{decimals}f}".replace("-", "\u2212")
-
-    def mean_rating(self) -> str:
-        assert self._summary.regression
-        mean = self.points(self._summary.regression.mean, fine=True)
-        return f"{mean}% yes" if self._is_yes_or_no else mean
-
-
-def percent(share: float) -> str:
-    """Return a share with a decimal where it is under 10%."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
-
-
-def interval(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}"
-
-
 def headline_findings(summary: Summary, records: CountedRecords) -> list[Finding]:
-    """Return up to five findings: the best of each kind, and then the next best."""
+    """Return up to five findings: what changed, then the best of each other kind, and then the next best."""
     words = Wording(summary)
+    changes = ChangeHeadlines(summary, records)
+    of_categories = changes.of_categories()
+    within_groups = changes.within_groups()
     costs = _costs(summary, words)
-    rates = _commonest(summary, words)
     groups = _standout_groups(summary, words)
-    changes = _changes(summary, words, records)
+    rates = _commonest(summary, words)
+    best = (changes.of_rating(), changes.as_a_whole(), of_categories, within_groups, costs, groups, rates)
+    next_best = (of_categories, within_groups, groups, _praise(summary, words), costs)
     findings: list[Finding] = []
-    for kind in (costs, rates, groups, changes, groups, changes, _praise(summary, words), costs):
+    for kind in (*best, *next_best):
         if len(findings) < _MAX_FINDINGS:
             findings.extend(islice(kind, 1))
     findings.extend(islice(rates, max(_MIN_FINDINGS - len(findings), 0)))
     return findings
 
 
-def strongest_change(summary: Summary, category: int) -> Change | None:
-    """Return the flagged change over time that is least likely to be chance."""
+def strongest_change(summary: Summary, category: int) -> PeriodChange | None:
+    """Return the flagged change among the shown periods that is least likely to be chance."""
     changes = []
     for table, lasting in ((summary.shifts, True), (summary.trends, False)):
         if table is None:
@@ -131,26 +63,65 @@ def strongest_change(summary: Summary, category: int) -> Change | None:
             scope = Scope(category, summary.measured, table.tally.events[cell], summary.period_table, range(row, end))
             higher = table.comparison.higher[cell]
             surprisal = round(float(table.comparison.surprisal[cell]), 6)
-            changes.append(Change(scope, lasting, higher, table.estimate.rate[cell], table.rest.rate[cell], surprisal))
+            rate = table.estimate.rate[cell]
+            changes.append(PeriodChange(scope, lasting, higher, rate, table.rest.rate[cell], surprisal))
     return max(changes, key=lambda change: (change.surprisal, change.lasting), default=None)
 
 
 def _costs(summary: Summary, words: Wording) -> Iterator[Finding]:
-    """Yield the complaints that lower the rating, the costliest first."""
+    """Yield the complaints that lower the rating, the costliest first. Those that tie for first share a finding."""
     costly = [driver for driver in summary.drivers if driver.sentiment == "negative" and driver.effect < 0]
-    for driver in costly:
-        if not driver.supported:
-            continue
-        lead = f"Complaints about {words.name(driver.category)} pull the rating down"
-        if driver is costly[0] and all(_costs_clearly_more(driver, other) for other in costly[1:]):
-            lead += " most"
-        yield Finding(
-            f"{lead}. A review with one is rated ",
-            f"{words.points(-driver.effect)} {words.rating_unit} lower",
-            f", other things equal ({words.points(-driver.high)} to {words.points(-driver.low)}), which takes "
-            f"{words.points(-driver.total, fine=True)} off the mean of {words.mean_rating()}.",
-            Scope(driver.category, "negative", summary.overall.events[0, driver.category]),
-        )
+    sure = [driver for driver in costly if _is_sure(driver, summary)]
+    if not sure:
+        return
+    first = sure[0]
+    rivals = [driver for driver in costly if driver is not first and not _costs_clearly_more(first, driver)]
+    tied = [driver for driver in rivals if driver in sure]
+    if first is not costly[0] or (rivals and not tied):
+        yield _cost(first, "pull the rating down", summary, words)
+    elif tied:
+        yield _tied_costs(first, tied, summary, words)
+    else:
+        yield _cost(first, "pull the rating down most", summary, words)
+    for driver in sure[1:]:
+        if driver not in tied or first is not costly[0]:
+            yield _cost(driver, "pull the rating down", summary, words)
+
+
+def _cost(driver: Driver, claim: str, summary: Summary, words: Wording) -> Finding:
+    return Finding(
+        f"Complaints about {words.name(driver.category)} {claim}. A review with one is rated ",
+        f"{words.points(-driver.effect)} {words.rating_unit} lower",
+        f", other things equal ({words.points(-driver.high)} to {words.points(-driver.low)}). The {driver.records:,} "
+        f"such reviews take {words.points(-driver.total, fine=True)} off the mean of {words.mean_rating()}.",
+        Scope(driver.category, "negative", summary.overall.events[0, driver.category]),
+    )
+
+
+def _tied_costs(first: Driver, tied: list[Driver], summary: Summary, words: Wording) -> Finding:
+    others = []
+    for driver in tied[: _MAX_NAMES_IN_A_TIE - 1]:
+        cost = words.points(-driver.total, fine=True)
+        others.append(f"{cost} for {words.name(driver.category)} ({driver.records:,} reviews)")
+    names = _tied_names([driver.category for driver in (first, *tied)], words)
+    return Finding(
+        f"Complaints about {names} pull the rating down most, and are tied within chance. "
+        f"Those about {words.name(first.category)} take ",
+        f"{words.points(-first.total, fine=True)} {words.rating_unit}",
+        f" off the mean of {words.mean_rating()} ({first.records:,} reviews), against {listed(others)}.",
+        Scope(first.category, "negative", summary.overall.events[0, first.category]),
+    )
+
+
+def _tied_names(categories: list[int], words: Wording) -> str:
+    names = [words.name(category) for category in categories[:_MAX_NAMES_IN_A_TIE]]
+    if len(categories) > len(names):
+        names.append(f"{len(categories) - len(names)} more")
+    return listed(names)
+
+
+def _is_sure(driver: Driver, summary: Summary) -> bool:
+    return driver.supported and not summary.is_contradicted(driver.category, driver.sentiment)
 
 
 def _costs_clearly_more(first: Driver, second: Driver) -> bool:
@@ -162,123 +133,95 @@ def _costs_clearly_more(first: Driver, second: Driver) -> bool:
 def _praise(summary: Summary, words: Wording) -> Iterator[Finding]:
     """Yield the praise that lifts the rating, the most valuable first."""
     for driver in reversed(summary.drivers):
-        if driver.supported and driver.sentiment == "positive" and driver.effect > 0:
+        if _is_sure(driver, summary) and driver.sentiment == "positive" and driver.effect > 0:
             yield Finding(
                 f"Praise for {words.name(driver.category)} lifts the rating. A review with it is rated ",
                 f"{words.points(driver.effect)} {words.rating_unit} higher",
-                f", other things equal ({words.points(driver.low)} to {words.points(driver.high)}).",
+                f", other things equal ({words.points(driver.low)} to {words.points(driver.high)}). "
+                f"{driver.records:,} rated reviews have it.",
                 Scope(driver.category, "positive", summary.overall.praise[0, driver.category]),
             )
 
 
 def _commonest(summary: Summary, words: Wording) -> Iterator[Finding]:
-    """Yield the categories' rates, the highest first."""
+    """Yield the categories' rates, the highest first. Those that tie for first share a finding."""
     rates, lows, highs = np.array(summary.estimate)[:, 0, :-1]
-    for category in np.argsort(-rates, kind="stable").tolist():
-        if summary.overall.independent_events[0, category] < _MIN_RECORDS_FOR_A_RATE or not lows[category]:
-            continue
-        rate = rates[category]
-        claim = f"{words.verb} {words.name(category)}"
-        bounds = interval(lows[category], highs[category])
-        scope = Scope(category, summary.measured, summary.overall.events[0, category])
-        is_clearly_lower = rate - rates > np.hypot(rate - lows[category], highs - rates)
-        if len(rates) > 1 and np.delete(is_clearly_lower, category).all():
-            yield Finding(f"People {claim} most. ", percent(rate), f" of reviews do ({bounds}).", scope)
-        else:
-            yield Finding("", percent(rate), f" of reviews {claim} ({bounds}).", scope)
+    ranked = np.argsort(-rates, kind="stable").tolist()
+    sure = [category for category in ranked if lows[category] and _can_lead(summary, summary.overall, 0, category)]
+    first = ranked[0]
+    is_clearly_lower = rates[first] - rates > np.hypot(rates[first] - lows[first], highs - rates)
+    leaders = [category for category in ranked if not is_clearly_lower[category]]
+    # Where every category ties, or many do, none is the most.
+    has_leaders = len(leaders) < len(ranked) and len(leaders) <= _MAX_NAMES_IN_A_TIE and set(leaders) <= set(sure)
+    if has_leaders:
+        yield _commonest_of_all(leaders, summary, words)
+        sure = [category for category in sure if category not in leaders]
+    for category in sure:
+        claim = f" of reviews {words.verb} {words.name(category)} ({_grounds(category, summary, words)})."
+        yield Finding("", percent(rates[category]), claim, _overall_scope(category, summary))
+
+
+def _commonest_of_all(leaders: list[int], summary: Summary, words: Wording) -> Finding:
+    first, *tied = leaders
+    rates = summary.estimate.rate[0]
+    before = f"People {words.verb} {words.name(first)} most. "
+    after = f" of reviews do ({_grounds(first, summary, words)})."
+    if tied:
+        others = []
+        for category in tied:
+            count = words.count(summary.overall.events[0, category], summary.records)
+            others.append(f"{percent(rates[category])} for {words.name(category)} ({count})")
+        before = f"People {words.verb} {_tied_names(leaders, words)} most, and these are tied within chance. "
+        claim = f"{words.verb} {words.name(first)}"
+        after = f" of reviews {claim} ({_grounds(first, summary, words)}), against {listed(others)}."
+    return Finding(before, percent(rates[first]), after, _overall_scope(first, summary))
+
+
+def _grounds(category: int, summary: Summary, words: Wording) -> str:
+    """Return the count behind a category's overall rate, and the rate's interval."""
+    count = words.count(summary.overall.events[0, category], summary.records)
+    return f"{count}; {interval(summary.estimate.low[0, category], summary.estimate.high[0, category])}"
+
+
+def _overall_scope(category: int, summary: Summary) -> Scope:
+    return Scope(category, summary.measured, summary.overall.events[0, category])
+
+
+def _can_lead(summary: Summary, tally: Tally, row: int, category: int) -> bool:
+    """Return whether a rate rests on more than a handful of records, and agrees with their ratings."""
+    has_enough = (
+        tally.independent_records[row, 0] >= MIN_RECORDS and tally.independent_events[row, category] >= MIN_EVENTS
+    )
+    return has_enough and not summary.is_contradicted(category, summary.measured)
 
 
 def _standout_groups(summary: Summary, words: Wording) -> Iterator[Finding]:
     """Yield each group that has a high rate, once. A named category comes before any category, then the surest."""
     candidates = []
-    for index, table in enumerate(summary.groups):
+    for column, table in enumerate(summary.groups):
         is_high = table.comparison.flagged & table.comparison.higher & (table.estimate.rate > table.rest.rate)
         for row, category in np.argwhere(is_high).tolist():
-            priority = (category == summary.any_category, -table.comparison.surprisal[row, category])
-            candidates.append((priority, index, row, category))
+            has_enough_others = table.total.records.sum() - table.tally.records[row, 0] >= MIN_RECORDS
+            if has_enough_others and _can_lead(summary, table.tally, row, category):
+                priority = (category == summary.any_category, -table.comparison.surprisal[row, category])
+                candidates.append((priority, Group(column, row), category))
     seen = set()
-    for _, index, row, category in sorted(candidates):
-        groups = summary.columns.groups[index]
-        table = summary.groups[index]
-        if (index, row) in seen or not groups.values[row]:
-            continue
-        seen.add((index, row))
-        value = shortened(groups.shown_values[row], MAX_NAME_LENGTH)
-        yield Finding(
-            f"The {shortened(groups.name, MAX_NAME_LENGTH)} “{value}” stands out: ",
-            percent(table.estimate.rate[row, category]),
-            f" of its reviews {words.verb} {words.name(category)}, against "
-            f"{percent(table.rest.rate[row, category])} of the others.",
-            Scope(category, summary.measured, table.tally.events[row, category], index + 1, range(row, row + 1)),
-        )
+    for _, group, category in sorted(candidates):
+        if group not in seen and summary.columns.groups[group.column].values[group.row]:
+            seen.add(group)
+            yield _standout_group(group, category, summary, words)
 
 
-def _changes(summary: Summary, words: Wording, records: CountedRecords) -> Iterator[Finding]:
-    """Yield the changes over time, the surest first. That of any category serves only if no named one has changed."""
-    dates = summary.columns.dates
-    if not dates:
-        return
-    changes: list[Change] = []
-    for category in range(summary.any_category + 1):
-        change = strongest_change(summary, category)
-        if change and _is_news(change) and (category < summary.any_category or not changes):
-            changes.append(change)
-    noun = "Complaints" if summary.has_sentiment else "Mentions"
-    preposition = "about" if summary.has_sentiment else "of"
-    for change in sorted(changes, key=lambda change: -change.surprisal):
-        subject = f"{noun} {preposition} {words.name(change.scope.category)}"
-        if change.scope.category == summary.any_category:
-            subject = f"{noun} as a whole"
-        when = dates.phrase(change.scope.rows.start)
-        if change.lasting:
-            before = f"{subject} have risen: " if change.higher else f"{subject} have fallen: "
-            after = f" of reviews have one from {when} on, against {percent(change.rest)} before."
-        else:
-            before = f"{subject} peaked on {when}: " if dates.period == "day" else f"{subject} peaked in {when}: "
-            after = f" of reviews had one, against {percent(change.rest)} at other times."
-        yield Finding(before, percent(change.rate), after + _mix_sentence(change.scope, summary, records), change.scope)
-
-
-def _is_news(change: Change) -> bool:
-    """Return whether a change is worth a sentence. One good period is not, nor one that the correction undoes."""
-    if change.higher:
-        return change.rate > change.rest
-    return change.lasting and change.rate < change.rest
-
-
-def _mix_sentence(scope: Scope, summary: Summary, records: CountedRecords) -> str:
-    """Return a further sentence, if a change in which groups were reviewed explains much of a change over time."""
-    if not summary.groups:
-        return ""
-    columns = replace(summary.columns, ratings=None)
-    # The last row takes the records whose group is too small to be counted, as their code is -1.
-    tables = [np.zeros((len(groups.values) + 1, 2, 2), int) for groups in columns.groups]
-    for batch in records.batches():
-        _, *group_codes, periods = columns.values(batch).codes
-        is_dated = periods >= 0
-        in_scope = np.isin(periods[is_dated], scope.rows).astype(int)
-        events = batch.having(scope.sentiment)[is_dated, scope.category].astype(int)
-        for table, codes in zip(tables, group_codes, strict=True):
-            np.add.at(table, (codes[is_dated], in_scope, events), 1)
-
-    shares = [_share_due_to_mix(table) for table in tables]
-    best = int(np.argmax(shares))
-    if shares[best] < _MIN_SHARE_DUE_TO_MIX:
-        return ""
-    amount = "nearly all" if shares[best] >= 0.85 else f"about {round(shares[best], 1):.0%}"
-    return f" A different mix of {shortened(columns.groups[best].name, MAX_NAME_LENGTH)} accounts for {amount} of that."
-
-
-def _share_due_to_mix(counts: np.ndarray) -> float:
-    """Return the part of a change that is left if each group keeps its rate of other times (standardisation).
-
-    Args:
-        counts: The records by group, by whether they are in the changed periods, and by whether they are events.
-    """
-    usual_sizes, changed_sizes = counts.sum(2).T
-    usual_events, changed_events = counts[..., 1].T
-    usual_rate = usual_events.sum() / usual_sizes.sum()
-    changed_rate = changed_events.sum() / changed_sizes.sum()
-    usual_group_rates = np.where(usual_sizes > 0, usual_events / usual_sizes.clip(1), usual_rate)
-    expected_rate = np.average(usual_group_rates, weights=changed_sizes)
-    return float((expected_rate - usual_rate) / (changed_rate - usual_rate))
+def _standout_group(group: Group, category: int, summary: Summary, words: Wording) -> Finding:
+    table = summary.groups[group.column]
+    cell = (group.row, category)
+    events = table.tally.events[cell]
+    records = table.tally.records[group.row, 0]
+    other_count = words.count(table.total.events[0, category] - events, table.total.records[0, 0] - records)
+    return Finding(
+        f"The {words.group(group)} stands out: ",
+        percent(table.estimate.rate[cell]),
+        f" of its reviews {words.verb} {words.name(category)} ({words.count(events, records)}), against "
+        f"{percent(table.rest.rate[cell])} of the others ({other_count}).",
+        Scope(category, summary.measured, events, group.column + 1, range(group.row, group.row + 1)),
+    )

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse, stats
 
-from pcct_ray.analysis.statistics.rates import ALPHA
+from pcct_ray.analysis.statistics.rates import ALPHA, MIN_EVENTS
 
 Observations = Callable[[], Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]]
 """Starts a pass over the rated records: their complaints and their praise by category, and their ratings."""
-
-_MIN_RECORDS_FOR_SUPPORT = 10
 
 
 @dataclass(frozen=True)
@@ -91,7 +89,7 @@ def regress_ratings(observations: Observations, category_count: int) -> Regressi
         effect = float(effects[term])
         records = int(counts[term])
         total = effect * records / rated
-        supported = p_value * len(terms) < ALPHA and records >= _MIN_RECORDS_FOR_SUPPORT
+        supported = p_value * len(terms) < ALPHA and records >= MIN_EVENTS
         drivers.append(Driver(category, sentiment, records, effect, effect - margin, effect + margin, total, supported))
     drivers.sort(key=lambda driver: driver.total)
     is_inseparable = is_used & ~is_identified & (freedom > 0)

@@ -15,6 +15,9 @@ from scipy.stats import hypergeom
 from statsmodels.stats.proportion import proportion_confint
 
 ALPHA = 0.05
+# No sentence and no change rests on fewer records than these, or on fewer that have the complaint.
+MIN_RECORDS = 20
+MIN_EVENTS = 10
 _MIN_RECORDS_COMPARED = 5
 _MIN_CHECKED_FOR_OWN_CORRECTION = 100
 _MIN_YOUDENS_J = 0.1  # Labels that say less about the truth cannot carry their error rates to another group.

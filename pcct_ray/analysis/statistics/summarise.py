@@ -1,13 +1,25 @@
 """All the statistics of a job's records. Each pass over them holds one batch at a time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from pcct_ray.analysis.columns.kept_columns import Columns, read_columns
+from pcct_ray.analysis.columns.dates import Dates
+from pcct_ray.analysis.columns.kept_columns import Columns, RecordValues, read_columns
 from pcct_ray.analysis.counted import CountedRecords
+from pcct_ray.analysis.statistics.changes import Change, find_changes
 from pcct_ray.analysis.statistics.drivers import Driver, Regression, regress_ratings
+from pcct_ray.analysis.statistics.group_trends import (
+    GroupTrends,
+    crossed_codes,
+    followed_groups,
+    group_trends,
+    searched_groups,
+)
+from pcct_ray.analysis.statistics.mean_ratings import MeanRatings, mean_ratings
 from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, corrected, wilson
 from pcct_ray.analysis.statistics.tallies import GoldSample, RateTable, Tally, rate_table
 from pcct_ray.corpus.labels.labelled import Labelled
@@ -28,6 +40,9 @@ class Summary:
         trends: A table with a row for each period.
         shifts: Likewise, but a row stands for that period and all later ones.
         regression: The effects on the rating.
+        ratings: The mean ratings, and any change in them.
+        changes: The changes in the rates, overall and within groups, the surest first.
+        group_trends: With dates, the trends within each of `columns.groups`.
     """
 
     names: list[str]
@@ -39,6 +54,9 @@ class Summary:
     trends: RateTable | None
     shifts: RateTable | None
     regression: Regression | None
+    ratings: MeanRatings | None
+    changes: list[Change]
+    group_trends: list[GroupTrends]
 
     @property
     def has_sentiment(self) -> bool:
@@ -67,6 +85,12 @@ class Summary:
         """The index of the periods in `RecordValues.codes`."""
         return 1 + len(self.groups)
 
+    def is_contradicted(self, category: int, sentiment: str | None) -> bool:
+        """Return whether the ratings of the records with a category and sentiment contradict that sentiment."""
+        if self.ratings is None or sentiment is None or (category, sentiment) not in self.ratings.by_label:
+            return False
+        return self.ratings.norms.contradict(sentiment, self.ratings.by_label[category, sentiment])
+
 
 @dataclass(frozen=True)
 class Hierarchy:
@@ -88,12 +112,25 @@ class Hierarchy:
         return [name for name in self.parents if self.parents[name] == parent]
 
 
+class _Table(NamedTuple):
+    """A table to count: its number of `rows`, and a function that gives each record's row, or -1."""
+
+    rows: int
+    codes: Callable[[RecordValues], np.ndarray]
+
+
 def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
     """Count the records by category, group and period, and regress their ratings. Any `gold` corrects the rates."""
     first_part = next(records.run.parts("labels").tables(["sentiments"]))
     measured = None if first_part["sentiments"].null_count else "negative"
     columns = read_columns(records.scan, records.options, records.run.record.kept_columns, len(records.names))
-    overall, *tallies = _count(records, columns, measured, gold)
+    count = partial(_count, records, columns, measured, gold)
+    plain_tables = _plain_tables(columns)
+    counts = count([*plain_tables, *_grid_tables(columns, len(records.names))])
+    overall, *tallies = counts[: len(plain_tables)]
+    if gold and not overall.confusion.any():
+        advice = "Write a sample to check with pcct export --random N."
+        raise PcctError(f"No gold text is a whole record of {records.run.folder}. {advice}")
     estimate = wilson(overall.events, overall.records)
     if gold:
         estimate = corrected(estimate, overall.confusion)
@@ -111,10 +148,33 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
         total = tally.total() if groups.is_whole else overall
         group_tables.append(rate_table(tally, total, overall, alpha))
 
+    changes = []
+    trends_by_column = []
+    if columns.dates:
+        by_step, *by_group = counts[len(plain_tables) :]
+        changes = find_changes(by_step, by_group, overall, columns.dates.grid)
+    if columns.dates and columns.groups:
+        followed = followed_groups(columns.groups, changes, len(columns.dates.starts) * len(records.names))
+        for rows, tally in zip(followed, count(_crossed_tables(followed, columns.dates)), strict=True):
+            trends_by_column.append(group_trends(rows, tally, overall, ALPHA / len(followed)))
+
     regression = None
     if columns.ratings and measured:
         regression = regress_ratings(lambda: _rated_records(records, columns), len(records.names))
-    return Summary(records.names, measured, columns, overall, estimate, group_tables, trends, shifts, regression)
+    return Summary(
+        records.names,
+        measured,
+        columns,
+        overall,
+        estimate,
+        group_tables,
+        trends,
+        shifts,
+        regression,
+        ratings=mean_ratings(records, columns, regression.drivers if regression else []),
+        changes=changes,
+        group_trends=trends_by_column,
+    )
 
 
 def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hierarchy | None:
@@ -129,27 +189,56 @@ def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hier
     return Hierarchy(parents, summarise(records.rolled_up(parents), parent_gold))
 
 
-def _count(records: CountedRecords, columns: Columns, measured: str | None, gold: Sequence[Labelled]) -> list[Tally]:
-    """Return the counts of each table, in the order of `RecordValues.codes`."""
-    tallies = [Tally.zeros(rows, len(records.names) + 1) for rows in columns.table_sizes]
+def _plain_tables(columns: Columns) -> list[_Table]:
+    """Return the tables of `RecordValues.codes`."""
+
+    def codes(index: int, values: RecordValues) -> np.ndarray:
+        return np.asarray(values.codes[index])
+
+    return [_Table(rows, partial(codes, index)) for index, rows in enumerate(columns.table_sizes)]
+
+
+def _grid_tables(columns: Columns, category_count: int) -> list[_Table]:
+    """Return the tables in which changes are sought: one of all the records, and one for each column of groups."""
+    if not columns.dates:
+        return []
+    grid = columns.dates.grid
+    searched = searched_groups(columns.groups, len(grid.starts) * (category_count + 1))
+    return [_Table(len(grid.starts), lambda values: grid.codes(values.days)), *_crossed_tables(searched, grid)]
+
+
+def _crossed_tables(groups_by_column: list[list[int]], dates: Dates) -> list[_Table]:
+    """Return for each column a table that has every period of each of its chosen groups."""
+    period_count = len(dates.starts)
+
+    def codes(column: int, values: RecordValues) -> np.ndarray:
+        return crossed_codes(values.codes[1 + column], groups_by_column[column], dates.codes(values.days), period_count)
+
+    return [
+        _Table(len(groups) * period_count, partial(codes, column)) for column, groups in enumerate(groups_by_column)
+    ]
+
+
+def _count(
+    records: CountedRecords, columns: Columns, measured: str | None, gold: Sequence[Labelled], tables: Sequence[_Table]
+) -> list[Tally]:
+    """Return the counts of each table, from one pass over the records."""
+    tallies = [Tally.zeros(table.rows, len(records.names) + 1) for table in tables]
     gold_sample = GoldSample(gold, records.names, has_sentiment=measured is not None)
-    # Where most records are duplicates, they are stock answers that many people gave, and not one writer's.
-    are_stock_answers = 2 * records.duplicates.count > len(records)
     batches = records.batches(["text", *columns.names]) if gold else records.batches()
+    columns = replace(columns, ratings=None)
     for batch in batches:
         mentions = batch.having(None)
         praise = batch.having("positive")
         events = batch.having(measured)
-        is_independent = ~records.duplicates.is_duplicate[batch.positions] | are_stock_answers
-        codes = columns.values(batch).codes
+        is_independent = records.is_independent(batch)
+        values = columns.values(batch)
+        codes = np.array([table.codes(values) for table in tables])
         for tally, table_codes in zip(tallies, codes, strict=True):
             tally.add(table_codes, mentions, praise, events, is_independent)
         if gold:
             gold_sample.match(batch, codes, events)
     gold_sample.fill_confusions(tallies)
-    if gold and not tallies[0].confusion.any():
-        advice = "Write a sample to check with pcct export --random N."
-        raise PcctError(f"No gold text is a whole record of {records.run.folder}. {advice}")
     return tallies
 
 

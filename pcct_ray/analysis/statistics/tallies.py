@@ -61,6 +61,9 @@ class Tally(NamedTuple):
             records, columns = np.nonzero(is_present & in_table)
             np.add.at(counts, (codes[records], columns), 1)
 
+    def take(self, rows: slice) -> "Tally":
+        return Tally._make(counts[rows] for counts in self)
+
     def total(self) -> "Tally":
         """Return the sum of the rows, as one row."""
         return Tally._make(counts.sum(0, keepdims=True) for counts in self)
@@ -74,12 +77,13 @@ class Tally(NamedTuple):
 
 
 class RateTable(NamedTuple):
-    """Each row's counts and rates, and how they compare with the `rest` of the records."""
+    """Each row's counts and rates, and how they compare with the `rest` of the `total`."""
 
     tally: Tally
     estimate: Estimate
     rest: Estimate
     comparison: Comparison
+    total: Tally
 
 
 def rate_table(tally: Tally, total: Tally, overall: Tally, alpha: float) -> RateTable:
@@ -97,7 +101,16 @@ def rate_table(tally: Tally, total: Tally, overall: Tally, alpha: float) -> Rate
         second = compare_with_rest(*own, total.independent_events, total.independent_records, alpha)
         flagged = comparison.flagged & second.flagged & (comparison.higher == second.higher)
         comparison = Comparison(flagged, comparison.higher, np.minimum(comparison.surprisal, second.surprisal))
-    return RateTable(tally, _estimate(tally, overall), _estimate(total.minus(tally), overall), comparison)
+    rest = estimate_rates(total.minus(tally), overall)
+    return RateTable(tally, estimate_rates(tally, overall), rest, comparison, total)
+
+
+def estimate_rates(tally: Tally, overall: Tally) -> Estimate:
+    """Return the rates of a table's rows. If any of the `overall` records were checked, they are corrected."""
+    labelled = wilson(tally.events, tally.records)
+    if not overall.confusion.any():
+        return labelled
+    return corrected_by_row(labelled, tally.confusion, overall.events[0] / overall.records[0], overall.confusion[0])
 
 
 class _Match(NamedTuple):
@@ -143,13 +156,6 @@ class GoldSample:
                 for tally, row in zip(tallies, match.codes, strict=True):
                     if row >= 0:
                         tally.confusion[row, range(len(truth)), match.events, truth] += 1
-
-
-def _estimate(tally: Tally, overall: Tally) -> Estimate:
-    labelled = wilson(tally.events, tally.records)
-    if not overall.confusion.any():
-        return labelled
-    return corrected_by_row(labelled, tally.confusion, overall.events[0] / overall.records[0], overall.confusion[0])
 
 
 def _complaints(row: Labelled) -> list[str]:

@@ -36,6 +36,11 @@ _FLAG_BY_TABLE = {
     "trends": "--date-column",
     "drivers": "--rating-column",
     "themes": "--themes",
+    "any_category": None,
+    "group_trends": "--group-by and --date-column",
+    "changes": "--date-column",
+    "ratings": "--rating-column",
+    "change_drivers": "--date-column and --rating-column",
 }
 
 
@@ -128,27 +133,37 @@ def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
-    """Return the tables of summary/. Where the folder lacks them, they are worked out and not written."""
-    options = FindingsOptions.of_run(run.record)
-    files = _table_files(options, run.record.themes is not None)
-    if all(file in run.record.entries and (run.folder / file).exists() for file in files.values()):
-        return {name: read_summary(run.folder / file) for name, file in files.items()}
-
-    from pcct_ray.analysis.findings.analyse import analyse
-
-    with counted_records(run, options) as records:
-        return summary_tables(analyse(records))
+    """Return the tables of summary/."""
+    return _read_or_work_out(run, _files_of_run(run))
 
 
 def summary_sheet(run: FinishedRun, name: str) -> Sheet:
     """Return one table of summary/, or say how to get it."""
     if name not in _FLAG_BY_TABLE:
         raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(_FLAG_BY_TABLE)}.")
-    sheets = summary_sheets(run)
-    if name not in sheets:
+    files = _files_of_run(run)
+    if name not in files:
         command = "the job" if name == "themes" else "the job or pcct report"
         raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {_FLAG_BY_TABLE[name]}.")
-    return sheets[name]
+    return _read_or_work_out(run, {name: files[name]})[name]
+
+
+def _files_of_run(run: FinishedRun) -> dict[str, str]:
+    return _table_files(FindingsOptions.of_run(run.record), run.record.themes is not None)
+
+
+def _read_or_work_out(run: FinishedRun, files: dict[str, str]) -> dict[str, Sheet]:
+    """Return the tables in these files. Those that the folder lacks are worked out, and not written."""
+    sheets = {}
+    for name, file in files.items():
+        if file in run.record.entries and (run.folder / file).exists():
+            sheets[name] = read_summary(run.folder / file)
+    if len(sheets) < len(files):
+        from pcct_ray.analysis.findings.analyse import analyse
+
+        with counted_records(run, FindingsOptions.of_run(run.record)) as records:
+            sheets = summary_tables(analyse(records)) | sheets
+    return {name: sheets[name] for name in files}
 
 
 def _table_file(name: str) -> str:
@@ -163,6 +178,11 @@ def _table_files(options: FindingsOptions, has_themes: bool) -> dict[str, str]:
         "trends": options.date_column,
         "drivers": options.rating_column,
         "themes": has_themes,
+        "any_category": True,
+        "group_trends": options.groups and options.date_column,
+        "changes": options.date_column,
+        "ratings": options.rating_column,
+        "change_drivers": options.date_column and options.rating_column,
     }
     return {name: _table_file(name) for name in is_given if is_given[name]}
 
