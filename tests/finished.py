@@ -67,11 +67,11 @@ def with_parents(folder, parents):
     return folder
 
 
-def with_themes(folder, themes):
-    """`themes` has the rows of labels, by category, sentiment and name."""
+def with_themes(folder, themes, weight=1.0):
+    """`themes` has the rows of labels, by category, sentiment and name. Each stands for `weight` segments."""
     members = [
         {name: row[name] for name in ("source", "row", "segment", "text")}
-        | {"category": category, "sentiment": sentiment, "theme": theme, "rank": rank, "weight": 1.0}
+        | {"category": category, "sentiment": sentiment, "theme": theme, "rank": rank, "weight": weight}
         for (category, sentiment, theme), rows in themes.items()
         for rank, row in enumerate(rows)
     ]

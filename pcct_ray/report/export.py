@@ -106,7 +106,9 @@ def pairs(run: FinishedRun) -> Iterator[Row]:
 def ranking(standings: Standings) -> Iterator[Row]:
     for group in standings.groups:
         for rank in group:
-            yield _rounded(asdict(rank), "strength", "low", "high")
+            row = asdict(rank)
+            del row["chance_above_leader"]
+            yield _rounded(row, "strength", "low", "high")
 
 
 def categories_file(given: Sequence[Category], proposals: Sequence[Row]) -> str:

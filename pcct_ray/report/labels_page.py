@@ -1,65 +1,87 @@
 """The page of a labelling job: its findings, the tables behind them, and the data that its script reads."""
 
-import base64
-import hashlib
-import json
-from collections.abc import Sequence
-from functools import partial
-from importlib.resources import files
+import math
+from collections.abc import Mapping
 from typing import Any
-
-from markupsafe import Markup
 
 from pcct_ray.analysis.columns.dates import period_name
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.analyse import Analysis
-from pcct_ray.analysis.findings.headlines import Wording, interval, percent, strongest_change
+from pcct_ray.analysis.findings.headlines import Change, Wording, interval, percent, strongest_change
 from pcct_ray.analysis.findings.segment_stats import SegmentStats
-from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, shortened
+from pcct_ray.analysis.record_batches import Row
 from pcct_ray.analysis.statistics.summarise import Summary
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
+from pcct_ray.corpus.text.masking import Mask
+from pcct_ray.report import rate_tables
+from pcct_ray.report.label_views import BLANK, Views
 from pcct_ray.report.layout import Layout, lay_out
-from pcct_ray.report.page import render
-from pcct_ray.report.reviews import Review, ReviewSampler, best_quotes
+from pcct_ray.report.page import MAX_PAGE_BYTES, Reader, render
+from pcct_ray.report.quotes import best_quotes, find_quotes
+from pcct_ray.report.reviews import Review, ReviewSampler
 from pcct_ray.runs.memory import gc_paused
 
-MAX_PAGE_BYTES = 9_500_000
 _SENTIMENT_INDICES: dict[str | None, int] = {name: index for index, name in enumerate(SENTIMENTS)}
-# With these escaped, JSON cannot end the element that holds it.
-_ESCAPES = str.maketrans({"<": r"\u003c", ">": r"\u003e", "&": r"\u0026", "\u2028": r"\u2028", "\u2029": r"\u2029"})
 
 
 @gc_paused()
 def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: SegmentStats) -> str:
-    """Return the page. The reviews get whatever room the rest of it leaves."""
+    """Return the page, with every review that it quotes and as many others as fit."""
     summary = analysis.summary
+    mask = records.options.mask
     layout = lay_out(summary, analysis.findings)
-    reviews = list(ReviewSampler(records, analysis, layout).sample(MAX_PAGE_BYTES))
-    scripts = _scripts(with_charts=summary.trends is not None)
-    page = partial(
-        render,
+    views = Views(analysis, mask)
+    changes = {index: strongest_change(summary, index) for index in (summary.any_category, *layout.compared)}
+
+    quoted_texts = _quoted_texts(summary, layout, segment_stats)
+    sampler = ReviewSampler(records, analysis, layout, views, _quoted_segments(analysis), quoted_texts)
+    reviews = list(sampler.sample(MAX_PAGE_BYTES))
+    finding_quotes = list(best_quotes(analysis, reviews))
+    category_quotes = find_quotes(quoted_texts, reviews)
+    quotes = filter(None, [*finding_quotes, *category_quotes.values()])
+    quoted_records = {(quote.review.source, quote.review.row) for quote in quotes}
+    reviews.sort(key=lambda review: ((review.source, review.row) not in quoted_records, review.rank))
+
+    data = _reader_data(analysis, views) | {"trends": _trend_data(summary, layout, views, changes)}
+    return render(
         "labels.html",
-        records.run.record,
-        records.options.mask,
+        records.run,
+        mask,
+        Reader("labels.js", data, (_review_data(review, mask) for review in reviews)),
         summary=summary,
         hierarchy=analysis.hierarchy,
         caveats=analysis.caveats,
-        findings=list(zip(analysis.findings, best_quotes(analysis, reviews), strict=True)),
-        changes={index: strongest_change(summary, index) for index in (summary.any_category, *layout.compared)},
+        findings=list(zip(analysis.findings, finding_quotes, strict=True)),
+        changes=changes,
         themes=_themes_by_category(analysis, layout),
+        has_estimated_themes=any(theme.is_estimate for theme in analysis.themes or []),
         duplicates=records.duplicates,
         options=records.options,
         segment_stats=segment_stats,
+        category_quotes=category_quotes,
         layout=layout,
-        scripts=scripts,
-        script_hashes=list(map(_policy_hash, scripts)),
+        views=views,
+        blank=BLANK,
+        rate_tables=rate_tables,
         words=Wording(summary),
         percent=percent,
         interval=interval,
         period_name=period_name,
     )
-    room = MAX_PAGE_BYTES - len(page(data="").encode())
-    return page(data=_script_data(analysis, layout, reviews, room))
+
+
+def _quoted_segments(analysis: Analysis) -> list[Row]:
+    """Return the segments that the page links to by their source and row. Their reviews are always on it."""
+    return [theme.members[0] for theme in analysis.themes or []]
+
+
+def _quoted_texts(summary: Summary, layout: Layout, segment_stats: SegmentStats) -> set[str]:
+    texts = set()
+    for category in layout.quoted:
+        name = summary.names[category]
+        texts.update(segment_stats.typical(name))
+        texts.update(segment_stats.complaints[name].texts)
+    return texts
 
 
 def _themes_by_category(analysis: Analysis, layout: Layout) -> dict[str, dict[str, list[Any]]] | None:
@@ -76,81 +98,77 @@ def _themes_by_category(analysis: Analysis, layout: Layout) -> dict[str, dict[st
     return by_category
 
 
-def _scripts(*, with_charts: bool) -> list[Markup]:
-    templates = files("pcct_ray.report") / "templates"
-    own = (templates / "reviews.js").read_text("utf-8") + "\n" + (templates / "trends.js").read_text("utf-8")
-    scripts = [Markup(own)]
-    if with_charts:
-        chart_js = files("chartkick") / "django/static/chartkick/Chart.bundle.js"  # Nothing else of chartkick is used.
-        scripts.insert(0, Markup(chart_js.read_text("utf-8")))
-    return scripts
-
-
-def _policy_hash(script: str) -> str:
-    """Return the hash by which the page's security policy lets a script run."""
-    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-
-
-def _script_data(analysis: Analysis, layout: Layout, reviews: Sequence[Review], max_bytes: int) -> Markup:
-    """Return the JSON that the script reads, with as many of the reviews as fit into `max_bytes`."""
+def _reader_data(analysis: Analysis, views: Views) -> dict[str, Any]:
+    """Return what labels.js needs to filter and describe the reviews."""
     summary = analysis.summary
-    children = {}
+    children = []
     if hierarchy := analysis.hierarchy:
-        for column in hierarchy.columns:
+        for column, parent in views.parents.items():
             names = hierarchy.children(hierarchy.summary.names[column])
-            children[f"parent:{column}"] = [str(summary.names.index(name)) for name in names]
-    data = {
-        "names": [shortened(name, MAX_NAME_LENGTH) for name in summary.names],
-        "sentiments": SENTIMENTS,
-        "measured": summary.measured,
+            children.append([parent, [views.categories[summary.names.index(name)] for name in names]])
+    themes = []
+    for index, theme in enumerate(analysis.themes or []):
+        themes.append(
+            {
+                "name": views.themes[index],
+                "category": views.category_of_theme(index),
+                "sentiment": theme.sentiment,
+                "isEstimate": theme.is_estimate,
+            }
+        )
+    return {
         "records": summary.records,
+        "categories": views.categories,
+        "noCategory": views.no_category,
         "children": children,
-        "trends": _trend_data(summary, layout),
+        "sentiments": SENTIMENTS,
+        "themes": themes,
+        "columns": views.columns,
+        "blank": BLANK,
     }
-    room = max_bytes - len(_as_json(data).encode())
-    fitting = []
-    for review in sorted(reviews, key=lambda review: review.rank):
-        review_json = _as_json(_review_data(review))
-        room -= len(review_json.encode()) + len(",")
-        if room < 0:
-            break
-        fitting.append(review_json)
-    return Markup('{"reviews":[' + ",".join(fitting) + "]," + _as_json(data).removeprefix("{"))
 
 
-def _review_data(review: Review) -> list[Any]:
-    """Return a review as lists, which take less room than objects. reviews.js names the items again."""
-    passages: list[Any] = []
+def _review_data(review: Review, mask: Mask) -> list[Any]:
+    """Return a review as lists, which take less room than objects. labels.js names the items again."""
+    passages = []
     for passage in review.passages:
+        items: list[Any] = [passage.segment, passage.text]
         tags = [[category, _SENTIMENT_INDICES.get(sentiment, -1)] for category, sentiment in passage.merits]
         if tags or passage.sentiment or passage.themes:
-            passages.append([passage.text, tags, _SENTIMENT_INDICES.get(passage.sentiment, -1), *passage.themes])
-        else:
-            passages.append(passage.text)
-    return [passages, review.codes, review.groups, review.day, review.rating, int(review.is_duplicate)]
+            items += [tags, _SENTIMENT_INDICES.get(passage.sentiment, -1), *passage.themes]
+        passages.append(items)
+    stars = None if math.isnan(review.stars) else round(float(review.stars), 2)
+    about = [review.groups, review.day, review.rating, stars, int(review.is_duplicate)]
+    return [mask(review.source), review.row, passages, *about]
 
 
-def _trend_data(summary: Summary, layout: Layout) -> dict[str, Any] | None:
+def _trend_data(
+    summary: Summary, layout: Layout, views: Views, changes: Mapping[int, Change | None]
+) -> dict[str, Any] | None:
     dates = summary.columns.dates
     table = summary.trends
     if not dates or not table:
         return None
     lines = {}
-    for category in (summary.any_category, *layout.compared):
+    for category, change in changes.items():
         cells = (layout.periods, category)
         line = {name: rates[cells].round(5).tolist() for name, rates in table.estimate._asdict().items()}
         line["events"] = table.tally.events[cells].tolist()
         line["flagged"] = table.comparison.flagged[cells].tolist()
         line["overall"] = float(summary.estimate.rate[0, category])
+        line["view"] = views.address(category, summary.measured)
+        if change:
+            row = change.scope.rows.start
+            line["change"] = {
+                "day": dates.starts[row],
+                "label": dates.name(row),
+                "lasting": change.lasting,
+                "higher": bool(change.higher),
+            }
         lines[category] = line
     return {
-        "rows": layout.periods,
-        "starts": dates.starts[layout.periods[0] :],
+        "days": [list(map(str, views.days(range(row, row + 1)))) for row in layout.periods],
         "labels": list(map(dates.name, layout.periods)),
         "records": table.tally.records[layout.periods, 0].tolist(),
         "lines": lines,
     }
-
-
-def _as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).translate(_ESCAPES)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pcct_ray.analysis.findings.headlines import Finding
 from pcct_ray.analysis.statistics.summarise import Summary
+from pcct_ray.report.rate_tables import worst_groups
 
 _MAX_LISTED = 200
 _MAX_QUOTED = 50
@@ -26,6 +27,7 @@ class Layout(NamedTuple):
         quoted: Those of them whose sentences are quoted.
         compared: Those that have a trend line and a column in the tables of groups.
         groups: For each column of groups, its rows.
+        worst: Likewise, the row of each compared category's worst group, if it has one.
         choices: Likewise, the rows that a reader can filter by, in alphabetical order.
         periods: The latest periods.
     """
@@ -34,6 +36,7 @@ class Layout(NamedTuple):
     quoted: list[int]
     compared: list[int]
     groups: list[list[int]]
+    worst: list[dict[int, int]]
     choices: list[list[int]]
     periods: list[int]
 
@@ -58,15 +61,19 @@ def lay_out(summary: Summary, findings: Sequence[Finding]) -> Layout:
     compared.sort(key=ranked.index)
 
     shown_rows = []
+    worst = []
     choices = []
     tables = summary.groups[:_MAX_GROUP_COLUMNS]
     for table, groups in zip(tables, summary.columns.groups, strict=False):
         # Groups with a rate that is flagged as high come first. The others stay in order of size.
         is_high = table.comparison.flagged & table.comparison.higher
         rows = np.argsort(-np.where(is_high, table.comparison.surprisal, 0).max(1), kind="stable").tolist()
-        shown_rows.append(rows[: min(_MAX_GROUPS_PER_COLUMN, _MAX_GROUPS // len(tables))])
-        choices.append(sorted(rows[: _MAX_CHOICES // len(tables)], key=groups.values.__getitem__))
+        worst.append(worst_groups(table, groups, [summary.any_category, *compared]))
+        needed_first = list(dict.fromkeys([*worst[-1].values(), *rows]))
+        shown = set(needed_first[: min(_MAX_GROUPS_PER_COLUMN, _MAX_GROUPS // len(tables))])
+        shown_rows.append([row for row in rows if row in shown])
+        choices.append(sorted(needed_first[: _MAX_CHOICES // len(tables)], key=groups.values.__getitem__))
 
     period_count = len(summary.columns.dates.starts) if summary.columns.dates else 0
     periods = list(range(period_count)[-_MAX_PERIODS:])
-    return Layout(ranked[:_MAX_LISTED], ranked[:_MAX_QUOTED], compared, shown_rows, choices, periods)
+    return Layout(ranked[:_MAX_LISTED], ranked[:_MAX_QUOTED], compared, shown_rows, worst, choices, periods)

@@ -1,24 +1,27 @@
 """The reviews that the page holds: all of them if they fit, or else a sample with some behind every number."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from pcct_ray.analysis import quotes
 from pcct_ray.analysis.columns.values import as_strings
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.analyse import Analysis
-from pcct_ray.analysis.findings.headlines import Scope
 from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, quotable, shortened
 from pcct_ray.analysis.record_batches import RecordBatch, Row, segment_key
 from pcct_ray.corpus.text.masking import masked_cell
+from pcct_ray.report.label_views import Views
 from pcct_ray.report.layout import Layout
 
 _MAX_REVIEWS = 20_000
 _MAX_REVIEW_LENGTH = 6000
-_BYTES_BESIDE_TEXT = 80
+_MIN_PASSAGE_LENGTH = 300  # That of a quote.
+_BYTES_BESIDE_TEXT = 100
 _REVIEWS_PER_FINDING = 40
 _REVIEWS_PER_CATEGORY = 10
 _REVIEWS_PER_THEME = 10
@@ -26,11 +29,13 @@ _REVIEWS_PER_THEME = 10
 _CELL_RANK = -1
 _CATEGORY_RANK = -2
 _FINDING_RANK = -3
+_QUOTE_RANK = -4
 
 
 class Passage(NamedTuple):
     """A segment. `merits` says, by a category's index and the sentiment towards it, how good a quote it would be."""
 
+    segment: int
     text: str
     merits: dict[tuple[int, str | None], float]
     sentiment: str | None = None
@@ -42,9 +47,11 @@ class Review(NamedTuple):
 
     Args:
         rank: Its place in the queue for room on the page.
+        source: Its source.
+        row: Its position there.
         passages: Its segments.
         codes: Its row in each table of rates.
-        groups: Its value in each column of groups.
+        groups: The name of its group in each column of groups.
         day: Its date in ISO form, or nothing.
         rating: Its rating as it was written, or nothing.
         stars: Its rating as a number, or NaN.
@@ -52,6 +59,8 @@ class Review(NamedTuple):
     """
 
     rank: float
+    source: str
+    row: int
     passages: list[Passage]
     codes: list[int]
     groups: list[str]
@@ -59,12 +68,6 @@ class Review(NamedTuple):
     rating: str
     stars: float
     is_duplicate: bool
-
-
-class Quote(NamedTuple):
-    text: str
-    review: Review
-    merit: float
 
 
 class _Quota(NamedTuple):
@@ -77,17 +80,39 @@ class _Quota(NamedTuple):
 
 
 class ReviewSampler:
-    """Draws reviews at random, and adds the first few that lie behind each number on the page."""
+    """Draws reviews at random, and adds those that the page quotes and the first few that lie behind each number.
 
-    def __init__(self, records: CountedRecords, analysis: Analysis, layout: Layout) -> None:
+    Args:
+        records: The reviews to draw from.
+        analysis: Their findings.
+        layout: What the page shows of those.
+        views: The groups' names.
+        quoted_segments: The segments that the page links to, each with its `source`, `row` and `segment`.
+        quoted_texts: The texts that it quotes without knowing where they stand.
+    """
+
+    def __init__(
+        self,
+        records: CountedRecords,
+        analysis: Analysis,
+        layout: Layout,
+        views: Views,
+        quoted_segments: Collection[Row],
+        quoted_texts: Collection[str],
+    ) -> None:
         self._records = records
         self._summary = analysis.summary
         self._mask = records.options.mask
+        self._group_names = views.groups
         self._quotas = _quotas(analysis, layout)
-        self._theme_quotes: list[Row] = []
+        self._quoted_segments = quoted_segments
+        self._quoted_keys = set(map(segment_key, quoted_segments))
+        self._quoted_texts = quoted_texts
+        self._unfound_texts = set(quoted_texts)
+        self._theme_examples: list[Row] = []
         self._themes_by_segment = defaultdict(list)
         for index, theme in enumerate(analysis.themes or []):
-            self._theme_quotes += theme.members[:_REVIEWS_PER_THEME]
+            self._theme_examples += theme.members[:_REVIEWS_PER_THEME]
             for member in theme.members:
                 self._themes_by_segment[segment_key(member)].append(index)
 
@@ -106,7 +131,7 @@ class ReviewSampler:
     def _ranks(self, batch: RecordBatch) -> np.ndarray:
         """Return each record's rank, and take those that the numbers need off their quotas."""
         ranks = batch.random_numbers()
-        ranks[batch.is_among(self._theme_quotes)] = _CELL_RANK
+        ranks[batch.is_among(self._theme_examples)] = _CELL_RANK
         codes = self._summary.columns.values(batch).codes
         is_original = ~self._records.duplicates.is_duplicate[batch.positions]
         for table, sentiment, wanted, rank in self._quotas:
@@ -119,7 +144,16 @@ class ReviewSampler:
                 if wanted[rows[record], category]:
                     wanted[rows[record], category] -= 1
                     ranks[record] = rank
+        ranks[batch.is_among(self._quoted_segments)] = _QUOTE_RANK
+        ranks[self._first_with_quoted_texts(batch)] = _QUOTE_RANK
         return ranks
+
+    def _first_with_quoted_texts(self, batch: RecordBatch) -> np.ndarray:
+        """Return the indices of the records that are the first of the job to have a quoted text."""
+        texts = pa.array(self._unfound_texts, pa.string())
+        segments = pc.index_in(texts, batch.segments["text"].cast(pa.string()))
+        self._unfound_texts = set(texts.filter(segments.is_null()).to_pylist())
+        return np.asarray(np.searchsorted(batch.offsets, segments.drop_null().to_numpy(), side="right") - 1)
 
     def _reviews(self, batch: RecordBatch, ranks: list[float]) -> Iterator[Review]:
         columns = self._summary.columns
@@ -129,29 +163,40 @@ class ReviewSampler:
         is_duplicate = self._records.duplicates.is_duplicate[batch.positions].tolist()
         cells = {name: as_strings(batch.column(name)).to_pylist() for name in columns.names}
         for index, segments in enumerate(batch.records()):
-            group_values = []
-            for groups in columns.groups:
-                value = masked_cell(groups.name, cells[groups.column][index], self._mask)
-                group_values.append(shortened(value, MAX_NAME_LENGTH))
+            group_names = []
+            for column, groups in enumerate(columns.groups):
+                code = codes[index][1 + column]
+                if code >= 0:
+                    group_names.append(self._group_names[column][code])
+                else:
+                    value = masked_cell(groups.name, cells[groups.column][index], self._mask)
+                    group_names.append(shortened(value, MAX_NAME_LENGTH))
             rating = cells[columns.ratings.column][index] if columns.ratings else ""
-            rating = quotable(rating, self._mask, MAX_NAME_LENGTH)
-            passages = self._passages(segments)
-            stars = values.ratings[index]
             yield Review(
-                ranks[index], passages, codes[index], group_values, days[index], rating, stars, is_duplicate[index]
+                rank=ranks[index],
+                source=segments[0]["source"],
+                row=segments[0]["row"],
+                passages=self._passages(segments),
+                codes=codes[index],
+                groups=group_names,
+                day=days[index],
+                rating=quotable(rating, self._mask, MAX_NAME_LENGTH),
+                stars=values.ratings[index],
+                is_duplicate=is_duplicate[index],
             )
 
     def _passages(self, segments: list[Row]) -> list[Passage]:
-        """Cut a very long review short, but for its themes and a first sentence with each category and sentiment."""
+        """Cut a very long review short, but for its quotes, its themes and a first sentence with each label."""
         passages: list[Passage] = []
         seen: set[tuple[int, str | None]] = set()
         room = _MAX_REVIEW_LENGTH
         for segment in segments:
-            passage = self._passage(segment, max(room, quotes.MAX_GOOD_QUOTE_LENGTH))
-            if room > 0 or passage.themes or not seen.issuperset(passage.merits):
+            passage = self._passage(segment, max(room, _MIN_PASSAGE_LENGTH))
+            is_quoted = segment_key(segment) in self._quoted_keys or passage.text in self._quoted_texts
+            if room > 0 or is_quoted or passage.themes or not seen.issuperset(passage.merits):
                 passages.append(passage)
             elif passages[-1].text != "…":
-                passages.append(Passage("…", {}))
+                passages.append(Passage(passage.segment, "…", {}))
             seen.update(passage.merits)
             room -= len(passage.text) + 1
         return passages
@@ -167,34 +212,8 @@ class ReviewSampler:
             if segment.get("sentiment_scores"):
                 merit *= segment["sentiment_scores"][position][sentiment] ** 4
             merits[self._records.category_columns[name], sentiment] = merit - penalty
-        return Passage(text, merits, segment.get("sentiment"), self._themes_by_segment.get(segment_key(segment), ()))
-
-
-def best_quotes(analysis: Analysis, reviews: Sequence[Review]) -> Iterator[Quote | None]:
-    """Yield the sentence that best shows each finding. One that an earlier finding has is a last resort."""
-    taken: set[str] = set()
-    for finding in analysis.findings:
-        candidates = _candidate_quotes(finding.scope, reviews, analysis.summary.any_category)
-        best = max(candidates, key=lambda quote: (quote.text not in taken, quote.merit), default=None)
-        if best:
-            taken.add(best.text)
-        yield best
-
-
-def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int) -> Iterator[Quote]:
-    """Yield the sentences in a scope with their merits. A low rating bears out a complaint, and a high one praise."""
-    within = [review for review in reviews if review.codes[scope.table] in scope.rows]
-    stars = np.array([review.stars for review in within])
-    rated = stars[~np.isnan(stars)]
-    heights = np.zeros(len(stars))
-    if len(rated):
-        heights = np.nan_to_num((stars - rated.min()) / (np.ptp(rated) or 1), nan=0.5)
-    agreements = heights if scope.sentiment == "positive" else 1 - heights
-    for review, agreement in zip(within, agreements, strict=True):
-        for passage in review.passages:
-            for (category, sentiment), merit in passage.merits.items():
-                if scope.sentiment in (None, sentiment) and scope.category in (category, any_category):
-                    yield Quote(shortened(passage.text), review, merit + 0.4 * agreement)
+        themes = self._themes_by_segment.get(segment_key(segment), ())
+        return Passage(segment["segment"], text, merits, segment.get("sentiment"), themes)
 
 
 def _quotas(analysis: Analysis, layout: Layout) -> list[_Quota]:

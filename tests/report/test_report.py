@@ -1,22 +1,33 @@
 """The pages, in real Chromium with the network off."""
 
+import csv
+import io
+import math
+from itertools import combinations
+
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_themes
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
 
 import pcct_ray
 from pcct_ray.analysis.findings.segment_stats import all_segment_stats
 from pcct_ray.cli.main import main
+from pcct_ray.corpus.cells import escape_formulas
 from pcct_ray.corpus.text.masking import masked
-from pcct_ray.preference.ranking import count_preferences
-from pcct_ray.report import labels_page
+from pcct_ray.preference.ranking import count_preferences, rank
+from pcct_ray.report.views import unique_names
 from pcct_ray.runs.finished import open_finished_run
 
 ALL = ["--group-by", "shop", "--date-column", "day", "--rating-column", "stars", "--period", "month"]
 BREAKOUT = f"</script><!--<script>\u2028{HOSTILE}"
+PHONE = 360
+ODD_SHOP = "R&D #1 + 100% café=?"
+FORMULAS = ["=1+1", "a;=1+1", 'a; "@SUM(1)', "-5", "+cmd", "'=x", "\uff1d1"]
+on_both_screens = pytest.mark.parametrize("width", [1280, PHONE])
 
 
 @pytest.fixture(scope="module")
@@ -31,13 +42,14 @@ def show(browser):
     """Opens a folder's report, and checks that it fits, fetches nothing, logs nothing and runs no text of a user's."""
     opened, problems = [], []
 
-    def open_page(folder, width=1280, *, policy=True):
+    def open_page(folder, width=1280, *, policy=True, view=""):
         page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, bypass_csp=not policy)
         address = (folder / "report.html").as_uri()
         page.on("request", lambda request: request.url == address or problems.append(request.url))
         page.on("console", lambda message: problems.append(message.text))
         page.on("pageerror", lambda error: problems.append(error.message))
-        page.goto(address)
+        page.set_default_timeout(15_000)
+        page.goto(address + view)
         opened.append((page, width))
         assert HOSTILE in page.inner_text("#warnings")
         return page
@@ -53,84 +65,454 @@ def show(browser):
 
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
+    """A report with a group, dates, ratings, parents, and themes that were found in a sample."""
     folder = tmp_path_factory.mktemp("reported")
-    assert main(["report", reviewed(folder, review_rows(1500)), *ALL]) == 0
+    rows = review_rows(1500)
+    for row in rows:
+        row["sentiment"] = "negative" if row["row"] % 3 == 0 else "neutral"  # A tone, whatever the categories are.
+    with_parents(reviewed(folder, rows), {STAFF: "visit", PARKING: "visit"})
+    themes = {("", "negative", "a visit"): [row for row in rows if not row["categories"]][:9]}
+    for category, sentiment, name in [
+        (FOOD, "negative", "cold"),
+        (FOOD, "positive", "hot"),
+        (STAFF, "negative", "rude"),
+    ]:
+        members = [row for row in rows if (row["categories"], row["sentiments"]) == ([category], [sentiment])]
+        themes[category, sentiment, name] = members[:24]
+    with_themes(folder, themes, weight=5.0)
+    assert main(["report", str(folder), *ALL]) == 0
     return folder
 
 
-def every_drill_down(page):
+@pytest.fixture(scope="module")
+def records(reported):
+    frame = pcct_ray.results(reported).records().dropna(subset="text")
+    frame["day"] = pd.to_datetime(frame["input_day"], format="%d-%b-%y")
+    frame["stars"] = frame["input_stars"].astype(float)
+    return frame
+
+
+@pytest.fixture(scope="module")
+def worded(tmp_path_factory):
+    """A report of a few chosen texts."""
+    folder = tmp_path_factory.mktemp("worded")
+    texts = [
+        "The ETA was wrong.",
+        "No details, and no metal.",
+        "A wrong eta at the Café.",
+        "送餐很慢",
+        "Refunds are slow.",
+    ]
+    rows = [label_row(row, text, {FOOD: "negative"}) for row, text in enumerate(texts + FORMULAS, 2)]
+    rows += [
+        label_row(20, "The soup was fine.", {FOOD: "neutral"}, 0, ODD_SHOP),
+        label_row(20, "The waiter was rude.", {STAFF: "negative"}, 1, ODD_SHOP),
+        label_row(20, "The lot was empty.", {PARKING: "positive"}, 2, ODD_SHOP),
+    ]
+    assert main(["report", labelled(folder, rows), "--group-by", "shop"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def grouped(tmp_path_factory):
+    """A report with two columns of groups. Three branches are tiny, and one has all the parking complaints."""
+    folder = tmp_path_factory.mktemp("grouped")
+    rows = []
+    for row in review_rows(1200):
+        branch = f"tiny {row['row'] % 3}" if row["row"] < 11 else f"branch {row['row'] % 30}"
+        if PARKING in row["categories"] and branch != "branch 7":
+            continue
+        rows.append(row | {"input_branch": branch})
+    for row in range(2000, 2006):
+        rows.append(rows[0] | label_row(row, f"No space, {row}.", {PARKING: "negative"}) | {"input_branch": "branch 7"})
+    labelled(folder, rows, keep=["shop", "branch", "day", "stars"])
+    assert main(["report", str(folder), "--group-by", "shop", "--group-by", "branch"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    """A report of too many reviews to hold. Only one in a thousand is about parking."""
+    folder = tmp_path_factory.mktemp("sampled")
+    rows = []
+    for row in range(2, 30_002):
+        felt = {FOOD: "negative" if row % 4 == 0 else "positive"} if row % 1000 else {PARKING: "negative"}
+        score = 0.5 + row / 70_000
+        rows.append(
+            label_row(row, f"This is what I thought of visit {row}.", felt, shop=f"shop {row % 3}", score=score)
+        )
+    assert main(["report", labelled(folder, rows), "--group-by", "shop"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def ranked(tmp_path_factory):
+    """A ranking of two groups that nothing connects, and an entity that nobody compared."""
+    folder = tmp_path_factory.mktemp("ranked")
+    outcomes = [("Go", "C++", "a")] * 14 + [("C++", "Go", "a"), ("Go", "C++", "none")] + [("Go", "D", "a")] * 4
+    outcomes += [("C++", "D", "a")] * 9 + [("C++", "D", "b"), ("<i>Ada</i>", "Zig", "b")]
+    assert main(["report", preferred(folder, outcomes, ["C++", "Go", "D", "<i>Ada</i>", "Zig", "Lua"])]) == 0
+    return folder
+
+
+def status(page):
+    return page.inner_text("#status")
+
+
+def chosen(page):
+    return page.locator("#chosen button").all_inner_texts()
+
+
+def listed_rows(page):
+    return [int(text.split()[-1]) for text in page.locator("#found .about a").all_inner_texts()]
+
+
+def choose(page, control, option):
+    page.locator("#filters").get_by_label(control, exact=True).select_option(label=option)
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_text("Download as CSV").click()
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def every_drill_down(page, within="main"):
     """Click each number in turn. Return how many reviews it stands for, and how many it found."""
-    return page.evaluate(
-        """() => [...document.querySelectorAll("button[data-count]")].map((button) => {
-            button.click();
-            return [Number(button.dataset.count), parseInt(byId("status").textContent.replaceAll(",", ""))];
+    counts = page.locator(f"{within} a[data-count]").evaluate_all(
+        """(links) => links.filter((link) => !link.text.startsWith("about")).map((link) => {
+            link.click();
+            return [Number(link.dataset.count), parseInt(byId("status").textContent.replaceAll(",", ""))];
         })"""
     )
+    assert counts
+    return counts
 
 
-def test_the_page_opens_with_findings_and_every_number_leads_to_its_reviews(show, reported):
+def assert_every_number_finds_its_reviews(page):
+    counts = every_drill_down(page)
+    assert [found for _, found in counts] == [wanted for wanted, _ in counts]
+
+
+def assert_every_quote_finds_its_review(page):
+    quotes = page.locator("blockquote").evaluate_all(
+        """(quotes) => quotes.map((quote) => {
+            quote.querySelector("a").click();
+            const shaded = [...document.querySelectorAll("#found p > span:not([class=''])")];
+            const texts = shaded.map((span) => span.textContent);
+            return [[quote.querySelector("a").text], texts, byId("found").children.length];
+        })"""
+    )
+    assert quotes
+    assert [(shaded, count) for _, shaded, count in quotes] == [(texts, 1) for texts, _, _ in quotes]
+
+
+def test_the_page_opens_with_findings_and_every_number_and_quote_leads_to_its_reviews(show, reported):
     page = show(reported)
+    assert page.title() == page.inner_text("h1") == "What people complain about in in.csv"
     sections = page.locator("section").evaluate_all("found => found.map((section) => section.id)")
-    assert sections[:6] == ["findings", "warnings", "overview", "trends", "groups", "reviews"]
+    assert sections[:8] == ["findings", "warnings", "overview", "parents", "themes", "trends", "groups", "reviews"]
     assert page.locator("#findings li").count() == page.locator("#findings li blockquote").count() == 5
     assert "the soup was dreadful that day. North" in page.inner_text("#findings li:has-text('“North”') blockquote")
     assert "association" in page.inner_text("#overview")
     assert page.locator("#overview tbody th").all_inner_texts() == [FOOD, STAFF, PARKING]
     assert page.locator("#overview .praise").all_inner_texts()[1:] == ["\u2013", "\u2013"]
-    assert page.locator("#groups tr:has-text('North') .high").count() >= 1
-    counts = every_drill_down(page)
-    assert len(counts) > 70
-    assert [found for _, found in counts] == [wanted for wanted, _ in counts]
+    assert page.locator("a[data-count]").count() > 70
+    assert_every_number_finds_its_reviews(page)
+    assert_every_quote_finds_its_review(page)
 
 
-def test_the_filters_and_the_search_on_a_phone(show, reported):
-    page, frame = show(reported, 360), pcct_ray.results(reported).records().dropna(subset="text")
+@on_both_screens
+def test_a_link_a_reload_back_and_forward_all_keep_the_view(show, reported, width):
+    page = show(reported, width)
+    figure = page.locator("#groups tr:has-text('=East') td a").nth(2)
+    figure.click()
+    first = (status(page), chosen(page))
+    assert first[1] == ["Category: food", "Sentiment: complaint", "shop: =East"]
+    page.get_by_label("Search").press_sequentially("visit 1*")
+    choose(page, "Sort", "oldest first")
+    last = (status(page), chosen(page), listed_rows(page))
+    assert last[0] != first[0]
+
+    page.go_back()
+    page.go_back()  # All that was typed is one step.
+    assert (status(page), chosen(page), page.input_value("#search")) == (*first, "")
+    page.go_back()
+    assert (status(page), chosen(page), page.input_value("#category")) == ("1,500 reviews.", [], "")
+    expect(figure).to_be_focused()
+    expect(figure).to_be_in_viewport()
+    for _ in range(3):
+        page.go_forward()
+    assert (status(page), chosen(page), listed_rows(page)) == last
+    page.reload()
+    assert (status(page), chosen(page), listed_rows(page)) == last
+
+    shared = show(reported, width, view=page.url[page.url.index("#") :])
+    assert (status(shared), chosen(shared), listed_rows(shared)) == last
+    expect(shared.locator("#filters")).to_be_in_viewport()
+
+
+def test_an_address_with_odd_unknown_or_hostile_parts_shows_what_it_could_apply(show, worded):
+    page = show(worded, PHONE, policy=False)
+    page.get_by_label("Show it").check()
+    page.locator("#groups tr", has_text=ODD_SHOP).locator("a").first.click()
+    page.reload()
+    assert (chosen(page), listed_rows(page)) == ([f"shop: {ODD_SHOP}"], [20])
+    page.evaluate("view => location.hash = new URLSearchParams(view)", {"category": HOSTILE, "from": "2024-01-01"})
+    expect(page.locator("#status")).to_have_text("0 reviews.")
+    assert chosen(page) == [f"Category: {HOSTILE}"]
+    assert page.inner_text("#unknown") == "This report cannot filter by the link's from."
+    page.locator("#chosen button").click()
+    assert status(page) == "13 reviews."
+
+
+@on_both_screens
+def test_the_filters_combine_and_sort_and_the_matches_download(show, reported, records, width):
+    page = show(reported, width)
     steps = [
-        ("Category", FOOD, frame["sentiment_food"].notna()),
-        ("Sentiment", "praise", frame["sentiment_food"] == "positive"),
-        ("Group", "=East", frame["input_shop"] == "=East"),
-        ("Period", "Feb 2024", frame["input_day"].str.contains("Feb")),
+        ("Category", FOOD, records["sentiment_food"].notna()),
+        ("Sentiment", "praise", records["sentiment_food"] == "positive"),
+        ("shop", "=East", records["input_shop"] == "=East"),
+        ("Rated at least", "3.5", records["stars"] >= 3.5),
+        ("Rated at most", "4.4", records["stars"] <= 4.4),
+        ("From", "2024-02-10", records["day"] >= "2024-02-10"),
+        ("To", "2024-05-20", records["day"] <= "2024-05-20"),
     ]
-    chosen = True
-    for control, option, rows in steps:
-        page.get_by_label(control, exact=True).select_option(label=option)
-        chosen &= rows
-        assert page.inner_text("#status") == f"{chosen.sum()} reviews."
-    wanted = frame[chosen].iloc[-1]
-    page.get_by_label("Search").fill(f"LOVELY  {wanted['row']}.")
-    assert page.inner_text("#found p") == wanted["text"]
-    day = wanted["input_day"].split("-")[0]
-    assert page.inner_text("#found .about") == f"{day} Feb 2024 · rated {wanted['input_stars']} · =East"
-    assert set(page.locator("#found mark").all_inner_texts()) == {"I thought that the soup was lovely that day."}
-    page.get_by_label("Search").fill("nowhere")
-    assert (page.inner_text("#status"), page.locator("#found li").count()) == ("0 reviews.", 0)
+    is_chosen = True
+    for control, value, rows in steps:
+        if control in ("From", "To"):
+            page.get_by_label(control, exact=True).fill(value)
+        else:
+            choose(page, control, value)
+        is_chosen &= rows
+        assert status(page) == f"{is_chosen.sum()} reviews."
+
+    wanted = records[is_chosen]
+    orders = [
+        ("newest", "day", False),
+        ("oldest", "day", True),
+        ("highest rated", "stars", False),
+        ("lowest rated", "stars", True),
+    ]
+    for order, column, ascending in orders:
+        choose(page, "Sort", f"{order} first")
+        in_order = wanted.sort_values([column, "row"], ascending=[ascending, True])
+        assert listed_rows(page) == in_order["row"].tolist()[:10]
+    rows = downloaded(page)
+    assert [int(row["row"]) for row in rows] == in_order["row"].tolist()
+    first = in_order.iloc[0]
+    assert FOOD + ": praise" in rows[0].pop("labels")
+    assert rows[0] == {
+        "source": "in.csv",
+        "row": str(first["row"]),
+        "shop": "'=East",
+        "date": f"{first['day']:%Y-%m-%d}",
+        "rating": f"{first['stars']:g}",
+        "text": first["text"],
+    }
+
     page.get_by_text("Clear the filters").click()
     page.get_by_text("Show more").click()
-    assert (page.inner_text("#status"), page.locator("#found li").count()) == ("1,500 reviews.", 60)
+    page.reload()
+    assert (status(page), len(listed_rows(page))) == ("1,500 reviews.", 60)
 
 
-def test_the_keyboard_the_chart_and_print(show, reported):
-    page = show(reported)
-    figure = page.locator("#findings li:has-text('have risen') button")
-    figure.focus()
+def test_no_downloaded_text_is_a_formula(show, worded):
+    texts = {row["text"] for row in downloaded(show(worded))}
+    assert texts >= set(map(escape_formulas, FORMULAS))
+
+
+@on_both_screens
+def test_the_search_finds_and_marks_whole_words_and_phrases(show, worded, width):
+    page = show(worded, width)
+    marks_by_query = {
+        "ETA": ["ETA", "eta"],
+        "wrong eta": ["ETA", "wrong", "wrong", "eta"],
+        '"wrong eta"': ["wrong eta"],
+        "“eta was” the": ["The", "ETA was"],
+        "cafe": ["Café"],
+        "很慢": ["很慢"],
+        "refund": [],
+        "refund*": ["Refunds"],
+        '"fine. the waiter"': ["fine.", "The waiter"],
+        "(": ["("],
+    }
+    for query, marks in marks_by_query.items():
+        page.get_by_label("Search").fill(query)
+        assert page.locator("#found mark").all_inner_texts() == marks
+        assert page.locator("#found li:not(:has(mark))").count() == 0
+
+
+@on_both_screens
+def test_each_label_leads_to_its_sentence_and_the_line_above_follows_the_sentiment(show, worded, width):
+    page = show(worded, width, view="#source=in.csv&row=20")
+    sentences = {"food: neutral": "The soup was fine.", f"{STAFF}: complaint": "The waiter was rude."}
+    for label, sentence in sentences.items():
+        page.locator("#found").get_by_role("button", name=label).click()
+        assert page.locator("#found .pointed:focus").all_inner_texts() == [sentence]
+        assert page.locator("#found .pointed").count() == 1
+    lines = {
+        "praise": "They praise parking (1).",
+        "neutral": "They are neutral about food (1).",
+        "complaint": f"They complain about food (12), {STAFF} (1).",
+        "all": f"They mention food (13), {STAFF} (1), parking (1).",
+    }
+    for sentiment, line in lines.items():
+        choose(page, "Sentiment", sentiment)
+        assert page.inner_text("#breakdown") == line
+
+
+@on_both_screens
+def test_a_complaint_has_one_meaning(show, reported, records, width):
+    page = show(reported, width)
+    complaints = (records.filter(like="sentiment_") == "negative").any(axis=1).sum()
+    assert page.locator("#overview p a").first.get_attribute("data-count") == str(complaints)
+    choose(page, "Sentiment", "complaint")
+    assert status(page) == f"{complaints} reviews."
+    choose(page, "Category", "no category")
+    assert chosen(page) == ["Category: no category", "Sentiment: negative in tone"]
+    assert status(page) == f"{((records['categories'].str.len() == 0) & (records['row'] % 3 == 0)).sum()} reviews."
+
+
+@on_both_screens
+def test_only_the_categorys_themes_are_offered_and_their_counts_are_never_called_exact(show, reported, width):
+    page = show(reported, width)
+    assert page.locator("#themes a[data-count]").all_inner_texts() == ["about 60 reviews"] * 3 + ["about 45 reviews"]
+    themes = page.locator("#theme option")
+    assert themes.all_inner_texts() == ["all", "cold", "hot", "rude", "a visit"]
+    choose(page, "Theme", "cold")
+    assert status(page).startswith("12 reviews, of about 60. Themes are found in a sample, so this count is not exact")
+    choose(page, "Category", FOOD)
+    assert (themes.all_inner_texts(), page.input_value("#theme")) == (["all", "cold", "hot"], "cold")
+    choose(page, "shop", "North")
+    assert "not exact" in status(page) and "about 60" not in status(page)
+    choose(page, "Category", "all of visit")
+    assert (themes.all_inner_texts(), page.input_value("#theme")) == (["all", "rude"], "")
+    assert "not exact" not in status(page)
+    page.get_by_text("about 45 reviews").click()
+    assert status(page).startswith("9 reviews, of about 45.")
+
+
+@on_both_screens
+def test_groups_sort_by_any_column_and_the_small_ones_fold_away(show, grouped, width):
+    page = show(grouped, width)
+    section = page.locator("#groups-2")
+    names = section.locator("tbody:not(.all) th span:visible")
+    branches = [f"branch {number}" for number in range(30)]
+    section.get_by_role("button", name="branch").click()
+    assert names.all_inner_texts() == branches
+    assert "3 groups have under 5 reviews" in section.inner_text()
+    section.get_by_label("Show them").check()
+    assert names.all_inner_texts() == [*branches, "tiny 0", "tiny 1", "tiny 2"]
+    section.get_by_label("Show them").uncheck()
+
+    table = pcct_ray.results(grouped).summary("groups").query("category == 'food'").set_index("value")
+    rates = sorted(table["complaint_rate"][branches])
+    section.get_by_role("button", name=FOOD).click()
+    assert table["complaint_rate"][names.all_inner_texts()].tolist() == rates[::-1]
+    section.get_by_role("button", name=FOOD).click()
+    page.reload()
+    assert table["complaint_rate"][names.all_inner_texts()].tolist() == rates
+    assert section.locator("[aria-sort=ascending]").inner_text() == FOOD
+
+    choose(page, "shop", "North")
+    choose(page, "branch", "branch 3")
+    frame = pcct_ray.results(grouped).records().query("input_shop == 'North' and input_branch == 'branch 3'")
+    assert status(page) == f"{len(frame)} reviews."
+
+
+@on_both_screens
+def test_groups_name_the_worst_and_show_their_counts_and_each_column_has_its_own_shades(show, grouped, width):
+    page = show(grouped, width)
+    worst_food = page.locator("#groups .worst li", has_text=FOOD).inner_text()
+    assert "North" in worst_food and "beyond chance" in worst_food
+    assert "may be chance" in page.locator("#groups .worst li", has_text=STAFF).inner_text()
+    assert "branch 7" in page.locator("#groups-2 .worst li", has_text=PARKING).inner_text()
+
+    [north] = [row for row in summary_rows(grouped, "groups") if (row["value"], row["category"]) == ("North", FOOD)]
+    rate, low, high = (round(100 * float(north[name])) for name in ("complaint_rate", "low", "high"))
+    cell = page.locator("#groups tr:has-text('North') td").nth(2)
+    assert cell.inner_text().split() == [f"{rate}%", "▲", north["complaints"], f"({low}\u2013{high}%)"]
+    for column in range(3, 7):
+        cells = page.locator(f"#groups-2 td:nth-child({column})")
+        shades = cells.evaluate_all("cells => cells.map((cell) => Number(cell.style.getPropertyValue('--heat')))")
+        assert (min(shades), max(shades)) == (0, 1)
+    assert all(wanted == found for wanted, found in every_drill_down(page, "#groups-2 :is(.worst, tr:last-child)"))
+
+
+@on_both_screens
+def test_a_table_is_one_tab_stop_and_the_arrows_move_within_it(show, grouped, width):
+    page = show(grouped, width)
+    page.locator("#groups-2 .worst a").last.focus()
+    page.keyboard.press("Tab")
+    assert page.inner_text(":focus") == "branch"
+    for key in ["Enter", "End", "ArrowLeft", "ArrowLeft", "PageDown", "ArrowDown", "ArrowDown", "ArrowUp", "Tab"]:
+        page.keyboard.press(key)
+    expect(page.get_by_label("Show them")).to_be_focused()
+    page.keyboard.press("Shift+Tab")
     page.keyboard.press("Enter")
-    assert page.locator(":focus").inner_text() == "Read the reviews"
-    assert page.locator("#period option:checked").inner_text() == "from May 2024 on"
-    for _ in range(6):
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    assert figure.evaluate("button => button === document.activeElement")
+    assert page.inner_text(":focus") == "Read the reviews"
+    assert chosen(page) == ["Category: food", "Sentiment: complaint", "branch: branch 9"]
+    page.get_by_text("Back to where you were").click()
+    assert page.locator("#groups-2 tr:has-text('branch 9') :focus").count() == 1
 
+
+@on_both_screens
+def test_a_chart_marks_its_change_and_leads_to_a_periods_reviews(show, reported, width):
+    page = show(reported, width)
     chart = page.locator(f"canvas[data-category='{NAMES.index(STAFF)}']")
+    opacity_on_may_day = """(canvas) => {
+        const { scales, chartArea, currentDevicePixelRatio: ratio } = Chart.getChart(canvas);
+        const x = scales.x.getPixelForValue(Date.parse("2024-05-01"));
+        return canvas.getContext("2d").getImageData(x * ratio, (chartArea.bottom - 3) * ratio, 1, 1).data[3];
+    }"""
+    assert chart.evaluate(opacity_on_may_day) == 255
+    assert page.locator(f"canvas[data-category='{NAMES.index(FOOD)}']").evaluate(opacity_on_may_day) == 0
+
     june = [row for row in summary_rows(reported, "trends") if row["category"] == STAFF][-1]
     point = chart.evaluate("canvas => Chart.getChart(canvas).getDatasetMeta(0).data.at(-1).getCenterPoint()")
     chart.click(position={"x": point["x"] - 3, "y": point["y"]})
-    page.locator("#period option:checked", has_text="Jun 2024").wait_for(state="attached")
-    assert page.inner_text("#status") == f"{june['complaints']} reviews."
+    expect(page.locator("#status")).to_have_text(f"{june['complaints']} reviews.")
+    assert chosen(page)[2:] == ["From: 2024-06-01", "To: 2024-06-30"]
+
+
+@on_both_screens
+def test_print_opens_every_section_and_names_the_filters(show, reported, width):
+    page = show(reported, width, view="#category=food&group.shop=North&search=soup")
+    closed = page.locator("details:not([open])")
+    closed_count = closed.count()
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert closed.count() == 0
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert closed.count() == closed_count > 0
 
     page.emulate_media(media="print")
-    assert not page.is_visible("#filters") and page.is_visible("#found") and chart.is_visible()
+    assert not page.is_visible("#filters") and page.is_visible("#found") and page.is_visible("canvas")
+    printed = page.inner_text("#reviews")
+    for text in ("Category: food", "shop: North", "Search: soup", f"the first 10 of {status(page).split()[0]}"):
+        assert text in printed
     assert page.locator("#groups .rates").evaluate("table => table.scrollHeight <= table.clientHeight")
+    page.emulate_media(media="screen")
+
+
+@on_both_screens
+def test_the_page_works_in_a_notebooks_frame(show, reported, width):
+    page = show(reported, width)
+    page.goto("about:blank")
+    page.set_content(pcct_ray.results(reported)._repr_html_())
+    frame = page.frames[1]
+    steps = page.evaluate("history.length")
+    frame.get_by_role("link", name="Groups").click()
+    figure = frame.locator("#groups tr:has-text('North') td a").nth(2)
+    figure.click()
+    assert status(frame) == f"{figure.get_attribute('data-count')} reviews."
+    frame.get_by_text("Download as CSV").click()
+    rows = list(csv.DictReader(io.StringIO(frame.input_value("#csv"))))
+    assert [row["shop"] for row in rows] == ["North"] * int(figure.get_attribute("data-count"))
+    frame.get_by_text("Back to where you were").click()
+    expect(figure).to_be_focused()
+    assert (page.url, page.evaluate("history.length")) == ("about:blank", steps)
 
 
 def test_users_text_stays_text_and_the_quotes_are_the_sharpest(show, tmp_path):
@@ -142,57 +524,153 @@ def test_users_text_stays_text_and_the_quotes_are_the_sharpest(show, tmp_path):
     rows += [label_row(8, BREAKOUT + "x" * 9000, {STAFF: "negative"}, shop=None)]
     rows += [label_row(9 + row, f"I hated the delivery on day {row}.", {}) for row in range(7)]
     assert main(["report", labelled(tmp_path, rows), "--group-by", "SHOP"]) == 0
-    page = show(tmp_path, 360, policy=False)  # So that it is the escaping that is tested.
+    page = show(tmp_path, PHONE, policy=False)  # So that it is the escaping that is tested.
     assert "too few complaints to support any finding" in page.inner_text("#findings")
-    names = page.locator("#groups tbody th").all_inner_texts()
-    assert [name[:9] for name in names] == ["all", "A", "(blank)", "</script>"]
-    page.locator("#overview tr", has_text=STAFF).locator(".rate button").click()
+    names = page.locator("#groups tbody th span").all_text_contents()
+    assert [name[:9] for name in names] == ["A", "(blank)", "</script>"]
+    page.locator("#overview tr", has_text=STAFF).locator(".rate a").click()
     assert page.inner_text("#found p").startswith(f"</script><!--<script> {HOSTILE}xxx")
-    assert page.inner_text("#found li small:last-child") == f"{STAFF}: complaint"
+    assert page.inner_text("#found .labels") == f"{STAFF}: complaint"
     assert page.locator("#category-1 .complaints blockquote").all_text_contents() == [rows[7]["text"], rows[6]["text"]]
     assert page.inner_text("#run").split()[-2:] == ["label", "12"]
 
 
-def test_themes_and_parents_lead_to_their_reviews(show, tmp_path):
+def test_exact_themes_and_parents_lead_to_their_reviews(show, tmp_path):
     rows = review_rows(300)
     folder = with_parents(reviewed(tmp_path, rows), {STAFF: BREAKOUT, PARKING: BREAKOUT})
     soup = [row for row in rows if row["categories"] == [FOOD] and row["sentiments"] == ["negative"]]
     with_themes(folder, {(FOOD, "negative", f"={BREAKOUT}"): soup, ("", "negative", "a visit"): rows[:1]})
     assert main(["report", folder, *ALL]) == 0
-    page = show(tmp_path, 360, policy=False)
+    page = show(tmp_path, PHONE, policy=False)
     assert page.locator("#themes summary").all_inner_texts() == [FOOD, "no category"]
-    assert page.locator("#themes button").all_inner_texts() == [f"{len(soup) // 2} reviews", "1 review"]
-    page.locator("#themes button").first.click()
-    assert set(page.locator("#found mark").all_inner_texts()) == {soup[0]["text"]}
+    assert page.locator("#themes a[data-count]").all_inner_texts() == [f"{len(soup) // 2} reviews", "1 review"]
+    page.locator("#themes a[data-count]").first.click()
+    assert status(page) == f"{len(soup) // 2} reviews."
+    assert set(page.locator("#found p .negative").all_inner_texts()) == {soup[0]["text"]}
     assert page.locator("#parents tbody tr").count() == 1
-    counts = every_drill_down(page)
-    assert [found for _, found in counts] == [wanted for wanted, _ in counts]
+    assert_every_number_finds_its_reviews(page)
     [first, _] = summary_rows(tmp_path, "themes")
     assert (first["theme"][:4], first["segments"]) == ("'=</", str(len(soup)))
 
 
-def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(labels_page, "MAX_PAGE_BYTES", 1_120_000)
-    assert main(["report", reviewed(tmp_path, review_rows(1500)), *ALL]) == 0
-    assert 1_100_000 < (tmp_path / "report.html").stat().st_size <= 1_120_000
-    page = show(tmp_path)
-    assert "This page holds a sample" in page.inner_text("#status")
+@on_both_screens
+def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, sampled, width):
+    page = show(sampled, width, view="#sentiment=negative")
+    assert "of the 7,500 that match. This page holds a sample: " in status(page)
+    assert len(downloaded(page)) == int(status(page).split()[0].replace(",", "")) < 7500
+    page.get_by_label("Search").fill("visit")
+    assert "more may match. This page holds a sample" in status(page)
     assert all(0 < found <= wanted for wanted, found in every_drill_down(page) if wanted)
-    page.locator("#overview .rate button").first.click()
-    assert f"of the {summary_rows(tmp_path, 'categories')[0]['complaints']} behind this" in page.inner_text("#status")
+    assert page.locator("#details .complaints blockquote").count() == 10
+    assert_every_quote_finds_its_review(page)
 
 
-@pytest.mark.parametrize("width", [1280, 360])
-def test_the_page_of_preferences(show, tmp_path, width):
-    outcomes = [("Go", "C", "a")] * 5 + [("C", "Go", "a"), ("Go", "C", "none"), ("<i>Ada</i>", "Zig", "b")]
-    assert main(["report", preferred(tmp_path, outcomes, ["C", "Go", "<i>Ada</i>", "Zig", "Lua"])]) == 0
-    page = show(tmp_path, width, policy=False)
-    assert page.locator("#ranking .chart b").all_inner_texts() == ["Go", "C", "Zig", "<i>Ada</i>"]
+def test_corrected_rates_lead_to_the_models_own_labels_and_say_so(show, tmp_path):
+    folder = reviewed(tmp_path, review_rows(600))
+    assert main(["export", folder, "--random", "300"]) == 0
+    sample = pd.read_csv(tmp_path / "random.csv", keep_default_na=False)
+    is_missed = (sample["row"] % 4 == 0) & ~sample["categories"].str.contains(PARKING)
+    sample.loc[is_missed, ["categories", "sentiments"]] += [f"; {PARKING}", "; negative"]
+    sample.to_csv(tmp_path / "checked.csv")
+    assert main(["report", folder, *ALL, "--period", "week", "--gold", str(tmp_path / "checked.csv")]) == 0
+    parking = pcct_ray.results(folder).summary("categories").iloc[2]
+    for width in (1280, PHONE):
+        page = show(tmp_path, width)
+        figure = page.locator("#overview tr", has_text=PARKING).locator(".rate a")
+        assert figure.inner_text() == f"{parking['complaint_rate']:.0%}" != f"{parking['uncorrected_rate']:.0%}"
+        figure.click()
+        assert status(page) == f"{parking['complaints']} reviews."
+        assert "differ from the corrected rates" in page.inner_text("#reviews")
+    assert_every_number_finds_its_reviews(page)
+
+
+def test_a_model_without_sentiment_gets_a_page_of_mentions(show, tmp_path):
+    rows = [row | {"sentiments": None, "sentiment_scores": None} for row in review_rows(600)]
+    assert main(["report", reviewed(tmp_path, rows), *ALL, "--period", "quarter"]) == 0
+    for width in (1280, PHONE):
+        page = show(tmp_path, width)
+        assert page.title() == "What people wrote about in in.csv"
+        assert page.locator("#sentiment").count() == 0
+        assert "The highest for each category" in page.inner_text("#groups")
+        choose(page, "Category", PARKING)
+        assert page.inner_text("#breakdown").startswith("They mention parking")
+        assert set(page.locator("#found .labels button").all_inner_texts()) <= set(NAMES)
+    assert_every_number_finds_its_reviews(page)
+    assert_every_quote_finds_its_review(page)
+
+
+@on_both_screens
+def test_a_disconnected_ranking_says_who_leads_each_group_and_how_surely(show, ranked, width):
+    page = show(ranked, width, policy=False)
+    assert page.title() == "What people prefer in in.csv"
+    first, second = page.locator("#findings li").all_inner_texts()
+    assert first.startswith("In group 1, Go leads clearly. The chance that it is truly ahead of C++")
+    assert first.endswith("is over 99%. Head to head, they stand 14\u20131.")
+    assert second.startswith("In group 2, Zig leads, but not surely.")
+    assert page.locator("#ranking .chart b").all_inner_texts() == ["Go", "C++", "D", "Zig", "<i>Ada</i>"]
     assert "do not connect the entities" in page.inner_text("#warnings")
     assert '"Lua"' in page.inner_text("#warnings")
-    assert page.locator(".won").all_inner_texts() == ["5\u20131", "1\u20130"]
-    assert page.locator("#details h4").first.inner_text() == "5 for Go, on speed (5)"
-    assert page.locator("#details blockquote").first.inner_text() == "Go or C?"
+    assert page.locator("#details h4").first.inner_text() == "14 for Go, on speed (14)"
+
+    page.emulate_media(media="print")
+    # A background is left out of print unless the user asks for it, and a border is not.
+    for shape in ("i", "u"):
+        expect(page.locator(f"#ranking .interval {shape}").first).not_to_have_css("border-top-width", "0px")
+    page.emulate_media(media="screen")
+
+
+@on_both_screens
+def test_a_score_of_the_ranking_leads_to_its_sentences(show, ranked, width):
+    page = show(ranked, width, policy=False)
+    page.get_by_role("link", name="4\u20130", exact=True).click()
+    page.reload()
+    assert (status(page), chosen(page)) == ("4 preferences.", ["Entity: Go", "Against: D"])
+    assert page.locator("#found p .positive").all_inner_texts() == ["Go or D?"] * 4
+    found = [(row["source"], row["row"], row["winner"], row["loser"]) for row in downloaded(page)]
+    assert found == [("in.csv", str(row), "Go", "D") for row in range(16, 20)]
+    choose(page, "Against", "all")
+    choose(page, "Outcome", "lost")
+    assert page.locator("#found .labels").all_inner_texts() == ["C++ over Go, on speed"]
+    assert_every_number_finds_its_reviews(page)
+    assert_every_quote_finds_its_review(page)
+
+
+def test_a_large_ranking_shows_its_leader_and_has_some_sentences_for_each_number(show, tmp_path, monkeypatch):
+    monkeypatch.setattr("pcct_ray.preference.ranking._MAX_SAMPLED", 100)
+    names = [f"Team{number}" for number in range(130)]
+    outcomes = []
+    for first, second in combinations(range(130), 2):
+        if second - first < 6:
+            outcomes += [(names[first], names[second], label) for label in "ab"]
+    outcomes += [("Newcomer", names[50], "a")] * 2
+    assert main(["report", preferred(tmp_path, outcomes, [*names, "Newcomer"])]) == 0
+    for width in (1280, PHONE):
+        page = show(tmp_path, width)
+        assert page.inner_text("#findings li").startswith("Newcomer leads, but not surely.")
+        assert "129 more could also be ahead" in page.inner_text("#findings li")
+        assert page.locator("#ranking .chart b").count() == 100
+        assert "31 less compared entities are not shown" in page.inner_text("#ranking")
+        assert "This page holds a sample" in status(page)
+    assert all(0 < found <= wanted for wanted, found in every_drill_down(page) if wanted)
+    assert_every_quote_finds_its_review(page)
+
+
+@pytest.mark.parametrize(("labels", "phrase"), [("ab", "are tied for the lead"), (["none"], "nothing to rank")])
+def test_a_ranking_without_a_leader_names_none(show, tmp_path, labels, phrase):
+    assert main(["report", preferred(tmp_path, [("Go", "C", label) for label in labels], ["Go", "C"])]) == 0
+    assert phrase in show(tmp_path, PHONE).inner_text("main")
+
+
+def test_the_chance_of_overtaking_the_leader_by_hand():
+    [[first, second]] = rank(["a", "b"], {("a", "b"): 520, ("b", "a"): 480})
+    z = math.log(520 / 480) / math.sqrt(1 / 520 + 1 / 480)
+    assert first.chance_above_leader is None
+    assert second.chance_above_leader == pytest.approx(math.erfc(z / math.sqrt(2)) / 2, abs=1e-3)
+
+
+def test_names_that_are_cut_short_stay_apart():
+    names = unique_names(["x" * 90 + "a", "x" * 90 + "b", "any category", "any category"])
+    assert len(set(names)) == 4 and names[2] == "any category"
 
 
 def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):

@@ -26,7 +26,8 @@ from pcct_ray.preference.passages import Answers
 from pcct_ray.preference.ranking import count_preferences
 from pcct_ray.preference.settings import PreferenceManifest
 from pcct_ray.report import export
-from pcct_ray.report.page import PAGE, write_preferences_report
+from pcct_ray.report.page import PAGE
+from pcct_ray.report.preferences_page import write_preferences_report
 from pcct_ray.report.sheets import Sheet, write_csv
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts

@@ -1,9 +1,13 @@
-// The trend lines, drawn by Chart.js. This follows reviews.js in the same script, and uses its data and its drill-down.
+// The trend lines, drawn by Chart.js.
 
 const LINE_COLOUR = "#dd6b33";
 const BAND_COLOUR = "#dd6b3328";
 const AXIS_COLOUR = "#7d868f";
 const GRID_COLOUR = "#7d868f30";
+const WORSE_COLOUR = "#d1561a";
+const BETTER_COLOUR = "#2a7fb8";
+const CHANGED_SPAN_COLOUR = "#7d868f1c";
+const CHANGE_LABEL_HEIGHT = 16;
 const LONG_LABEL = 10;
 const FEWEST_FOR_A_POINT = 15;
 
@@ -24,11 +28,29 @@ function axisTop(line, records) {
   return Math.min(1, Math.max(...tops, ...plottedRates(line, records).map((rate) => 1.1 * rate)));
 }
 
+// Return a plugin that marks a change with an upright line and its date. A lasting one is also shaded from there on.
+function changeMarker({ day, label, lasting, higher }) {
+  const draw = ({ ctx: context, chartArea: area, scales }) => {
+    const x = Math.max(area.left, scales.x.getPixelForValue(Date.parse(day)));
+    const colour = higher ? WORSE_COLOUR : BETTER_COLOUR;
+    const text = `${higher ? "▲" : "▼"} ${lasting ? "from " : ""}${label}`;
+    context.save();
+    context.fillStyle = CHANGED_SPAN_COLOUR;
+    if (lasting) context.fillRect(x, area.top, area.right - x, area.height);
+    context.fillStyle = colour;
+    context.fillRect(x - 0.75, area.top, 1.5, area.height);
+    context.font = "bold 11px system-ui, sans-serif";
+    const width = context.measureText(text).width;
+    context.fillText(text, Math.max(area.left, Math.min(x - width / 2, area.right - width)), area.top - 5);
+    context.restore();
+  };
+  return { id: "change", beforeDatasetsDraw: draw };
+}
+
 function drawTrend(canvas) {
-  const { rows, starts, labels, records, lines } = data.trends;
-  const { category } = canvas.dataset;
-  const line = lines[category];
-  const times = starts.map(Date.parse);
+  const { days, labels, records, lines } = data.trends;
+  const line = lines[canvas.dataset.category];
+  const times = days.map(([first]) => Date.parse(first));
   const series = (values) => values.map((y, index) => ({ x: times[index], y }));
   const plain = { pointRadius: 0, pointHoverRadius: 0, borderWidth: 0 };
   const middle = labels[0].length < LONG_LABEL ? [Math.floor((times.length - 1) / 2)] : [];
@@ -52,15 +74,16 @@ function drawTrend(canvas) {
   ];
   const choose = (_, [point]) => {
     if (!point) return;
-    const row = rows[point.index];
-    const period = `${reviews[0].codes.length - 1}:${row}:${row}`;
-    drillDown({ category, sentiment: data.measured, period, count: line.events[point.index] }, canvas);
+    const [from, to] = days[point.index];
+    follow({ ...viewAt(line.view), from, to }, canvas);
   };
   new Chart(canvas, {
     type: "line",
     data: { datasets },
+    plugins: line.change ? [changeMarker(line.change)] : [],
     options: {
       animation: false,
+      layout: { padding: { top: CHANGE_LABEL_HEIGHT } },
       maintainAspectRatio: false,
       devicePixelRatio: Math.max(2, window.devicePixelRatio),
       interaction: { mode: "index", intersect: false },
