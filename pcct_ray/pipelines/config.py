@@ -261,7 +261,7 @@ class LabelConfig(FindingsConfig, FitConfig):
     threshold: Probability = flag(THRESHOLD, "the score from which a category applies", "P")
     precision: Precision = flag("auto", "auto is the fastest that the hardware allows")
     append: Boolean = flag(False, "add the new records to the finished job")
-    themes: Boolean | None = flag(None, "find recurring reasons; on with a fit")
+    themes: Boolean | None = flag(None, "find recurring reasons and the gravest complaints; on with a fit")
 
     @property
     def decision_rule(self) -> DecisionRule:

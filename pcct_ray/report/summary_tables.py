@@ -9,6 +9,7 @@ from dataclasses import asdict
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from pcct_ray.analysis.findings.grave_complaints import GraveComplaint
 from pcct_ray.analysis.findings.theme_counts import Theme
 from pcct_ray.analysis.record_batches import Row
 from pcct_ray.corpus.cells import unescape_formulas
@@ -38,9 +39,12 @@ _CHANGE_COLUMNS = [
 _CHANGE_DRIVER_COLUMNS = ["category", "sentiment", "share", "other_share", "effect", "contribution"]
 _TEXT_COLUMNS = (
     *("column", "value", "period", "category", "sentiment", "theme", "example", "level", "parent"),
-    *("measure", "first_day", "last_day"),
+    *("measure", "first_day", "last_day", "source", "harm", "text"),
 )
-_COUNT_COLUMNS = ("segments", "records", "mentions", "praise", "complaints", "count", "other_records", "other_count")
+_COUNT_COLUMNS = (
+    *("segments", "records", "mentions", "praise", "complaints"),
+    *("count", "other_records", "other_count", "row", "segment"),
+)
 _FLAG_COLUMNS = ("flagged", "exact", "contradicted", "lasting", "general")
 _DECIMALS = 6
 
@@ -56,6 +60,8 @@ def summary_tables(analysis: Analysis) -> dict[str, Sheet]:
     if analysis.themes is not None:
         columns = [*THEME_COLUMNS, "records", *_CONTRADICTION_COLUMNS]
         sheets["themes"] = Sheet(_counted_theme_rows(analysis.themes), columns)
+    if analysis.gravest is not None:
+        sheets["gravest"] = Sheet(_gravest_rows(analysis.gravest), list(GraveComplaint._fields))
     columns = ["column", "value", "period", *_RATE_COLUMNS, "flagged", *_gold_columns(summary)]
     sheets["any_category"] = Sheet(_any_category_rows(summary), columns)
     if summary.columns.ratings:
@@ -67,6 +73,11 @@ def theme_rows(themes: Iterable[Theme]) -> Iterator[Row]:
     for theme in themes:
         values = (theme.category, theme.sentiment, theme.name, theme.segments, theme.quote, not theme.is_estimate)
         yield dict(zip(THEME_COLUMNS, values, strict=True))
+
+
+def _gravest_rows(complaints: Iterable[GraveComplaint]) -> Iterator[Row]:
+    for complaint in complaints:
+        yield complaint._asdict() | {"severity": round(complaint.severity, 3)}
 
 
 def read_summary(file: Location) -> Sheet:

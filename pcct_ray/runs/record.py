@@ -74,6 +74,10 @@ class ThemesRecord(_Section):
     embedder: str
 
 
+class SeverityRecord(_Section):
+    nli_model: str
+
+
 class PublishPlan(_Section):
     """The entries of the folder to remove, to move out of work/, and to leave as they are."""
 
@@ -112,6 +116,7 @@ class RunRecord(_Section):
     keywords: dict[str, list[str]] = {}
     agreement: dict[str, dict[str, Any]] = {}
     themes: ThemesRecord | None = None
+    severity: SeverityRecord | None = None
     findings: FindingsRecord | None = None
     proposals: list[dict[str, Any]] = []
     best_trial: dict[str, Any] = {}

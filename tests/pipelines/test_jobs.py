@@ -101,7 +101,7 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
     assert 'The text is the column "text" of "in.csv".' in progress.splitlines()
     stages = [line.split()[0] for line in progress.splitlines() if line.endswith("...")]
-    assert stages == ["Starting", "Reading", "Embedding", "The", "Training", "Labelling", "Finding"]
+    assert stages == ["Starting", "Reading", "Embedding", "The", "Training", "Labelling", "Finding", "Rating"]
     assert set(pq.read_table(output / "answers")["teacher"].to_pylist()) == {tiny_t5}
     assert str(output / "labels") in said
     rows = check_output(output, texts)

@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 
 from pcct_ray.analysis.columns.values import Missing
 from pcct_ray.analysis.counted import CountedRecords
+from pcct_ray.analysis.findings.grave_complaints import GraveComplaint, gravest_complaints
 from pcct_ray.analysis.findings.headlines import headline_findings
 from pcct_ray.analysis.findings.theme_counts import Theme, count_themes
 from pcct_ray.analysis.findings.wording import Finding, Wording, listed, percent
@@ -20,11 +21,12 @@ _MAX_CONTRADICTIONS_NAMED = 5
 
 
 class Analysis(NamedTuple):
-    """What summary/ and the page are made from. The `hierarchy` and the `themes` are None if the job has none."""
+    """What summary/ and the page are made from. The first three after `summary` are None if the job has none."""
 
     summary: Summary
     hierarchy: Hierarchy | None
     themes: list[Theme] | None
+    gravest: list[GraveComplaint] | None
     findings: list[Finding]
     caveats: list[str]
 
@@ -38,6 +40,7 @@ def analyse(records: CountedRecords, gold: Sequence[Labelled] = ()) -> Analysis:
         summary,
         hierarchy=summarise_parents(records, gold),
         themes=themes,
+        gravest=gravest_complaints(records),
         findings=headline_findings(summary, records),
         caveats=[
             *_column_caveats(summary),

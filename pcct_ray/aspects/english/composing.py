@@ -47,7 +47,7 @@ def general_opinions(random: np.random.Generator) -> list[tuple[str, str]]:
 
 
 def compose(term: str, sentiment: str, random: np.random.Generator, kind: str = "sentences") -> str:
-    """Return this sentiment about the term. `kind` is a table of wordings.toml: `sentences`, `clauses` or `phrases`."""
+    """Return a random wording of an opinion of the term. `kind` is `sentences`, `clauses` or `phrases`."""
     wordings = load_table("wordings")
 
     def filling(slot: re.Match[str]) -> str:

@@ -1,5 +1,7 @@
 """Model-written phrases that texts are compared with. The multilingual models compare them across languages."""
 
+from typing import NamedTuple
+
 BARE_OPINIONS = (
     *("I love it", "Love it!", "It is great", "Works great", "Very good", "Excellent", "Highly recommend", "Perfect"),
     *("Very happy with it", "It's amazing", "Thank you", "I like it a lot", "Would buy it again", "Five stars"),
@@ -44,6 +46,39 @@ NLI_PROBES = (
     ("The plot drags, and the ending makes no sense.", "the story"),
     ("The noodles were fresh and full of flavour.", "the food"),
     ("It kept dropping off the network.", "the connection"),
+)
+
+GRAVE_INCIDENTS = (
+    "I was injured and had to go to hospital.",
+    "It made me sick, and I was vomiting all night.",
+    "She collapsed and was unconscious.",
+    "There was an accident, and we could have died.",
+    "It caught fire and started to smoke.",
+    "He attacked me and hit me.",
+    "He threatened me and shouted abuse.",
+    "I was sexually harassed.",
+    "They were racist to me.",
+    "He was drunk.",
+    "I had to call the police.",
+    "They stole my money.",
+    "Somebody got into my account and took everything.",
+    "I found something dangerous in it.",
+)
+"""The complaints nearest to these are rated for their severity."""
+
+
+class Harm(NamedTuple):
+    name: str
+    hypothesis: str
+    weight: float
+    """Its severity where it surely happened."""
+
+
+HARMS = (
+    Harm("injury or illness", "Someone was injured or became ill.", 1.0),
+    Harm("threat or abuse", "Someone was attacked, threatened or harassed.", 0.9),
+    Harm("accident or fire", "There was an accident or a fire.", 0.9),
+    Harm("theft", "Someone was robbed.", 0.4),
 )
 
 

@@ -17,7 +17,8 @@ from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.records import Corpus
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
-from pcct_ray.pipelines.categories import findings, themes
+from pcct_ray.models.hub import check_models
+from pcct_ray.pipelines.categories import findings, gravest, themes
 from pcct_ray.pipelines.categories.new_files import find_new_files, path_to_remember
 from pcct_ray.pipelines.categories.new_rows import find_new_rows
 from pcct_ray.pipelines.categories.request import FitRequest
@@ -58,6 +59,9 @@ class AppendJob(Job):
         self.options = findings.next_options(earlier, config.findings)
         self.options.check(earlier.record.kept_columns)
         self.theme_settings = self._theme_settings()
+        self.severity_settings = None
+        if self.theme_settings and earlier.record.severity:
+            self.severity_settings = replace(self.theme_settings, nli_model=earlier.record.severity.nli_model)
 
         corpus = open_input(self.config, earlier.record.kept_columns)
         self.new_files = find_new_files(corpus, earlier, in_memory=config.copy_inputs)
@@ -76,6 +80,8 @@ class AppendJob(Job):
         self._add_earlier_results()
         if self.theme_settings:
             themes.find_themes(self, self.model, self.theme_settings, self.options)
+        if self.severity_settings:
+            gravest.rate_severity(self, self.severity_settings, self.options)
         findings.write_findings(self, self.manifest, self.options)
 
     def check(self) -> None:
@@ -85,12 +91,16 @@ class AppendJob(Job):
         findings.check_first_records(self.corpus, self.options, is_everything=False)
         if self.theme_settings:
             themes.check_embedder(self.theme_settings, self.progress)
+        if self.severity_settings:
+            check_models([(self.severity_settings.nli_model, "nli")], self.progress)
 
     def identity(self) -> dict[str, Any]:
         return self.earlier.record.settings
 
     def outputs(self) -> list[str]:
-        return findings.labelling_outputs(self.options, has_themes=self.theme_settings is not None)
+        has_themes = self.theme_settings is not None
+        has_severity = self.severity_settings is not None
+        return findings.labelling_outputs(self.options, has_themes=has_themes, has_severity=has_severity)
 
     def model_folders(self) -> list[Location]:
         return [self.model]
@@ -193,7 +203,7 @@ def _check_same_job(config: LabelConfig, earlier: FinishedRun) -> None:
 
 
 def _reading_as_before(config: LabelConfig, earlier: RunRecord) -> LabelConfig:
-    """Fill in how the earlier job read its files. The text is not guessed again: a small file could mislead."""
+    """Fill in how the earlier job read its files. If it had one text column, that is not guessed again."""
     settings = earlier.settings
     changes = {"no_split": settings["no_split"], "encoding": config.encoding or settings["encoding"]}
     if not config.text_column and len(settings["text_columns"]) == 1:

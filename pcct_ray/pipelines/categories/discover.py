@@ -98,7 +98,7 @@ class DiscoverJob(Job):
                 proposals = named_by_server(proposals, self.given, self.endpoint)
 
         with self.progress.stage("themes", "Finding themes"):
-            # Beside given categories, a text with no proposed one is not a text with none.
+            # If categories were given, the unclustered texts may belong to those, so they get no themes of their own.
             groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
             themes = theme_members(_praise_and_complaints(groups, texts), product_names, settings, self.work)
 
@@ -107,12 +107,13 @@ class DiscoverJob(Job):
 
     def _draw_sample(self, segments: Parts) -> list[str]:
         texts = masked(texts_of(segments), masker(self.config.no_mask))
-        sample = draw_pool(texts, _MAX_SAMPLE, [], self.settings)
+        sample = draw_pool(texts, _MAX_SAMPLE, examples=[], settings=self.settings)
         if len(sample) < _MIN_SAMPLE:
             size = "only one text, or copies of it" if len(sample) == 1 else f"only {len(sample)} different texts"
+            remedy = "Raise --sample" if len(sample) == self.settings.sample else "Give it more"
             raise PcctError(
                 f"The sample has {size}, and discovery needs at least {_MIN_SAMPLE}. "
-                "Give it more, or name the categories yourself with pcct label --categories."
+                f"{remedy}, or name the categories yourself with pcct label --categories."
             )
         return sample[: round(_MAX_SAMPLE / cost_per_text(sample))]
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from pcct_ray.analysis.columns.kept_columns import check_columns
 from pcct_ray.analysis.counted import CountedRecords, counted_records
+from pcct_ray.analysis.findings.grave_complaints import SEVERITY_FILE
 from pcct_ray.analysis.findings.segment_stats import SegmentStats, all_segment_stats, counted_segment_stats
 from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions, kept_column
@@ -36,6 +37,7 @@ _FLAG_BY_TABLE = {
     "trends": "--date-column",
     "drivers": "--rating-column",
     "themes": "--themes",
+    "gravest": "--categories, a local teacher and themes",
     "any_category": None,
     "group_trends": "--group-by and --date-column",
     "changes": "--date-column",
@@ -44,11 +46,13 @@ _FLAG_BY_TABLE = {
 }
 
 
-def labelling_outputs(options: FindingsOptions, *, has_themes: bool) -> list[str]:
+def labelling_outputs(options: FindingsOptions, *, has_themes: bool, has_severity: bool) -> list[str]:
     """Return what a job that labels puts into its folder, besides any model."""
-    outputs = ["labels", "rejected", PAGE, *_table_files(options, has_themes).values()]
+    outputs = ["labels", "rejected", PAGE, *_table_files(options, has_themes, has_severity).values()]
     if has_themes:
         outputs.append(THEMES)
+    if has_severity:
+        outputs.append(SEVERITY_FILE)
     return outputs
 
 
@@ -112,7 +116,7 @@ def renew_findings(
 ) -> None:
     """Write a finished job's findings again, and remember the options."""
     options.check(run.record.kept_columns)
-    writes = [PAGE, *_table_files(options, run.record.themes is not None).values()]
+    writes = [PAGE, *_files_of_run(run, options).values()]
     every_table = list(map(_table_file, _FLAG_BY_TABLE))
     with run.renewing(writes, replaces=every_table), counted_records(run, options) as records:
         run.record.findings = _write_summary_and_page(records, counted_segment_stats(records), progress, gold)
@@ -127,29 +131,29 @@ def renewed_if_asked(run: FinishedRun, given: FindingsOptions, progress: Progres
 
 
 def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
-    """Return the folder's options with those given. One that lifts a safeguard holds for a single command."""
+    """Return the folder's options with those given. --no-mask and --no-drop-duplicates are not remembered."""
     earlier = FindingsOptions.of_run(run.record)
     return replace(earlier, drop_duplicates=earlier.drop_duplicates or None, no_mask=False).updated(given)
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
     """Return the tables of summary/."""
-    return _read_or_work_out(run, _files_of_run(run))
+    return _read_or_work_out(run, _files_of_run(run, FindingsOptions.of_run(run.record)))
 
 
 def summary_sheet(run: FinishedRun, name: str) -> Sheet:
     """Return one table of summary/, or say how to get it."""
     if name not in _FLAG_BY_TABLE:
         raise PcctError(f"There is no summary {quoted([name])}. Choose among {quoted(_FLAG_BY_TABLE)}.")
-    files = _files_of_run(run)
+    files = _files_of_run(run, FindingsOptions.of_run(run.record))
     if name not in files:
-        command = "the job" if name == "themes" else "the job or pcct report"
+        command = "the job" if name in ("themes", "gravest") else "the job or pcct report"
         raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {_FLAG_BY_TABLE[name]}.")
     return _read_or_work_out(run, {name: files[name]})[name]
 
 
-def _files_of_run(run: FinishedRun) -> dict[str, str]:
-    return _table_files(FindingsOptions.of_run(run.record), run.record.themes is not None)
+def _files_of_run(run: FinishedRun, options: FindingsOptions) -> dict[str, str]:
+    return _table_files(options, run.record.themes is not None, run.record.severity is not None)
 
 
 def _read_or_work_out(run: FinishedRun, files: dict[str, str]) -> dict[str, Sheet]:
@@ -170,21 +174,22 @@ def _table_file(name: str) -> str:
     return f"{SUMMARY}/{name}.csv"
 
 
-def _table_files(options: FindingsOptions, has_themes: bool) -> dict[str, str]:
+def _table_files(options: FindingsOptions, has_themes: bool, has_severity: bool) -> dict[str, str]:
     """Return, by name, the file of each table that these options give."""
-    is_given = {
+    requirements = {
         "categories": True,
         "groups": options.groups,
         "trends": options.date_column,
         "drivers": options.rating_column,
         "themes": has_themes,
+        "gravest": has_severity,
         "any_category": True,
         "group_trends": options.groups and options.date_column,
         "changes": options.date_column,
         "ratings": options.rating_column,
         "change_drivers": options.date_column and options.rating_column,
     }
-    return {name: _table_file(name) for name in is_given if is_given[name]}
+    return {name: _table_file(name) for name, is_met in requirements.items() if is_met}
 
 
 def _write_summary_and_page(

@@ -52,16 +52,16 @@ def fit_student(
     questions = question_count(pool, settings, job.endpoint)
     teacher = make_teacher(pool, categories, settings, job.endpoint, questions, run_stage, progress)
     with job.recording_server_usage():
-        teaching = teach(teacher, pool, examples[:size], questions, settings.seed, progress)
-    answered = teaching.held_out + teaching.answers
+        labels = teach(teacher, pool, examples[:size], questions, settings.seed, progress)
+    answered = labels.held_out + labels.answers
     save_answers(work / ANSWERS, names, {settings.teacher: answered, EXAMPLES: examples})
 
-    taught = answered + teaching.extended
-    texts_per_category = ((taught + examples).applies > 0.5).sum(0)
+    labelled_pool = answered + labels.extended
+    texts_per_category = ((labelled_pool + examples).applies > 0.5).sum(0)
     pseudo_labels = dict(zip(names, texts_per_category.tolist(), strict=True))
-    progress.warn_of_rare_categories(pseudo_labels, len(taught))
+    progress.warn_of_rare_categories(pseudo_labels, len(labelled_pool))
 
-    build_student, schedule = plan_training(request, teaching, examples)
+    build_student, schedule = plan_training(request, labels, examples)
     with progress.stage("train", f"Training the student ({schedule.steps:,} steps)"):
         model, steps = engine.train(build_student, schedule, settings.workers, work, "student")
     manifest = Manifest.load(model)
@@ -71,7 +71,7 @@ def fit_student(
         "subject": pool.subject,
         "complaints": manifest.complaints,
         "answered": len(answered),
-        "taught": len(taught),
+        "taught": len(labelled_pool),
         "examples": len(examples),
         "pseudo_labels": pseudo_labels,
         "steps": steps,
@@ -79,14 +79,14 @@ def fit_student(
 
 
 def plan_training(
-    request: FitRequest, teaching: TeacherLabels, examples: SoftLabels
+    request: FitRequest, labels: TeacherLabels, examples: SoftLabels
 ) -> tuple[partial[Distillation], Schedule]:
     """Return the function that makes the untrained student with its data, and its schedule."""
     settings = request.settings
     categories = in_learning_order(request.categories)
     names = [category.name for category in categories]
-    complaints = [names[column] for column in np.flatnonzero(teaching.complaints)]
-    all_labels = teaching.held_out + teaching.answers + teaching.extended + examples
+    complaints = [names[column] for column in np.flatnonzero(labels.complaints)]
+    all_labels = labels.held_out + labels.answers + labels.extended + examples
     manifest = Manifest(
         network="student",
         categories=request.categories,
@@ -100,9 +100,9 @@ def plan_training(
         discounts_long_records=True,
         multilingual=settings.has_multilingual_student,
     )
-    rows = training_rows(teaching.answers, teaching.extended, examples, categories, complaints, settings.seed)
+    rows = training_rows(labels.answers, labels.extended, examples, categories, complaints, settings.seed)
     steps = settings.steps or training_steps(len(rows), pool_size(settings), settings.batch_size)
-    build = partial(Distillation, manifest, rows, settings.encoder, teaching.held_out, teaching.threshold)
+    build = partial(Distillation, manifest, rows, settings.encoder, labels.held_out, labels.threshold)
     return build, settings.schedule(steps)
 
 

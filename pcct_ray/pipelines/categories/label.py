@@ -8,7 +8,7 @@ from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.labels.categories import canonical_name, parents_of
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
-from pcct_ray.pipelines.categories import findings, themes
+from pcct_ray.pipelines.categories import findings, gravest, themes
 from pcct_ray.pipelines.categories.append import append, finished_label_job, model_of
 from pcct_ray.pipelines.categories.fit import check_can_fit, fit_model
 from pcct_ray.pipelines.categories.new_files import describe_inputs, path_to_remember
@@ -39,6 +39,8 @@ class _LabelJob(Job):
     config: LabelConfig
     theme_settings: Settings | None
     """The settings of the stage that finds themes, or None if it does not run."""
+    severity_settings: Settings | None = None
+    """Likewise for the stage that rates the gravest complaints."""
 
     def open_corpus(self) -> None:
         """Open the input, keeping the columns that the findings read as well as those of --keep."""
@@ -52,7 +54,9 @@ class _LabelJob(Job):
         return {name: getattr(self.config, name) for name in ("closed", "threshold", "precision", "themes")}
 
     def outputs(self) -> list[str]:
-        return findings.labelling_outputs(self.config.findings, has_themes=self.theme_settings is not None)
+        has_themes = self.theme_settings is not None
+        has_severity = self.severity_settings is not None
+        return findings.labelling_outputs(self.config.findings, has_themes=has_themes, has_severity=has_severity)
 
     def reuse(self, earlier: FinishedRun) -> FinishedRun:
         return findings.renewed_if_asked(earlier, self.config.findings, self.progress)
@@ -67,6 +71,8 @@ class FitAndLabelJob(_LabelJob):
         self.theme_settings = None
         if config.themes is not False and not config.settings.is_paper:
             self.theme_settings = self.request.settings.for_workers()
+        if not config.settings.teacher_url:  # A server's job has no NLI model.
+            self.severity_settings = self.theme_settings
 
     def run_stages(self) -> None:
         config = self.config
@@ -77,6 +83,8 @@ class FitAndLabelJob(_LabelJob):
         label_segments(self, segments, model, config.decision_rule, config.precision)
         if self.theme_settings:
             themes.find_themes(self, model, self.theme_settings, config.findings)
+        if self.severity_settings:
+            gravest.rate_severity(self, self.severity_settings, config.findings)
         findings.write_findings(self, Manifest.load(model), config.findings)
 
     def check(self) -> None:

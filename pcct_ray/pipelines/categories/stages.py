@@ -108,7 +108,7 @@ def stage_runner(work: Location) -> RunStage:
 
 
 def label_segments(job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str) -> None:
-    """Give each part of segments its part of labels, in work/labels."""
+    """Label each part of segments into work/labels, which later stages read as the folder's `staged_result`."""
     counts = job.record.counts
     amount = f"{counts.segments:,} segments" if counts.segments else f"{counts.records:,} records"
     model_bytes = sum(file.info.size for file in model.files())
