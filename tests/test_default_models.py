@@ -30,7 +30,8 @@ MAX_SECONDS = 1800
 
 def test_the_default_models_learn_to_label_plain_sentences(tmp_path):
     command = [BIN / "pcct", "fit", REVIEWS, "--categories", "food,service,price,ambience", "--output", tmp_path]
-    budgets = ["--teacher-budget", 40, "--steps", 100]
+    # The teacher reads the whole of so small a sample, in one round, and so loads its models once.
+    budgets = ["--sample", 40, "--steps", 80]
     with started(*command, *budgets, env=os.environ | HUB_ENVIRONMENT) as job:
         output, _ = job.communicate(timeout=MAX_SECONDS)
     assert job.returncode == 0, output

@@ -4,13 +4,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from pcct_ray.aspects.english.phrases import GRAVE_INCIDENTS, HARMS
+from pcct_ray.aspects.english.phrases import COMPLAINS, GRAVE_INCIDENTS, HARMS
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment
 from pcct_ray.aspects.teachers.pool import cached_embedder
 
-_LOGIT_OFFSET = 1.0
-"""The NLI model is slow to entail an incident that a writer tells in other words."""
+# These are added to the NLI model's log-odds, since it is slow to entail what a writer tells in other words.
+_HARM_OFFSET = 1.0
+_COMPLAINT_OFFSET = 2.0
 
 
 class IncidentSimilarity:
@@ -39,9 +40,11 @@ class SeverityRater:
 
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
+        # Thanks for a ride to the hospital also tell of an injury, and the student may have taken them for a complaint.
+        is_complaint = expit(self.entailment(texts, [COMPLAINS] * len(texts)) + _COMPLAINT_OFFSET)
         by_harm = []
         for harm in HARMS:
             logits = self.entailment(texts, [harm.hypothesis] * len(texts))
-            by_harm.append(harm.weight * expit(logits + _LOGIT_OFFSET))
+            by_harm.append(harm.weight * expit(logits + _HARM_OFFSET) * is_complaint)
         names = [HARMS[index].name for index in np.argmax(by_harm, axis=0)]
         return pa.table({"harm": names, "severity": np.max(by_harm, axis=0).astype(np.float32)})

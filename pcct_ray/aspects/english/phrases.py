@@ -66,6 +66,8 @@ GRAVE_INCIDENTS = (
 )
 """The complaints nearest to these are rated for their severity."""
 
+COMPLAINS = "The writer complains."
+
 
 class Harm(NamedTuple):
     name: str
@@ -94,5 +96,5 @@ def opinion_hypotheses(name: str | None) -> tuple[str, str, str]:
     A model seldom finds that "the refund is bad" in a story of one that never came, but it finds the complaint.
     """
     if name is None:
-        return "It is bad.", "The writer complains.", "It is good."
+        return "It is bad.", COMPLAINS, "It is good."
     return f"The {name} is bad.", f"The writer complains about {name}.", f"The {name} is good."
