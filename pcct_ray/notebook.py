@@ -51,7 +51,7 @@ class Results:
         Args:
             name: `categories` or `any_category`. Where the job had the columns for it, `groups`, `trends`,
                 `group_trends`, `changes`, `drivers`, `ratings` or `change_drivers`. A job that found themes has
-                `themes`, and for a job of discovery that is the only one.
+                `themes`, and for a job of discovery that is the only one. One that rated its complaints has `gravest`.
         """
         if (self._run.command, name) == ("discover", "themes"):
             sheet = read_summary(self._run.folder / THEMES_FILE)
@@ -87,7 +87,8 @@ class Results:
             return None
         content = html.escape(page.read_bytes().decode())
         style = "width:100%;height:720px;border:0"
-        return f'<iframe title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{content}"></iframe>'
+        sandbox = "allow-scripts allow-downloads"
+        return f'<iframe title="Report" sandbox="{sandbox}" style="{style}" srcdoc="{content}"></iframe>'
 
     def _table(self, name: str, command: str) -> pd.DataFrame:
         self._require(command)

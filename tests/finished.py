@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from pcct_ray.analysis.findings.grave_complaints import SEVERITY_FILE, SEVERITY_SCHEMA
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.records import REJECTED, open_corpus, record_table
 
@@ -78,6 +79,15 @@ def with_themes(folder, themes, weight=1.0):
     pq.write_table(pa.Table.from_pylist(members), Path(folder, "themes.parquet"))
     record = json.loads(Path(folder, "run.json").read_text())
     Path(folder, "run.json").write_text(json.dumps(record | {"themes": {"embedder": "tiny"}}))
+
+
+def with_severity(folder, ratings):
+    """`ratings` has, for each rated segment, its row of labels, its harm and its severity."""
+    rows = [row | {"harm": harm, "severity": severity} for row, harm, severity in ratings]
+    pq.write_table(pa.Table.from_pylist(rows, SEVERITY_SCHEMA), Path(folder, SEVERITY_FILE))
+    record = json.loads(Path(folder, "run.json").read_text())
+    Path(folder, "run.json").write_text(json.dumps(record | {"severity": {"nli_model": "tiny"}}))
+    return folder
 
 
 def preferred(folder, outcomes, entities, pairs_a_post=1):

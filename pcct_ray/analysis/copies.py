@@ -27,10 +27,18 @@ _HASH_MULTIPLIER = 1_000_003
 
 
 class Fingerprints(NamedTuple):
-    """The fields of each record's `Fingerprint`, and a number for its file, in the input's order."""
+    """Each record's `Fingerprint` and file, in the input's order.
+
+    Args:
+        digests: A hash of its row.
+        is_identifiable: Whether only one writer could have given that row, as it has an id, an exact time or a dated
+            sentence. A fingerprint stores this as `is_unique`.
+        is_dated: Whether it has a date.
+        files: A number for its file.
+    """
 
     digests: np.ndarray
-    is_unique: np.ndarray
+    is_identifiable: np.ndarray
     is_dated: np.ndarray
     files: np.ndarray
 
@@ -38,9 +46,9 @@ class Fingerprints(NamedTuple):
     def from_column(cls, column: pa.Array, files: np.ndarray) -> Self:
         """Read a column of fingerprints. A missing one has the digest 0."""
         digests = np.asarray(pc.struct_field(column, "digest").fill_null(0)).copy()
-        is_unique = np.asarray(pc.struct_field(column, "is_unique").fill_null(False)).copy()
+        is_identifiable = np.asarray(pc.struct_field(column, "is_unique").fill_null(False)).copy()
         is_dated = np.asarray(pc.struct_field(column, "is_dated").fill_null(False)).copy()
-        return cls(digests, is_unique, is_dated, files)
+        return cls(digests, is_identifiable, is_dated, files)
 
     @classmethod
     def from_digests(cls, digests: np.ndarray, files: np.ndarray) -> Self:
@@ -77,23 +85,26 @@ def copied_rows(parts: Parts) -> np.ndarray:
 
 
 def find_copies(rows: Fingerprints) -> np.ndarray:
-    """Return whether each row is a copy of an earlier one."""
+    """Return whether each row is a copy of an earlier one. It must equal that row, and more must show that it is."""
     positions = _positions(rows.digests)
-    originals = _first_equal(rows.digests)
-    is_repeated = originals < positions
+    first_equals = _first_equal(rows.digests)
+    is_repeated = first_equals < positions
     if not is_repeated.any():
         return is_repeated
-    is_copy = is_repeated & (rows.is_unique | rows.is_unique[originals])
 
-    originals[~is_copy] = _originals_by_runs(rows.digests, rows.files)[~is_copy]
+    # 1. Two writers cannot give the same identifiable row.
+    is_copy = is_repeated & (rows.is_identifiable | rows.is_identifiable[first_equals])
+
+    # 2. Nor do they give a run of rows in the same order. Within one file, the run needs dates too. Between files,
+    # dated rows are left to the next step, which matches them in any order.
+    originals = np.where(is_copy, first_equals, _originals_by_runs(rows.digests, rows.files))
     in_a_run = originals < positions
     original_files = rows.files[originals]
     in_same_file = original_files == rows.files
-    # Within one file, a run needs a date too. Between files, dated rows are matched below, in whatever order they are.
     is_copy |= in_a_run & in_same_file & rows.is_dated
     is_copy |= in_a_run & ~in_same_file & ~rows.is_dated
 
-    # Where exports overlap, the third "Good" of a day in one is the third "Good" of that day in the other.
+    # 3. Files that share such rows overlap. The third "Good" of a day in one is then the other's third of that day.
     overlap_groups = _group_overlapping_files(rows.files, original_files)
     is_undecided = rows.is_dated & ~is_copy
     digests = rows.digests[is_undecided]

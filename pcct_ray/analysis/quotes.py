@@ -1,6 +1,7 @@
 """Choosing the best few of many sentences, and preparing them to be shown."""
 
 import math
+from typing import Generic, NamedTuple, TypeVar
 
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.corpus.text.masking import Mask
@@ -13,30 +14,41 @@ MAX_NAME_LENGTH = 80
 _MAX_QUOTE_LENGTH = 300
 _MASK_MARGIN = 200  # Masking reads past the end of a quote, to see the whole of a number that the end cuts.
 
+Origin = TypeVar("Origin")
 
-class BestQuotes:
+
+class Quote(NamedTuple, Generic[Origin]):
+    """A text as it may be shown, with its `score` as a quote and the `origin` that it comes from."""
+
+    score: float
+    text: str
+    origin: Origin
+
+
+class BestQuotes(Generic[Origin]):
     """The highest-scoring distinct texts offered so far."""
 
     def __init__(self, size: int, mask: Mask) -> None:
         self.size = size
         self.score_to_beat = -math.inf
         self._mask = mask
-        self._scored_texts: dict[str, tuple[float, str]] = {}
+        self._by_letters: dict[str, Quote[Origin]] = {}
 
     @property
-    def texts(self) -> list[str]:
-        return [text for _, text in sorted(self._scored_texts.values(), reverse=True)]
+    def quotes(self) -> list[Quote[Origin]]:
+        """The quotes, the best first."""
+        return sorted(self._by_letters.values(), reverse=True)
 
-    def offer(self, score: float, text: str) -> None:
+    def offer(self, score: float, text: str, origin: Origin) -> None:
         """Keep a text if it is among the best. Texts that differ only in case and punctuation count as one."""
         if score > self.score_to_beat:
             text = quotable(text, self._mask)
             letters = "".join(filter(str.isalnum, text.casefold()))
-            self._scored_texts.setdefault(letters, (score, text))
-            if len(self._scored_texts) > self.size:
-                del self._scored_texts[min(self._scored_texts, key=self._scored_texts.__getitem__)]
-            if len(self._scored_texts) == self.size:
-                self.score_to_beat, _ = min(self._scored_texts.values())
+            self._by_letters.setdefault(letters, Quote(score, text, origin))
+            if len(self._by_letters) > self.size:
+                del self._by_letters[min(self._by_letters, key=self._by_letters.__getitem__)]
+            if len(self._by_letters) == self.size:
+                self.score_to_beat = min(self._by_letters.values()).score
 
 
 def quotable(text: str, mask: Mask, max_length: int = _MAX_QUOTE_LENGTH) -> str:

@@ -19,6 +19,7 @@ from pcct_ray.runs.parts import Parts
 Row = dict[str, Any]
 record_key = itemgetter("source", "row")
 segment_key = itemgetter("source", "row", "segment")
+SegmentKey = tuple[str, int, int]
 
 _MAX_BATCH_SEGMENTS = 32_768
 _MAX_BATCH_CELLS = 2_000_000  # A batch has a matrix of records by categories.

@@ -45,13 +45,12 @@ class Preference(NamedTuple):
 
 @dataclass(frozen=True)
 class Side:
-    """One entity's wins over another. `quoted` has the preference of each text that was offered to `sentences`."""
+    """One entity's wins over another."""
 
     entity: str
     wins: int
-    sentences: BestQuotes
+    sentences: BestQuotes[Preference]
     categories: Counter[str] = field(default_factory=Counter)
-    quoted: dict[str, Preference] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

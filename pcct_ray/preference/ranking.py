@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit, ndtr
 
 from pcct_ray.analysis.copies import copied_rows
-from pcct_ray.analysis.quotes import BestQuotes, quotable, shortened
+from pcct_ray.analysis.quotes import BestQuotes, shortened
 from pcct_ray.analysis.standings import Preference, Rank, Side, Standings, head_to_head, nearest_rival
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.corpus.text.masking import Mask, masked
@@ -218,15 +218,14 @@ class _PreferenceSampler:
             self._kept.append((priority, self._preference(vote)))
         if side and confidence > side.sentences.score_to_beat:
             preference = self._kept[-1][1] if priority < self._share else self._preference(vote)
-            side.sentences.offer(confidence, preference.sentences)
-            side.quoted.setdefault(quotable(preference.sentences, self._mask), preference)
+            side.sentences.offer(confidence, preference.sentences, preference)
 
     def preferences(self) -> list[Preference]:
         """Return those that are quoted, then those that a number needs, and then the sample."""
         kept = [preference for _, preference in sorted(self._kept, key=itemgetter(0))]
         quoted = []
         for side in self._sides.values():
-            quoted += [side.quoted[text] for text in side.sentences.texts]
+            quoted += [quote.origin for quote in side.sentences.quotes]
         quoted_ids = set(map(id, quoted))  # Two pairs of one record may be equal, and both count.
         return quoted + [preference for preference in kept if id(preference) not in quoted_ids]
 

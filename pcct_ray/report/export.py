@@ -106,9 +106,7 @@ def pairs(run: FinishedRun) -> Iterator[Row]:
 def ranking(standings: Standings) -> Iterator[Row]:
     for group in standings.groups:
         for rank in group:
-            row = asdict(rank)
-            del row["chance_above_leader"]
-            yield _rounded(row, "strength", "low", "high")
+            yield _rounded(asdict(rank), "strength", "low", "high", "chance_above_leader")
 
 
 def categories_file(given: Sequence[Category], proposals: Sequence[Row]) -> str:

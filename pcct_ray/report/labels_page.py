@@ -1,23 +1,23 @@
 """The page of a labelling job: its findings, the tables behind them, and the data that its script reads."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 from pcct_ray.analysis.columns.dates import period_name
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.analyse import Analysis
-from pcct_ray.analysis.findings.headlines import Change, Wording, interval, percent, strongest_change
 from pcct_ray.analysis.findings.segment_stats import SegmentStats
-from pcct_ray.analysis.record_batches import Row
-from pcct_ray.analysis.statistics.summarise import Summary
+from pcct_ray.analysis.findings.wording import Wording, interval, percent
+from pcct_ray.analysis.record_batches import SegmentKey, segment_key
+from pcct_ray.analysis.statistics.rates import MIN_RECORDS_COMPARED
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.report import rate_tables
+from pcct_ray.report.charts import Charts
 from pcct_ray.report.label_views import BLANK, Views
 from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import MAX_PAGE_BYTES, Reader, render
-from pcct_ray.report.quotes import best_quotes, find_quotes
+from pcct_ray.report.quotes import best_quotes
 from pcct_ray.report.reviews import Review, ReviewSampler
 from pcct_ray.runs.memory import gc_paused
 
@@ -31,18 +31,21 @@ def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: Segm
     mask = records.options.mask
     layout = lay_out(summary, analysis.findings)
     views = Views(analysis, mask)
-    changes = {index: strongest_change(summary, index) for index in (summary.any_category, *layout.compared)}
+    data = _reader_data(analysis, views)
+    charts = None
+    captions = []
+    if summary.trends:
+        charts = Charts(summary, layout, views)
+        captions = [chart.finding.scope for chart in charts.in_order() if chart.finding]
+        data["trends"] = charts.script_data()
 
-    quoted_texts = _quoted_texts(summary, layout, segment_stats)
-    sampler = ReviewSampler(records, analysis, layout, views, _quoted_segments(analysis), quoted_texts)
-    reviews = list(sampler.sample(MAX_PAGE_BYTES))
+    quoted_segments = _quoted_segments(analysis, layout, segment_stats)
+    reviews = list(ReviewSampler(records, analysis, layout, views, quoted_segments, captions).sample(MAX_PAGE_BYTES))
     finding_quotes = list(best_quotes(analysis, reviews))
-    category_quotes = find_quotes(quoted_texts, reviews)
-    quotes = filter(None, [*finding_quotes, *category_quotes.values()])
-    quoted_records = {(quote.review.source, quote.review.row) for quote in quotes}
-    reviews.sort(key=lambda review: ((review.source, review.row) not in quoted_records, review.rank))
+    opening_records = {quote.origin[:2] for quote in finding_quotes if quote}
+    opening_records.update((complaint.source, complaint.row) for complaint in analysis.gravest or [])
+    reviews.sort(key=lambda review: ((review.source, review.row) not in opening_records, review.rank))
 
-    data = _reader_data(analysis, views) | {"trends": _trend_data(summary, layout, views, changes)}
     return render(
         "labels.html",
         records.run,
@@ -52,17 +55,19 @@ def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: Segm
         hierarchy=analysis.hierarchy,
         caveats=analysis.caveats,
         findings=list(zip(analysis.findings, finding_quotes, strict=True)),
-        changes=changes,
+        gravest=analysis.gravest,
+        opening_reviews={(review.source, review.row): review for review in reviews[: len(opening_records)]},
+        charts=charts,
         themes=_themes_by_category(analysis, layout),
         has_estimated_themes=any(theme.is_estimate for theme in analysis.themes or []),
         duplicates=records.duplicates,
         options=records.options,
         segment_stats=segment_stats,
-        category_quotes=category_quotes,
         layout=layout,
         views=views,
         blank=BLANK,
         rate_tables=rate_tables,
+        min_records_compared=MIN_RECORDS_COMPARED,
         words=Wording(summary),
         percent=percent,
         interval=interval,
@@ -70,18 +75,15 @@ def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: Segm
     )
 
 
-def _quoted_segments(analysis: Analysis) -> list[Row]:
+def _quoted_segments(analysis: Analysis, layout: Layout, segment_stats: SegmentStats) -> list[SegmentKey]:
     """Return the segments that the page links to by their source and row. Their reviews are always on it."""
-    return [theme.members[0] for theme in analysis.themes or []]
-
-
-def _quoted_texts(summary: Summary, layout: Layout, segment_stats: SegmentStats) -> set[str]:
-    texts = set()
+    keys = [(complaint.source, complaint.row, complaint.segment) for complaint in analysis.gravest or []]
+    keys += [segment_key(theme.members[0]) for theme in analysis.themes or []]
     for category in layout.quoted:
-        name = summary.names[category]
-        texts.update(segment_stats.typical(name))
-        texts.update(segment_stats.complaints[name].texts)
-    return texts
+        name = analysis.summary.names[category]
+        for quote in (*segment_stats.typical(name), *segment_stats.complaints[name].quotes):
+            keys.append(quote.origin)
+    return keys
 
 
 def _themes_by_category(analysis: Analysis, layout: Layout) -> dict[str, dict[str, list[Any]]] | None:
@@ -140,35 +142,3 @@ def _review_data(review: Review, mask: Mask) -> list[Any]:
     stars = None if math.isnan(review.stars) else round(float(review.stars), 2)
     about = [review.groups, review.day, review.rating, stars, int(review.is_duplicate)]
     return [mask(review.source), review.row, passages, *about]
-
-
-def _trend_data(
-    summary: Summary, layout: Layout, views: Views, changes: Mapping[int, Change | None]
-) -> dict[str, Any] | None:
-    dates = summary.columns.dates
-    table = summary.trends
-    if not dates or not table:
-        return None
-    lines = {}
-    for category, change in changes.items():
-        cells = (layout.periods, category)
-        line = {name: rates[cells].round(5).tolist() for name, rates in table.estimate._asdict().items()}
-        line["events"] = table.tally.events[cells].tolist()
-        line["flagged"] = table.comparison.flagged[cells].tolist()
-        line["overall"] = float(summary.estimate.rate[0, category])
-        line["view"] = views.address(category, summary.measured)
-        if change:
-            row = change.scope.rows.start
-            line["change"] = {
-                "day": dates.starts[row],
-                "label": dates.name(row),
-                "lasting": change.lasting,
-                "higher": bool(change.higher),
-            }
-        lines[category] = line
-    return {
-        "days": [list(map(str, views.days(range(row, row + 1)))) for row in layout.periods],
-        "labels": list(map(dates.name, layout.periods)),
-        "records": table.tally.records[layout.periods, 0].tolist(),
-        "lines": lines,
-    }

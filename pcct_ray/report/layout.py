@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pcct_ray.analysis.findings.headlines import Finding
+from pcct_ray.analysis.findings.change_headlines import news
+from pcct_ray.analysis.findings.wording import Finding
+from pcct_ray.analysis.statistics.changes import Group
 from pcct_ray.analysis.statistics.summarise import Summary
 from pcct_ray.report.rate_tables import worst_groups
 
@@ -17,6 +19,8 @@ _MAX_GROUPS_PER_COLUMN = 100
 _MAX_GROUPS = 200
 _MAX_CHOICES = 2000
 _MAX_PERIODS = 120
+_MIN_GROUP_LINES = 6
+_MAX_GROUP_LINES = 12
 
 
 class Layout(NamedTuple):
@@ -30,6 +34,7 @@ class Layout(NamedTuple):
         worst: Likewise, the row of each compared category's worst group, if it has one.
         choices: Likewise, the rows that a reader can filter by, in alphabetical order.
         periods: The latest periods.
+        group_lines: Each group and category that has a line over those periods.
     """
 
     listed: list[int]
@@ -39,6 +44,7 @@ class Layout(NamedTuple):
     worst: list[dict[int, int]]
     choices: list[list[int]]
     periods: list[int]
+    group_lines: list[tuple[Group, int]]
 
 
 def lay_out(summary: Summary, findings: Sequence[Finding]) -> Layout:
@@ -52,8 +58,10 @@ def lay_out(summary: Summary, findings: Sequence[Finding]) -> Layout:
     ranked = sorted(range(len(summary.names)), key=lambda index: (costs[index], -rates[index], -mentions[index]))
 
     priorities = np.zeros(summary.any_category + 1, int)
-    for table in filter(None, (*summary.groups, summary.trends, summary.shifts)):
+    for table in filter(None, (*summary.groups, summary.trends)):
         priorities[table.comparison.flagged.any(0)] = 1
+    for change in summary.changes:
+        priorities[change.category] = 1
     for finding in findings:
         priorities[finding.scope.category] = 2
     present = [category for category in ranked if summary.overall.events[0, category]]
@@ -76,4 +84,24 @@ def lay_out(summary: Summary, findings: Sequence[Finding]) -> Layout:
 
     period_count = len(summary.columns.dates.starts) if summary.columns.dates else 0
     periods = list(range(period_count)[-_MAX_PERIODS:])
-    return Layout(ranked[:_MAX_LISTED], ranked[:_MAX_QUOTED], compared, shown_rows, worst, choices, periods)
+    listed = ranked[:_MAX_LISTED]
+    return Layout(listed, ranked[:_MAX_QUOTED], compared, shown_rows, worst, choices, periods, _group_lines(summary))
+
+
+def _group_lines(summary: Summary) -> list[tuple[Group, int]]:
+    """Return the lines of the changes within groups. Too few are made up by any category in the largest groups."""
+    lines = []
+    for change in news(summary):
+        if change.group and change.group.row in summary.group_trends[change.group.column].groups:
+            lines.append((change.group, change.category))
+
+    largest = []
+    for column, trends in enumerate(summary.group_trends):
+        names = summary.columns.groups[column].values
+        for row in trends.groups[:_MIN_GROUP_LINES]:
+            line = (Group(column, row), summary.any_category)
+            if names[row] and line not in lines:
+                largest.append(line)
+    largest.sort(key=lambda line: line[0].row)  # Each column's largest comes before any second largest.
+    lines += largest[: max(_MIN_GROUP_LINES - len(lines), 0)]
+    return lines[:_MAX_GROUP_LINES]

@@ -1,48 +1,31 @@
-"""The sentences that the page quotes, each with the review that it comes from."""
+"""Choosing the sentence that the page quotes under each finding."""
 
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from pcct_ray.analysis.findings.analyse import Analysis
-from pcct_ray.analysis.findings.headlines import Scope
-from pcct_ray.analysis.quotes import shortened
+from pcct_ray.analysis.findings.wording import Scope
+from pcct_ray.analysis.quotes import Quote, shortened
+from pcct_ray.analysis.record_batches import SegmentKey
 from pcct_ray.report.reviews import Review
 
 
-class Quote(NamedTuple):
-    text: str
-    review: Review
-    segment: int
-    merit: float = 0
-
-
-def find_quotes(texts: Collection[str], reviews: Sequence[Review]) -> dict[str, Quote]:
-    """Return, for each of these texts that a review has, the first place where it stands."""
-    quotes: dict[str, Quote] = {}
-    for review in reviews:
-        for passage in review.passages:
-            text = shortened(passage.text)
-            if passage.merits and text in texts:
-                quotes.setdefault(text, Quote(text, review, passage.segment))
-    return quotes
-
-
-def best_quotes(analysis: Analysis, reviews: Sequence[Review]) -> Iterator[Quote | None]:
+def best_quotes(analysis: Analysis, reviews: Sequence[Review]) -> Iterator[Quote[SegmentKey] | None]:
     """Yield the sentence that best shows each finding. One that an earlier finding has is a last resort."""
     taken: set[str] = set()
     for finding in analysis.findings:
         candidates = _candidate_quotes(finding.scope, reviews, analysis.summary.any_category)
-        best = max(candidates, key=lambda quote: (quote.text not in taken, quote.merit), default=None)
+        best = max(candidates, key=lambda quote: (quote.text not in taken, quote.score), default=None)
         if best:
             taken.add(best.text)
         yield best
 
 
-def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int) -> Iterator[Quote]:
+def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int) -> Iterator[Quote[SegmentKey]]:
     """Yield the sentences in a scope with their merits. A low rating bears out a complaint, and a high one praise."""
-    within = [review for review in reviews if review.codes[scope.table] in scope.rows]
+    within = [review for review in reviews if _is_within(review, scope)]
     stars = np.array([review.stars for review in within])
     rated = stars[~np.isnan(stars)]
     heights = np.zeros(len(stars))
@@ -53,4 +36,15 @@ def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int
         for passage in review.passages:
             for (category, sentiment), merit in passage.merits.items():
                 if scope.sentiment in (None, sentiment) and scope.category in (category, any_category):
-                    yield Quote(shortened(passage.text), review, passage.segment, merit + 0.4 * agreement)
+                    key = (review.source, review.row, passage.segment)
+                    yield Quote(merit + 0.4 * agreement, shortened(passage.text), key)
+
+
+def _is_within(review: Review, scope: Scope) -> bool:
+    table, row = scope.place
+    if review.codes[table] != row or (scope.is_rating and math.isnan(review.stars)):
+        return False
+    if scope.days is None:
+        return True
+    first_day, last_day = scope.days
+    return first_day.isoformat() <= review.day <= last_day.isoformat()

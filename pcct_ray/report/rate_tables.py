@@ -3,16 +3,16 @@
 import numpy as np
 
 from pcct_ray.analysis.columns.kept_columns import Groups
+from pcct_ray.analysis.statistics.rates import MIN_RECORDS_COMPARED
 from pcct_ray.analysis.statistics.tallies import RateTable
 
-MIN_TESTED_RECORDS = 5
 _MIN_NOTABLE_EVENTS = 3
 _PRIOR_RECORDS = 30
 
 
 def is_tested(table: RateTable) -> np.ndarray:
     """Return whether each row has enough records to be compared with the others."""
-    return np.asarray(table.tally.records[:, 0] >= MIN_TESTED_RECORDS)
+    return np.asarray(table.tally.records[:, 0] >= MIN_RECORDS_COMPARED)
 
 
 def shades(table: RateTable, rows: list[int]) -> np.ndarray:

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from pcct_ray.analysis import quotes
 from pcct_ray.analysis.columns.values import as_strings
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.analyse import Analysis
+from pcct_ray.analysis.findings.wording import Scope
 from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, quotable, shortened
-from pcct_ray.analysis.record_batches import RecordBatch, Row, segment_key
+from pcct_ray.analysis.record_batches import RecordBatch, Row, SegmentKey, segment_key
+from pcct_ray.analysis.statistics.summarise import Summary
 from pcct_ray.corpus.text.masking import masked_cell
 from pcct_ray.report.label_views import Views
 from pcct_ray.report.layout import Layout
@@ -25,6 +26,7 @@ _BYTES_BESIDE_TEXT = 100
 _REVIEWS_PER_FINDING = 40
 _REVIEWS_PER_CATEGORY = 10
 _REVIEWS_PER_THEME = 10
+_REVIEWS_PER_CAPTION = 5
 # Where not all fit, the reviews of the lowest rank are kept. One that no number needs has a rank from 0 to 1.
 _CELL_RANK = -1
 _CATEGORY_RANK = -2
@@ -71,12 +73,13 @@ class Review(NamedTuple):
 
 
 class _Quota(NamedTuple):
-    """By a table's row and category, how many more reviews with this sentiment are `wanted`."""
+    """By a table's row and category, how many more reviews with this sentiment are `wanted`, within any `days`."""
 
     table: int
     sentiment: str | None
     wanted: np.ndarray
     rank: int
+    days: tuple[date, date] | None = None
 
 
 class ReviewSampler:
@@ -87,8 +90,8 @@ class ReviewSampler:
         analysis: Their findings.
         layout: What the page shows of those.
         views: The groups' names.
-        quoted_segments: The segments that the page links to, each with its `source`, `row` and `segment`.
-        quoted_texts: The texts that it quotes without knowing where they stand.
+        quoted_segments: The segments that the page links to.
+        captions: The records behind the number in each chart's caption.
     """
 
     def __init__(
@@ -97,18 +100,16 @@ class ReviewSampler:
         analysis: Analysis,
         layout: Layout,
         views: Views,
-        quoted_segments: Collection[Row],
-        quoted_texts: Collection[str],
+        quoted_segments: Collection[SegmentKey],
+        captions: Sequence[Scope],
     ) -> None:
         self._records = records
         self._summary = analysis.summary
         self._mask = records.options.mask
         self._group_names = views.groups
-        self._quotas = _quotas(analysis, layout)
-        self._quoted_segments = quoted_segments
-        self._quoted_keys = set(map(segment_key, quoted_segments))
-        self._quoted_texts = quoted_texts
-        self._unfound_texts = set(quoted_texts)
+        self._quotas = _quotas(analysis, layout, captions)
+        self._quoted_segments = set(quoted_segments)
+        self._quoted_records = [{"source": source, "row": row} for source, row, _ in quoted_segments]
         self._theme_examples: list[Row] = []
         self._themes_by_segment = defaultdict(list)
         for index, theme in enumerate(analysis.themes or []):
@@ -132,28 +133,23 @@ class ReviewSampler:
         """Return each record's rank, and take those that the numbers need off their quotas."""
         ranks = batch.random_numbers()
         ranks[batch.is_among(self._theme_examples)] = _CELL_RANK
-        codes = self._summary.columns.values(batch).codes
+        values = self._summary.columns.values(batch)
         is_original = ~self._records.duplicates.is_duplicate[batch.positions]
-        for table, sentiment, wanted, rank in self._quotas:
+        for table, sentiment, wanted, rank, days in self._quotas:
             if not wanted.any():
                 continue
-            rows = codes[table]
+            rows = values.codes[table]
             is_eligible = is_original & (rows >= 0)
+            if days:
+                first_day, last_day = np.array(days, "datetime64[D]")
+                is_eligible &= (values.days >= first_day) & (values.days <= last_day)
             is_wanted = batch.having(sentiment) & is_eligible[:, None] & (wanted[rows] > 0)
             for record, category in np.argwhere(is_wanted).tolist():
                 if wanted[rows[record], category]:
                     wanted[rows[record], category] -= 1
                     ranks[record] = rank
-        ranks[batch.is_among(self._quoted_segments)] = _QUOTE_RANK
-        ranks[self._first_with_quoted_texts(batch)] = _QUOTE_RANK
+        ranks[batch.is_among(self._quoted_records)] = _QUOTE_RANK
         return ranks
-
-    def _first_with_quoted_texts(self, batch: RecordBatch) -> np.ndarray:
-        """Return the indices of the records that are the first of the job to have a quoted text."""
-        texts = pa.array(self._unfound_texts, pa.string())
-        segments = pc.index_in(texts, batch.segments["text"].cast(pa.string()))
-        self._unfound_texts = set(texts.filter(segments.is_null()).to_pylist())
-        return np.asarray(np.searchsorted(batch.offsets, segments.drop_null().to_numpy(), side="right") - 1)
 
     def _reviews(self, batch: RecordBatch, ranks: list[float]) -> Iterator[Review]:
         columns = self._summary.columns
@@ -192,7 +188,7 @@ class ReviewSampler:
         room = _MAX_REVIEW_LENGTH
         for segment in segments:
             passage = self._passage(segment, max(room, _MIN_PASSAGE_LENGTH))
-            is_quoted = segment_key(segment) in self._quoted_keys or passage.text in self._quoted_texts
+            is_quoted = segment_key(segment) in self._quoted_segments
             if room > 0 or is_quoted or passage.themes or not seen.issuperset(passage.merits):
                 passages.append(passage)
             elif passages[-1].text != "…":
@@ -216,7 +212,7 @@ class ReviewSampler:
         return Passage(segment["segment"], text, merits, segment.get("sentiment"), themes)
 
 
-def _quotas(analysis: Analysis, layout: Layout) -> list[_Quota]:
+def _quotas(analysis: Analysis, layout: Layout, captions: Sequence[Scope]) -> list[_Quota]:
     """Return the reviews that the page's numbers need. The more needed come later, so that their rank stays."""
     summary = analysis.summary
     quotas = []
@@ -231,11 +227,18 @@ def _quotas(analysis: Analysis, layout: Layout) -> list[_Quota]:
         add(table, rows, compared, summary.measured, 1, _CELL_RANK)
     if layout.periods:
         add(summary.period_table, layout.periods, compared, summary.measured, 1, _CELL_RANK)
+    for scope in captions:
+        quotas.append(_scope_quota(summary, scope, _REVIEWS_PER_CAPTION, _CELL_RANK))
     per_category = _REVIEWS_PER_CATEGORY if len(layout.listed) < 50 else 1
     for sentiment in (None, "positive", "negative"):
         add(0, [0], layout.listed, sentiment, per_category, _CATEGORY_RANK)
     for finding in analysis.findings:
-        scope = finding.scope
-        latest = scope.rows[-_REVIEWS_PER_FINDING:]
-        add(scope.table, latest, [scope.category], scope.sentiment, _REVIEWS_PER_FINDING // len(latest), _FINDING_RANK)
+        quotas.append(_scope_quota(summary, finding.scope, _REVIEWS_PER_FINDING, _FINDING_RANK))
     return quotas
+
+
+def _scope_quota(summary: Summary, scope: Scope, count: int, rank: int) -> _Quota:
+    table, row = scope.place
+    wanted = np.zeros((summary.columns.table_sizes[table], summary.any_category + 1), int)
+    wanted[row, scope.category] = count
+    return _Quota(table, scope.sentiment, wanted, rank, scope.days)

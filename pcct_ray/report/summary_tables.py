@@ -19,8 +19,8 @@ from pcct_ray.runs.storage import Location
 
 if TYPE_CHECKING:  # These import the statistics libraries, which reading a table does not need.
     from pcct_ray.analysis.findings.analyse import Analysis
-    from pcct_ray.analysis.statistics.changes import Change, Span
-    from pcct_ray.analysis.statistics.mean_ratings import Means
+    from pcct_ray.analysis.statistics.changes import Change
+    from pcct_ray.analysis.statistics.mean_ratings import Means, RatingChange
     from pcct_ray.analysis.statistics.rates import Estimate
     from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary
     from pcct_ray.analysis.statistics.tallies import RateTable, Tally
@@ -34,16 +34,20 @@ _RATING_COLUMNS = ["period", "records", "mean_rating", "low", "high"]
 _CHANGE_COLUMNS = [
     *("measure", "column", "value", "category", "first_day", "last_day", "lasting", "general"),
     *("records", "count", "estimate", "other_records", "other_count", "other_estimate"),
-    *("elsewhere_estimate", "elsewhere_other_estimate"),
+    *("elsewhere_records", "elsewhere_count", "elsewhere_estimate"),
+    *("elsewhere_other_records", "elsewhere_other_count", "elsewhere_other_estimate"),
+    *("leader", "categories_moved", "mix_column", "mix_share"),
 ]
+_GRAVEST_COLUMNS = ["source", "row", "segment", "harm", "severity", "text"]
 _CHANGE_DRIVER_COLUMNS = ["category", "sentiment", "share", "other_share", "effect", "contribution"]
 _TEXT_COLUMNS = (
     *("column", "value", "period", "category", "sentiment", "theme", "example", "level", "parent"),
-    *("measure", "first_day", "last_day", "source", "harm", "text"),
+    *("measure", "first_day", "last_day", "leader", "mix_column", "source", "harm", "text"),
 )
 _COUNT_COLUMNS = (
     *("segments", "records", "mentions", "praise", "complaints"),
-    *("count", "other_records", "other_count", "row", "segment"),
+    *("count", "other_records", "other_count", "categories_moved", "row", "segment"),
+    *("elsewhere_records", "elsewhere_count", "elsewhere_other_records", "elsewhere_other_count"),
 )
 _FLAG_COLUMNS = ("flagged", "exact", "contradicted", "lasting", "general")
 _DECIMALS = 6
@@ -61,7 +65,7 @@ def summary_tables(analysis: Analysis) -> dict[str, Sheet]:
         columns = [*THEME_COLUMNS, "records", *_CONTRADICTION_COLUMNS]
         sheets["themes"] = Sheet(_counted_theme_rows(analysis.themes), columns)
     if analysis.gravest is not None:
-        sheets["gravest"] = Sheet(_gravest_rows(analysis.gravest), list(GraveComplaint._fields))
+        sheets["gravest"] = Sheet(_gravest_rows(analysis.gravest), _GRAVEST_COLUMNS)
     columns = ["column", "value", "period", *_RATE_COLUMNS, "flagged", *_gold_columns(summary)]
     sheets["any_category"] = Sheet(_any_category_rows(summary), columns)
     if summary.columns.ratings:
@@ -77,7 +81,7 @@ def theme_rows(themes: Iterable[Theme]) -> Iterator[Row]:
 
 def _gravest_rows(complaints: Iterable[GraveComplaint]) -> Iterator[Row]:
     for complaint in complaints:
-        yield complaint._asdict() | {"severity": round(complaint.severity, 3)}
+        yield complaint._asdict() | {"source": complaint.shown_source, "severity": round(complaint.severity, 3)}
 
 
 def read_summary(file: Location) -> Sheet:
@@ -176,33 +180,46 @@ def _mean_rows(means: Means, periods: list[str]) -> Iterator[Row]:
 def _change_rows(summary: Summary) -> Iterator[Row]:
     """Yield any change in the rating, and then the changes in the rates, the surest first."""
     if summary.ratings and summary.ratings.change:
-        span, inside, outside, _ = summary.ratings.change
-        row = _span_cells(span) | {"measure": "rating", "column": "", "value": "", "category": ""}
-        row |= {"records": inside.records, "estimate": _rounded(inside.rating)}
-        yield row | {"other_records": outside.records, "other_estimate": _rounded(outside.rating)}
+        rating_change = summary.ratings.change
+        row = _change_cells(summary, rating_change) | {"measure": "rating"}
+        for prefix, mean in (("", rating_change.inside), ("other_", rating_change.outside)):
+            row[f"{prefix}records"] = mean.records
+            row[f"{prefix}estimate"] = _rounded(mean.rating)
+        yield row
     for change in summary.changes:
         yield _rate_change_row(summary, change)
 
 
 def _rate_change_row(summary: Summary, change: Change) -> Row:
-    row = _span_cells(change.span) | {"column": "", "value": "", "general": change.is_general}
+    row = _change_cells(summary, change)
     row["measure"] = "complaints" if summary.has_sentiment else "mentions"
     row["category"] = _category_name(summary, change.category)
+    row["general"] = change.is_general
+    if change.category == summary.any_category:
+        row["leader"] = summary.names[change.leader]
+        row["categories_moved"] = change.categories_moved
     if change.group:
         groups = summary.columns.groups[change.group.column]
         row |= {"column": groups.name, "value": groups.shown_values[change.group.row]}
+    rates = {"": change.inside, "other_": change.outside}
     if change.elsewhere:
-        row["elsewhere_estimate"] = _rounded(change.elsewhere.inside.rate)
-        row["elsewhere_other_estimate"] = _rounded(change.elsewhere.outside.rate)
-    for prefix, rate in (("", change.inside), ("other_", change.outside)):
+        rates |= {"elsewhere_": change.elsewhere.inside, "elsewhere_other_": change.elsewhere.outside}
+    for prefix, rate in rates.items():
         row[f"{prefix}records"] = rate.records
         row[f"{prefix}count"] = rate.events
         row[f"{prefix}estimate"] = _rounded(rate.rate)
     return row
 
 
-def _span_cells(span: Span) -> Row:
-    return {"first_day": span.first_day.isoformat(), "last_day": span.last_day.isoformat(), "lasting": span.is_lasting}
+def _change_cells(summary: Summary, change: Change | RatingChange) -> Row:
+    """Return the cells that a change in a rate and one in the rating both have."""
+    span = change.span
+    row: Row = dict.fromkeys(("column", "value", "category", "leader", "mix_column"), "")
+    row |= {"first_day": span.first_day.isoformat(), "last_day": span.last_day.isoformat(), "lasting": span.is_lasting}
+    if change.mix:
+        row["mix_column"] = summary.columns.groups[change.mix.column].name
+        row["mix_share"] = _rounded(change.mix.share)
+    return row
 
 
 def _change_driver_rows(summary: Summary) -> Iterator[Row]:

@@ -74,6 +74,8 @@ def test_a_general_rise_is_told_as_one_after_the_fall_of_the_rating(tmp_path):
     assert changes.loc[0, ["measure", "records"]].tolist() == ["rating", len(stars)]
     assert changes.loc[1, ["category", "count", "records"]].tolist() == ["", whole.scope.records, len(late)]
     assert changes["general"][1:].all() and len(changes) > 2
+    assert changes.loc[1, ["leader", "categories_moved"]].tolist() == [FOOD, 3]
+    assert changes["mix_share"].abs().max() < 0.05
     fall = changes["estimate"][0] - changes["other_estimate"][0]
     assert table(analysis, "change_drivers")["contribution"].sum() == pytest.approx(fall, rel=0.15)
 
@@ -101,14 +103,14 @@ def test_a_rise_within_one_group_is_told_as_that_groups(tmp_path):
     [finding] = about_time(analysis)
     assert finding.sentence.startswith(f"In the shop “North”, complaints about {STAFF} have risen: ")
     scope = finding.scope
-    [row] = scope.rows
-    assert (scope.table, analysis.summary.columns.groups[0].values[row]) == (1, "North")
+    assert analysis.summary.columns.groups[0].values[scope.group.row] == "North"
     assert scope.records == sum(
         row["input_shop"] == "North" and STAFF in row["categories"] for row in in_days(rows, scope)
     )
     change = table(analysis, "changes").set_index(["value", "category"]).loc["North", STAFF]
     estimates = change[["estimate", "other_estimate", "elsewhere_estimate", "elsewhere_other_estimate"]]
     assert estimates.tolist() == pytest.approx([0.4, 0.1, 0.1, 0.1], abs=0.05)
+    assert f"({change['elsewhere_count']:.0f} of {change['elsewhere_records']:,.0f})" in finding.sentence
     flagged = table(analysed(tmp_path, "month"), "group_trends").query("flagged and complaint_rate > 0.3")
     assert flagged[["value", "period", "category"]].values.tolist() == [["North", "2024-04-01", STAFF]]
 

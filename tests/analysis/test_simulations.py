@@ -19,12 +19,10 @@ def coverage(estimate, truth):
     return ((estimate.low <= truth) & (truth <= estimate.high)).mean()
 
 
-def flags(codes, complaints, alpha, is_independent=True, onwards=False):
+def flags(codes, complaints, alpha, is_independent=True):
     tally = Tally.zeros(codes.max() + 1, complaints.shape[1])
     tally.add(codes, complaints, complaints & False, complaints, np.broadcast_to(is_independent, len(codes)))
     total = tally.total()
-    if onwards:
-        tally = tally.onwards()
     return rate_table(tally, total, total, alpha).comparison.flagged
 
 
@@ -78,8 +76,7 @@ def test_shuffled_dates_and_groups_raise_a_flag_in_at_most_one_run_in_twenty(ran
     raised = 0
     for _ in range(400):
         groups, months = random.permutation(groups), random.permutation(months)
-        tables = [flags(groups, complaints, ALPHA / 3)]
-        tables += [flags(months, complaints, ALPHA / 3, onwards=onwards) for onwards in (False, True)]
+        tables = [flags(codes, complaints, ALPHA / 2) for codes in (groups, months)]
         raised += any(table.any() for table in tables)
     assert 0 < raised <= 20
 
@@ -89,11 +86,10 @@ def test_a_planted_doubling_is_flagged(random):
     found = []
     for _ in range(40):
         rates = np.full((6000, 4), 0.1)
-        rates[months == 7, 0] = rates[months >= 8, 1] = 0.2
+        rates[months == 7, 0] = 0.2
         complaints = random.random(rates.shape) < rates
-        peaks, shifts = (flags(months, complaints, ALPHA / 3, onwards=onwards) for onwards in (False, True))
-        found.append([peaks[7, 0], shifts[8, 1]])
-    assert (np.mean(found, 0) >= 0.95).all()
+        found.append(flags(months, complaints, ALPHA / 2)[7, 0])
+    assert np.mean(found) >= 0.95
 
 
 def test_a_flag_is_fishers_test_with_bonferronis_correction(random):

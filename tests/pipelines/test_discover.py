@@ -36,7 +36,7 @@ def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, t
     assert proposals["share"].to_dict() == pytest.approx(dict.fromkeys(REASONS, 60 / len(TEXTS)), abs=1e-4)
     sample = pd.read_csv(tmp_path / "found/sample.csv").dropna()
     assert dict(zip(sample["text"], sample["category"], strict=True)) == TOPICS
-    assert list(found.summary("themes")) == ["category", "sentiment", "theme", "segments", "example"]
+    assert list(found.summary("themes")) == ["category", "sentiment", "theme", "segments", "example", "exact"]
 
     names = tmp_path / "found/categories.txt"
     edited = names.read_text().replace("\nbattery", "\n# battery")

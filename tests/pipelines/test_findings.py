@@ -127,6 +127,8 @@ def test_a_rise_that_only_the_mix_of_groups_made_says_so(tmp_path, reported):
         rows.append(label_row(row, f"Visit {row}.", felt, shop=shop) | {"input_day": f"2024-0{1 + late}-01"})
     assert main(["report", labelled(tmp_path, rows, keep=["shop", "day"]), *ALL[:4]]) == 0
     assert noted(tmp_path)["sentences"][0].endswith("A different mix of shop accounts for nearly all of that.")
+    changes = pcct_ray.results(tmp_path).summary("changes")
+    assert changes[["mix_column", "mix_share"]].values.tolist() == [["shop", pytest.approx(1, abs=0.02)]] * 2
     assert "mix" not in " ".join(noted(reported)["sentences"])
 
 

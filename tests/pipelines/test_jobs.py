@@ -218,6 +218,6 @@ def test_the_preference_job_submitted_to_a_head_node(submit, tiny_nli, tmp_path)
     assert sorted(table["row"].to_pylist() + rejected["row"]) == list(range(30))
     with (output / "ranking.csv").open(newline="") as file:
         ranking = list(csv.DictReader(file))
-    assert list(ranking[0]) == ["entity", "strength", "low", "high", "comparisons"]
+    assert list(ranking[0]) == ["entity", "strength", "low", "high", "comparisons", "chance_above_leader"]
     decided = sum(label != "none" for label in table["label"].to_pylist())
     assert (len(ranking), sum(int(row["comparisons"]) for row in ranking)) == (5, 2 * decided)

@@ -1,17 +1,18 @@
-"""The pages, in real Chromium with the network off."""
+"""The pages, in real Chromium with the network off. What works alike at any width is tested at a phone's."""
 
 import csv
-import io
 import math
+from datetime import date
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_themes
+from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_severity, with_themes
 from playwright.sync_api import expect, sync_playwright
-from simulated import FOOD, PARKING, STAFF, review_rows, reviewed, summary_rows
+from simulated import FOOD, PARKING, STAFF, daily_rows, review_rows, reviewed, summary_rows
 
 import pcct_ray
 from pcct_ray.analysis.findings.segment_stats import all_segment_stats
@@ -19,6 +20,7 @@ from pcct_ray.cli.main import main
 from pcct_ray.corpus.cells import escape_formulas
 from pcct_ray.corpus.text.masking import masked
 from pcct_ray.preference.ranking import count_preferences, rank
+from pcct_ray.report import export
 from pcct_ray.report.views import unique_names
 from pcct_ray.runs.finished import open_finished_run
 
@@ -93,6 +95,32 @@ def records(reported):
 
 
 @pytest.fixture(scope="module")
+def changed(tmp_path_factory):
+    """A report in which complaints rise in March, and those about staff in North by far more.
+
+    Complaints about parking come with the best ratings. One review in ten has none, and one shop opens in February.
+    """
+
+    def chances(day, shop):
+        if day < date(2024, 3, 13):
+            return [0.15, 0.05, 0.1]
+        return [0.3, 0.6 if shop == "North" else 0.1, 0.2]
+
+    folder = tmp_path_factory.mktemp("changed")
+    rows = daily_rows(chances, costs=(2.5, 2, -3))
+    rows = [row for row in rows if row["input_shop"] != "007" or row["input_day"] >= "2024-02"]
+    for row in rows[::10]:
+        row["input_stars"] = ""
+    parking = [row for row in rows if row["categories"] == [PARKING]]
+    food = [row for row in rows if row["categories"] == [FOOD]]
+    themes = {(PARKING, "negative", "no complaints"): parking[:40], (FOOD, "negative", "cold"): food[:40]}
+    with_themes(reviewed(folder, rows), themes)
+    with_severity(folder, [(food[0], "theft", 0.1)])
+    assert main(["report", str(folder), *ALL]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
 def worded(tmp_path_factory):
     """A report of a few chosen texts."""
     folder = tmp_path_factory.mktemp("worded")
@@ -132,7 +160,7 @@ def grouped(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sampled(tmp_path_factory):
-    """A report of too many reviews to hold. Only one in a thousand is about parking."""
+    """A report of too many reviews to hold. Only one in a thousand is about parking, and twenty are grave."""
     folder = tmp_path_factory.mktemp("sampled")
     rows = []
     for row in range(2, 30_002):
@@ -141,7 +169,8 @@ def sampled(tmp_path_factory):
         rows.append(
             label_row(row, f"This is what I thought of visit {row}.", felt, shop=f"shop {row % 3}", score=score)
         )
-    assert main(["report", labelled(folder, rows), "--group-by", "shop"]) == 0
+    ratings = [(row, "injury or illness", 0.5 + row["row"] / 70_000) for row in rows[14_002::800]]
+    assert main(["report", with_severity(labelled(folder, rows), ratings), "--group-by", "shop"]) == 0
     return folder
 
 
@@ -171,9 +200,9 @@ def choose(page, control, option):
     page.locator("#filters").get_by_label(control, exact=True).select_option(label=option)
 
 
-def downloaded(page):
+def downloaded(page, frame=None):
     with page.expect_download() as download:
-        page.get_by_text("Download as CSV").click()
+        (frame or page).get_by_text("Download as CSV").click()
     with download.value.path().open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
@@ -212,7 +241,8 @@ def test_the_page_opens_with_findings_and_every_number_and_quote_leads_to_its_re
     page = show(reported)
     assert page.title() == page.inner_text("h1") == "What people complain about in in.csv"
     sections = page.locator("section").evaluate_all("found => found.map((section) => section.id)")
-    assert sections[:8] == ["findings", "warnings", "overview", "parents", "themes", "trends", "groups", "reviews"]
+    assert sections[:5] == ["findings", "warnings", "overview", "parents", "themes"]
+    assert sections[5:10] == ["rating", "trends", "group-trends", "groups", "reviews"]
     assert page.locator("#findings li").count() == page.locator("#findings li blockquote").count() == 5
     assert "the soup was dreadful that day. North" in page.inner_text("#findings li:has-text('“North”') blockquote")
     assert "association" in page.inner_text("#overview")
@@ -267,9 +297,8 @@ def test_an_address_with_odd_unknown_or_hostile_parts_shows_what_it_could_apply(
     assert status(page) == "13 reviews."
 
 
-@on_both_screens
-def test_the_filters_combine_and_sort_and_the_matches_download(show, reported, records, width):
-    page = show(reported, width)
+def test_the_filters_combine_and_sort_and_the_matches_download(show, reported, records):
+    page = show(reported, PHONE)
     steps = [
         ("Category", FOOD, records["sentiment_food"].notna()),
         ("Sentiment", "praise", records["sentiment_food"] == "positive"),
@@ -323,9 +352,8 @@ def test_no_downloaded_text_is_a_formula(show, worded):
     assert texts >= set(map(escape_formulas, FORMULAS))
 
 
-@on_both_screens
-def test_the_search_finds_and_marks_whole_words_and_phrases(show, worded, width):
-    page = show(worded, width)
+def test_the_search_finds_and_marks_whole_words_and_phrases(show, worded):
+    page = show(worded, PHONE)
     marks_by_query = {
         "ETA": ["ETA", "eta"],
         "wrong eta": ["ETA", "wrong", "wrong", "eta"],
@@ -344,9 +372,8 @@ def test_the_search_finds_and_marks_whole_words_and_phrases(show, worded, width)
         assert page.locator("#found li:not(:has(mark))").count() == 0
 
 
-@on_both_screens
-def test_each_label_leads_to_its_sentence_and_the_line_above_follows_the_sentiment(show, worded, width):
-    page = show(worded, width, view="#source=in.csv&row=20")
+def test_each_label_leads_to_its_sentence_and_the_line_above_follows_the_sentiment(show, worded):
+    page = show(worded, PHONE, view="#source=in.csv&row=20")
     sentences = {"food: neutral": "The soup was fine.", f"{STAFF}: complaint": "The waiter was rude."}
     for label, sentence in sentences.items():
         page.locator("#found").get_by_role("button", name=label).click()
@@ -363,9 +390,8 @@ def test_each_label_leads_to_its_sentence_and_the_line_above_follows_the_sentime
         assert page.inner_text("#breakdown") == line
 
 
-@on_both_screens
-def test_a_complaint_has_one_meaning(show, reported, records, width):
-    page = show(reported, width)
+def test_a_complaint_has_one_meaning(show, reported, records):
+    page = show(reported, PHONE)
     complaints = (records.filter(like="sentiment_") == "negative").any(axis=1).sum()
     assert page.locator("#overview p a").first.get_attribute("data-count") == str(complaints)
     choose(page, "Sentiment", "complaint")
@@ -375,9 +401,8 @@ def test_a_complaint_has_one_meaning(show, reported, records, width):
     assert status(page) == f"{((records['categories'].str.len() == 0) & (records['row'] % 3 == 0)).sum()} reviews."
 
 
-@on_both_screens
-def test_only_the_categorys_themes_are_offered_and_their_counts_are_never_called_exact(show, reported, width):
-    page = show(reported, width)
+def test_only_the_categorys_themes_are_offered_and_their_counts_are_never_called_exact(show, reported):
+    page = show(reported, PHONE)
     assert page.locator("#themes a[data-count]").all_inner_texts() == ["about 60 reviews"] * 3 + ["about 45 reviews"]
     themes = page.locator("#theme option")
     assert themes.all_inner_texts() == ["all", "cold", "hot", "rude", "a visit"]
@@ -394,9 +419,8 @@ def test_only_the_categorys_themes_are_offered_and_their_counts_are_never_called
     assert status(page).startswith("9 reviews, of about 45.")
 
 
-@on_both_screens
-def test_groups_sort_by_any_column_and_the_small_ones_fold_away(show, grouped, width):
-    page = show(grouped, width)
+def test_groups_sort_by_any_column_and_the_small_ones_fold_away(show, grouped):
+    page = show(grouped, PHONE)
     section = page.locator("#groups-2")
     names = section.locator("tbody:not(.all) th span:visible")
     branches = [f"branch {number}" for number in range(30)]
@@ -422,9 +446,8 @@ def test_groups_sort_by_any_column_and_the_small_ones_fold_away(show, grouped, w
     assert status(page) == f"{len(frame)} reviews."
 
 
-@on_both_screens
-def test_groups_name_the_worst_and_show_their_counts_and_each_column_has_its_own_shades(show, grouped, width):
-    page = show(grouped, width)
+def test_groups_name_the_worst_and_show_their_counts_and_each_column_has_its_own_shades(show, grouped):
+    page = show(grouped, PHONE)
     worst_food = page.locator("#groups .worst li", has_text=FOOD).inner_text()
     assert "North" in worst_food and "beyond chance" in worst_food
     assert "may be chance" in page.locator("#groups .worst li", has_text=STAFF).inner_text()
@@ -458,28 +481,106 @@ def test_a_table_is_one_tab_stop_and_the_arrows_move_within_it(show, grouped, wi
     assert page.locator("#groups-2 tr:has-text('branch 9') :focus").count() == 1
 
 
-@on_both_screens
-def test_a_chart_marks_its_change_and_leads_to_a_periods_reviews(show, reported, width):
-    page = show(reported, width)
-    chart = page.locator(f"canvas[data-category='{NAMES.index(STAFF)}']")
-    opacity_on_may_day = """(canvas) => {
+def figure_of(page, title):
+    return page.locator("figure").filter(has=page.get_by_role("heading", name=title, exact=True))
+
+
+def is_marked(figure, day):
+    """Return whether a chart has an upright line on a day."""
+    opacity = """(canvas, day) => {
         const { scales, chartArea, currentDevicePixelRatio: ratio } = Chart.getChart(canvas);
-        const x = scales.x.getPixelForValue(Date.parse("2024-05-01"));
-        return canvas.getContext("2d").getImageData(x * ratio, (chartArea.bottom - 3) * ratio, 1, 1).data[3];
+        const x = scales.x.getPixelForValue(Date.parse(day));
+        return canvas.getContext("2d").getImageData(x * ratio, (chartArea.top + 1) * ratio, 1, 1).data[3];
     }"""
-    assert chart.evaluate(opacity_on_may_day) == 255
-    assert page.locator(f"canvas[data-category='{NAMES.index(FOOD)}']").evaluate(opacity_on_may_day) == 0
+    return figure.locator("canvas").evaluate(opacity, day) == 255
+
+
+def plotted(figure):
+    return figure.locator("canvas").evaluate("canvas => Chart.getChart(canvas).data.datasets[0].data.map(({y}) => y)")
+
+
+def choose_last_point(figure):
+    canvas = figure.locator("canvas")
+    point = canvas.evaluate("canvas => Chart.getChart(canvas).getDatasetMeta(0).data.at(-1).getCenterPoint()")
+    canvas.click(position={"x": point["x"] - 3, "y": point["y"] + 1})
+
+
+def test_a_chart_marks_its_change_and_leads_to_a_periods_reviews(show, reported):
+    page = show(reported, PHONE)
+    staff = figure_of(page, STAFF)
+    [change] = [row for row in summary_rows(reported, "changes") if (row["value"], row["category"]) == ("", STAFF)]
+    assert is_marked(staff, change["first_day"][:8] + "01")
+    assert "general" not in staff.inner_text()
+    assert not is_marked(figure_of(page, FOOD), "2024-05-01")
+    assert "No change beyond chance" in figure_of(page, FOOD).inner_text()
 
     june = [row for row in summary_rows(reported, "trends") if row["category"] == STAFF][-1]
-    point = chart.evaluate("canvas => Chart.getChart(canvas).getDatasetMeta(0).data.at(-1).getCenterPoint()")
-    chart.click(position={"x": point["x"] - 3, "y": point["y"]})
+    choose_last_point(staff)
     expect(page.locator("#status")).to_have_text(f"{june['complaints']} reviews.")
-    assert chosen(page)[2:] == ["From: 2024-06-01", "To: 2024-06-30"]
+    assert chosen(page)[2:] == ["From: 2024-06-01", "To: 2024-06-28"]
 
 
 @on_both_screens
-def test_print_opens_every_section_and_names_the_filters(show, reported, width):
-    page = show(reported, width, view="#category=food&group.shop=North&search=soup")
+def test_the_rating_has_a_line_with_its_change_and_what_accounts_for_that(show, changed, width):
+    page = show(changed, width)
+    results = pcct_ray.results(changed)
+    ratings = results.summary("ratings")
+    change = results.summary("changes").iloc[0]
+    figure = figure_of(page, "Mean rating")
+    assert plotted(figure) == pytest.approx(ratings["mean_rating"][1:].tolist(), abs=1e-4)
+    assert is_marked(figure, "2024-03-01")
+
+    points = results.summary("change_drivers").groupby("category")["contribution"].sum().sort_values()
+    whole = change["estimate"] - change["other_estimate"]
+    cells = page.locator("#contributions td:last-child").all_inner_texts()
+    shown = [float(cell.replace("\u2212", "-")) for cell in cells]
+    assert shown == pytest.approx([*points, whole - points.sum(), whole], abs=0.005)
+    assert page.locator("#contributions tbody th").first.inner_text() == points.index[0]
+
+    page.locator("#findings li > p a").first.click()
+    assert chosen(page) == [f"From: {change['first_day']}", f"To: {change['last_day']}", "Has a rating: yes"]
+    stars = [float(row["rating"]) for row in downloaded(page)]
+    assert (len(stars), np.mean(stars)) == (change["records"], pytest.approx(change["estimate"], abs=1e-5))
+    choose_last_point(figure)
+    expect(page.locator("#status")).to_have_text(f"{ratings['records'].iloc[-1]} reviews.")
+
+
+def test_a_general_rise_and_a_groups_own_are_told_apart_and_lead_to_their_days(show, changed):
+    page = show(changed, PHONE)
+    assert "The rise is general" in figure_of(page, "any category").inner_text()
+    assert "That is a part of a general rise." in figure_of(page, FOOD).inner_text()
+
+    north = figure_of(page, f"shop North: {STAFF}")
+    assert page.locator("#group-trends h3").first.inner_text() == f"shop North: {STAFF}"
+    assert "have risen" in north.inner_text() and "Elsewhere the rates are" in north.inner_text()
+    assert is_marked(north, "2024-03-01")
+    trends = pcct_ray.results(changed).summary("group_trends").set_index(["value", "category"]).sort_index()
+    own = trends.loc["North", STAFF].sort_values("period")
+    assert plotted(north) == pytest.approx(own["complaint_rate"].tolist(), abs=1e-4)
+    assert plotted(figure_of(page, "shop 007: any category"))[0] is None
+    choose_last_point(north)
+    expect(page.locator("#status")).to_have_text(f"{own['complaints'].iloc[-1]} reviews.")
+    counts = every_drill_down(page, ":is(#findings, figure, #rating)")
+    assert all(wanted == found for wanted, found in counts)
+
+    first_day = page.locator("#findings li > p a").first.get_attribute("href").removeprefix("#from=")[:10]
+    page.locator("#findings blockquote a").first.click()
+    assert downloaded(page)[0]["date"] >= first_day
+
+
+def test_only_what_its_ratings_contradict_is_marked(show, changed):
+    page = show(changed, PHONE)
+    [marked] = page.locator("#overview th:has(.contradicted)").all_inner_texts()
+    [mean] = pcct_ray.results(changed).summary("drivers").query("contradicted")["mean_rating"]
+    assert marked == f"{PARKING}\n⚠ May be mislabelled: these complaints have a mean rating of {mean:.2f}."
+    assert page.locator("#trends figure:has(.contradicted) h3").all_inner_texts() == [PARKING]
+    assert page.locator("#themes li:has(.contradicted) b").all_inner_texts() == ["no complaints"]
+    assert page.locator("#themes li").count() == 2
+    assert page.inner_text("#gravest .card") == "No complaint was found to be grave."
+
+
+def test_print_opens_every_section_and_names_the_filters(show, reported):
+    page = show(reported, view="#category=food&group.shop=North&search=soup")
     closed = page.locator("details:not([open])")
     closed_count = closed.count()
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
@@ -488,7 +589,7 @@ def test_print_opens_every_section_and_names_the_filters(show, reported, width):
     assert closed.count() == closed_count > 0
 
     page.emulate_media(media="print")
-    assert not page.is_visible("#filters") and page.is_visible("#found") and page.is_visible("canvas")
+    assert not page.is_visible("#filters") and page.is_visible("#found") and page.locator("canvas").last.is_visible()
     printed = page.inner_text("#reviews")
     for text in ("Category: food", "shop: North", "Search: soup", f"the first 10 of {status(page).split()[0]}"):
         assert text in printed
@@ -496,9 +597,8 @@ def test_print_opens_every_section_and_names_the_filters(show, reported, width):
     page.emulate_media(media="screen")
 
 
-@on_both_screens
-def test_the_page_works_in_a_notebooks_frame(show, reported, width):
-    page = show(reported, width)
+def test_the_page_works_in_a_notebooks_frame(show, reported):
+    page = show(reported, PHONE)
     page.goto("about:blank")
     page.set_content(pcct_ray.results(reported)._repr_html_())
     frame = page.frames[1]
@@ -507,15 +607,14 @@ def test_the_page_works_in_a_notebooks_frame(show, reported, width):
     figure = frame.locator("#groups tr:has-text('North') td a").nth(2)
     figure.click()
     assert status(frame) == f"{figure.get_attribute('data-count')} reviews."
-    frame.get_by_text("Download as CSV").click()
-    rows = list(csv.DictReader(io.StringIO(frame.input_value("#csv"))))
+    rows = downloaded(page, frame)
     assert [row["shop"] for row in rows] == ["North"] * int(figure.get_attribute("data-count"))
     frame.get_by_text("Back to where you were").click()
     expect(figure).to_be_focused()
     assert (page.url, page.evaluate("history.length")) == ("about:blank", steps)
 
 
-def test_users_text_stays_text_and_the_quotes_are_the_sharpest(show, tmp_path):
+def test_users_text_stays_text_and_the_quotes_are_the_clearest(show, tmp_path):
     rows = [
         label_row(row, f"The soup was lovely and came hot, on visit {row}.", {FOOD: "positive"}) for row in range(6)
     ]
@@ -553,9 +652,8 @@ def test_exact_themes_and_parents_lead_to_their_reviews(show, tmp_path):
     assert (first["theme"][:4], first["segments"]) == ("'=</", str(len(soup)))
 
 
-@on_both_screens
-def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, sampled, width):
-    page = show(sampled, width, view="#sentiment=negative")
+def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_number(show, sampled):
+    page = show(sampled, PHONE, view="#sentiment=negative")
     assert "of the 7,500 that match. This page holds a sample: " in status(page)
     assert len(downloaded(page)) == int(status(page).split()[0].replace(",", "")) < 7500
     page.get_by_label("Search").fill("visit")
@@ -563,6 +661,18 @@ def test_a_page_that_cannot_hold_every_review_says_so_and_has_some_for_each_numb
     assert all(0 < found <= wanted for wanted, found in every_drill_down(page) if wanted)
     assert page.locator("#details .complaints blockquote").count() == 10
     assert_every_quote_finds_its_review(page)
+
+
+@on_both_screens
+def test_the_gravest_complaints_follow_the_findings_and_lead_to_their_rows(show, sampled, width):
+    page = show(sampled, width)
+    assert page.locator("section").nth(1).get_attribute("id") == "gravest"
+    assert page.locator("#gravest li:visible").count() == 8
+    page.get_by_text("12 more").click()
+    headings = [text.splitlines()[0] for text in page.locator("#gravest li").all_inner_texts()]
+    assert headings == [f"Injury or illness in.csv, row {row}" for row in range(29_204, 14_003, -800)]
+    page.locator("#gravest blockquote a").last.click()
+    assert (status(page), listed_rows(page)) == ("1 review.", [14_004])
 
 
 def test_corrected_rates_lead_to_the_models_own_labels_and_say_so(show, tmp_path):
@@ -574,34 +684,31 @@ def test_corrected_rates_lead_to_the_models_own_labels_and_say_so(show, tmp_path
     sample.to_csv(tmp_path / "checked.csv")
     assert main(["report", folder, *ALL, "--period", "week", "--gold", str(tmp_path / "checked.csv")]) == 0
     parking = pcct_ray.results(folder).summary("categories").iloc[2]
-    for width in (1280, PHONE):
-        page = show(tmp_path, width)
-        figure = page.locator("#overview tr", has_text=PARKING).locator(".rate a")
-        assert figure.inner_text() == f"{parking['complaint_rate']:.0%}" != f"{parking['uncorrected_rate']:.0%}"
-        figure.click()
-        assert status(page) == f"{parking['complaints']} reviews."
-        assert "differ from the corrected rates" in page.inner_text("#reviews")
+    page = show(tmp_path, PHONE)
+    figure = page.locator("#overview tr", has_text=PARKING).locator(".rate a")
+    assert figure.inner_text() == f"{parking['complaint_rate']:.0%}" != f"{parking['uncorrected_rate']:.0%}"
+    figure.click()
+    assert status(page) == f"{parking['complaints']} reviews."
+    assert "differ from the corrected rates" in page.inner_text("#reviews")
     assert_every_number_finds_its_reviews(page)
 
 
 def test_a_model_without_sentiment_gets_a_page_of_mentions(show, tmp_path):
     rows = [row | {"sentiments": None, "sentiment_scores": None} for row in review_rows(600)]
     assert main(["report", reviewed(tmp_path, rows), *ALL, "--period", "quarter"]) == 0
-    for width in (1280, PHONE):
-        page = show(tmp_path, width)
-        assert page.title() == "What people wrote about in in.csv"
-        assert page.locator("#sentiment").count() == 0
-        assert "The highest for each category" in page.inner_text("#groups")
-        choose(page, "Category", PARKING)
-        assert page.inner_text("#breakdown").startswith("They mention parking")
-        assert set(page.locator("#found .labels button").all_inner_texts()) <= set(NAMES)
+    page = show(tmp_path, PHONE)
+    assert page.title() == "What people wrote about in in.csv"
+    assert page.locator("#sentiment").count() == 0
+    assert "The highest for each category" in page.inner_text("#groups")
+    choose(page, "Category", PARKING)
+    assert page.inner_text("#breakdown").startswith("They mention parking")
+    assert set(page.locator("#found .labels button").all_inner_texts()) <= set(NAMES)
     assert_every_number_finds_its_reviews(page)
     assert_every_quote_finds_its_review(page)
 
 
-@on_both_screens
-def test_a_disconnected_ranking_says_who_leads_each_group_and_how_surely(show, ranked, width):
-    page = show(ranked, width, policy=False)
+def test_a_disconnected_ranking_says_who_leads_each_group_and_how_surely(show, ranked):
+    page = show(ranked, PHONE, policy=False)
     assert page.title() == "What people prefer in in.csv"
     first, second = page.locator("#findings li").all_inner_texts()
     assert first.startswith("In group 1, Go leads clearly. The chance that it is truly ahead of C++")
@@ -619,9 +726,8 @@ def test_a_disconnected_ranking_says_who_leads_each_group_and_how_surely(show, r
     page.emulate_media(media="screen")
 
 
-@on_both_screens
-def test_a_score_of_the_ranking_leads_to_its_sentences(show, ranked, width):
-    page = show(ranked, width, policy=False)
+def test_a_score_of_the_ranking_leads_to_its_sentences(show, ranked):
+    page = show(ranked, PHONE, policy=False)
     page.get_by_role("link", name="4\u20130", exact=True).click()
     page.reload()
     assert (status(page), chosen(page)) == ("4 preferences.", ["Entity: Go", "Against: D"])
@@ -644,13 +750,12 @@ def test_a_large_ranking_shows_its_leader_and_has_some_sentences_for_each_number
             outcomes += [(names[first], names[second], label) for label in "ab"]
     outcomes += [("Newcomer", names[50], "a")] * 2
     assert main(["report", preferred(tmp_path, outcomes, [*names, "Newcomer"])]) == 0
-    for width in (1280, PHONE):
-        page = show(tmp_path, width)
-        assert page.inner_text("#findings li").startswith("Newcomer leads, but not surely.")
-        assert "129 more could also be ahead" in page.inner_text("#findings li")
-        assert page.locator("#ranking .chart b").count() == 100
-        assert "31 less compared entities are not shown" in page.inner_text("#ranking")
-        assert "This page holds a sample" in status(page)
+    page = show(tmp_path, PHONE)
+    assert page.inner_text("#findings li").startswith("Newcomer leads, but not surely.")
+    assert "129 more could also be ahead" in page.inner_text("#findings li")
+    assert page.locator("#ranking .chart b").count() == 100
+    assert "31 less compared entities are not shown" in page.inner_text("#ranking")
+    assert "This page holds a sample" in status(page)
     assert all(0 < found <= wanted for wanted, found in every_drill_down(page) if wanted)
     assert_every_quote_finds_its_review(page)
 
@@ -668,6 +773,13 @@ def test_the_chance_of_overtaking_the_leader_by_hand():
     assert second.chance_above_leader == pytest.approx(math.erfc(z / math.sqrt(2)) / 2, abs=1e-3)
 
 
+def test_the_rankings_table_has_the_chance_that_the_page_states(ranked):
+    standings = count_preferences(open_finished_run(str(ranked), "prefer predict"))
+    chances = {row["entity"]: row["chance_above_leader"] for row in export.ranking(standings)}
+    assert chances["Zig"] is chances["Lua"] is None
+    assert f"overtake it, is {1 - chances['<i>Ada</i>']:.0%}." in (ranked / "report.html").read_text()
+
+
 def test_names_that_are_cut_short_stay_apart():
     names = unique_names(["x" * 90 + "a", "x" * 90 + "b", "any category", "any category"])
     assert len(set(names)) == 4 and names[2] == "any category"
@@ -680,7 +792,7 @@ def test_a_preference_is_quoted_by_its_sentence_under_any_name(tmp_path):
     pq.write_table(pa.Table.from_pylist([row]), part)
     run.record.synonyms = {"Go": ["Golang"], "C": ["ANSI"]}
     standings = count_preferences(run)
-    assert standings.duels[0][0].sentences.texts == ["Golang beats ANSI."]
+    assert [quote.text for quote in standings.duels[0][0].sentences.quotes] == ["Golang beats ANSI."]
 
 
 def test_the_page_stays_under_ten_megabytes_and_warns_of_confused_categories(tmp_path):

@@ -102,6 +102,9 @@ class Dates:
         last: date = days[period_starts(days, self.period) == start][-1].item()
         return min(last, self.span[1])
 
+    def days_of(self, index: int) -> tuple[date, date]:
+        return self.first_day(index), self.last_day(index)
+
     def overlapping(self, first_day: date, last_day: date) -> range:
         """Return the periods that have any of these days."""
         first, last = period_starts(np.array([first_day, last_day], "datetime64[D]"), self.period).astype(str)
@@ -159,17 +162,21 @@ def parse_dates(scan: Scan, column: str, given_order: str | None, *, whole: bool
 
 
 def choose_period(records_by_day: Counter[date]) -> str:
-    """Return the shortest period that gives a chart that can be read, with enough records behind each point."""
-    days = np.array(list(records_by_day), "datetime64[D]")
-    counts = _count_periods(days)
-    max_periods = min(_MAX_PERIODS, records_by_day.total() / _MIN_RECORDS_PER_PERIOD)
-    fallback = next(iter(counts))
-    for period, count in counts.items():
-        if _MIN_PERIODS <= count <= max_periods:
+    """Return the period of the trends, of which each is a point of a chart.
+
+    It is the shortest that gives neither too few points nor too many, with enough records behind each. Failing that, it
+    is the longest that gives enough points, and failing that, the shortest of all.
+    """
+    points_by_period = _count_periods(np.array(list(records_by_day), "datetime64[D]"))
+    max_points = min(_MAX_PERIODS, records_by_day.total() / _MIN_RECORDS_PER_PERIOD)
+    periods = list(points_by_period)
+    with_enough_points = [period for period in periods if points_by_period[period] >= _MIN_PERIODS]
+    for period in with_enough_points:
+        if points_by_period[period] <= max_points:
             return period
-        if count >= _MIN_PERIODS:
-            fallback = period
-    return fallback
+    if with_enough_points:
+        return with_enough_points[-1]
+    return periods[0]
 
 
 def period_starts(days: np.ndarray, period: str) -> np.ndarray:
@@ -203,14 +210,17 @@ def _choose_grid_period(days: np.ndarray) -> str:
 def _count_periods(days: np.ndarray) -> dict[str, int]:
     """Return how many periods of each kind have a record, the shortest first, less those finer than the dates."""
     counts = {period: len(_distinct_starts(days, period)) for period in _PERIODS}
-    # Dates that were rounded to the month make as many days as months, and are months.
-    # December and January are no sign of quarters, however.
-    keeps_months = counts["month"] < _MIN_PERIODS and (days != period_starts(days, "quarter")).any()
-    candidates = dict(counts)
+    too_fine = set()
     for shorter, longer in pairwise(_PERIODS):
-        if counts[shorter] == counts[longer] > 1 and not (shorter == "month" and keeps_months):
-            del candidates[shorter]
-    return candidates
+        # Dates that were rounded to the month fall on as many days as months. The shorter period then adds nothing.
+        if counts[shorter] == counts[longer] > 1:
+            too_fine.add(shorter)
+    # Two months in a row, such as December and January, can also lie in as many quarters as months. So few months are
+    # therefore taken for quarters only if every date is a quarter's first day.
+    are_quarter_starts = (days == period_starts(days, "quarter")).all()
+    if counts["month"] < _MIN_PERIODS and not are_quarter_starts:
+        too_fine.discard("month")
+    return {period: count for period, count in counts.items() if period not in too_fine}
 
 
 def _distinct_starts(days: np.ndarray, period: str) -> list[str]:

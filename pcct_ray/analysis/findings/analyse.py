@@ -41,7 +41,7 @@ def analyse(records: CountedRecords, gold: Sequence[Labelled] = ()) -> Analysis:
         hierarchy=summarise_parents(records, gold),
         themes=themes,
         gravest=gravest_complaints(records),
-        findings=headline_findings(summary, records),
+        findings=headline_findings(summary),
         caveats=[
             *_column_caveats(summary),
             *_contradiction_caveats(summary, themes or []),

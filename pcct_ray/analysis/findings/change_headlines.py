@@ -1,16 +1,12 @@
 """The sentences about what changed over time. One movement gets one sentence, at the level at which it happened."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 
-import numpy as np
-
-from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.wording import Finding, Scope, Wording, listed, percent
 from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, shortened
 from pcct_ray.analysis.statistics.changes import Change, Rate, Span
 from pcct_ray.analysis.statistics.mean_ratings import RatingChange
+from pcct_ray.analysis.statistics.mix import Mix
 from pcct_ray.analysis.statistics.summarise import Summary
 
 _MIN_SHARE_DUE_TO_MIX = 1 / 3
@@ -21,11 +17,10 @@ _MAX_NAMED_CATEGORIES = 3
 
 
 class ChangeHeadlines:
-    """Words a summary's changes. Each method yields findings of one kind, the surest first."""
+    """Words a summary's changes. Each generator yields the headlines of one kind, the surest first."""
 
-    def __init__(self, summary: Summary, records: CountedRecords) -> None:
+    def __init__(self, summary: Summary) -> None:
         self._summary = summary
-        self._records = records
         self._words = Wording(summary)
         self._news = news(summary)
 
@@ -39,43 +34,42 @@ class ChangeHeadlines:
         verb = "has risen" if has_risen else "has fallen"
         if not change.span.is_lasting:
             verb = "dipped"
-        sentiment = "positive" if has_risen else "negative"
-        scope = self._scope(self._summary.any_category, change.inside.records, change.span)
-        scope = scope._replace(sentiment=sentiment if self._summary.has_sentiment else None, is_rating=True)
+        sentiment = None
+        if self._summary.has_sentiment:
+            sentiment = "positive" if has_risen else "negative"
         yield Finding(
             f"The mean rating {verb}: it {'is' if change.span.is_lasting else 'was'} ",
             words.rating(change.inside.rating),
             f" {words.when(change.span)} ({change.inside.records:,} reviews), against "
             f"{words.rating(change.outside.rating)} {_other_times(change.span)} ({change.outside.records:,})."
-            f"{self._account_sentence(change)}{self._mix_sentence(scope)}",
-            scope,
+            f"{self._account_sentence(change)}{self._mix_sentence(change.mix)}",
+            Scope(self._summary.any_category, sentiment, change.inside.records, days=change.span.days, is_rating=True),
             change,
         )
 
     def as_a_whole(self) -> Iterator[Finding]:
         for change in self._news:
             if change.group is None and change.category == self._summary.any_category:
-                yield self._finding(change)
+                yield self.finding(change)
 
     def of_categories(self) -> Iterator[Finding]:
         for change in self._news:
             if change.group is None and change.category != self._summary.any_category:
-                yield self._finding(change)
+                yield self.finding(change)
 
     def within_groups(self) -> Iterator[Finding]:
         for change in self._news:
             if change.group:
-                yield self._finding(change)
+                yield self.finding(change)
 
-    def _finding(self, change: Change) -> Finding:
+    def finding(self, change: Change) -> Finding:
+        """Return the sentence about any change in a rate, whether or not it is worth a headline."""
         words = self._words
         subject = self._subject(change.category)
         reviews = "reviews"
-        scope = self._scope(change.category, change.inside.events, change.span)
         if change.group:
             subject = f"In the {words.group(change.group)}, {subject[0].lower()}{subject[1:]}"
             reviews = "its reviews"
-            scope = scope._replace(table=change.group.column + 1, rows=range(change.group.row, change.group.row + 1))
         verb = "have risen" if change.is_higher else "have fallen"
         have = "have"
         if not change.span.is_lasting:
@@ -87,14 +81,16 @@ class ChangeHeadlines:
         )
         if change.category == self._summary.any_category:
             after += self._breadth_sentence(change)
+        elif change.is_general:
+            after += self._shared_sentence(change)
         if change.elsewhere:
             inside, outside, _ = change.elsewhere
             after += (
                 f" Elsewhere the rates are {percent(inside.rate)} ({self._count(inside)}) "
                 f"and {percent(outside.rate)} ({self._count(outside)})."
             )
-        else:
-            after += self._mix_sentence(scope)
+        after += self._mix_sentence(change.mix)
+        scope = Scope(change.category, self._summary.measured, change.inside.events, change.group, change.span.days)
         return Finding(f"{subject} {verb}: ", percent(change.inside.rate), after, scope, change)
 
     def _subject(self, category: int) -> str:
@@ -107,13 +103,6 @@ class ChangeHeadlines:
     def _count(self, rate: Rate) -> str:
         return self._words.count(rate.events, rate.records)
 
-    def _scope(self, category: int, records: int, span: Span) -> Scope:
-        summary = self._summary
-        assert summary.columns.dates
-        days = (span.first_day, span.last_day)
-        periods = summary.columns.dates.overlapping(*days)
-        return Scope(category, summary.measured, records, summary.period_table, periods, days)
-
     def _breadth_sentence(self, change: Change) -> str:
         """Return a further sentence on how widely the categories share a change in the whole."""
         if not change.is_general:
@@ -124,64 +113,45 @@ class ChangeHeadlines:
             return f" The {noun} is general, and shows in every category."
         return f" The {noun} is general, and shows in {change.categories_moved} of the {category_count} categories."
 
+    def _shared_sentence(self, change: Change) -> str:
+        """Return a further sentence on a category that did not move clearly more than the others."""
+        for whole in self._summary.changes:
+            is_whole = whole.category == self._summary.any_category and whole.group == change.group
+            if is_whole and whole.is_general and whole.coincides_with(change):
+                return f" That is a part of a general {'rise' if change.is_higher else 'fall'}."
+        return " That is not clearly more than the other categories moved."
+
     def _account_sentence(self, change: RatingChange) -> str:
         """Return a further sentence on which categories account for a change in the rating."""
         if not change.contributions:
             return ""
-        shares: dict[int, float] = defaultdict(float)
+        believed = []
         nameable = set()
         for contribution in change.contributions:
             driver = contribution.driver
             if not self._summary.is_contradicted(driver.category, driver.sentiment):
-                shares[driver.category] += contribution.points / change.points
+                believed.append(contribution)
                 if driver.supported:
                     nameable.add(driver.category)
-        explained = sum(shares.values())
+        points_by_category = change._replace(contributions=believed).points_by_category()
+        explained = sum(points_by_category.values()) / change.points
         if explained < _MIN_SHARE_DUE_TO_CATEGORIES:
             return " Complaints and praise account for little of that."
         parts = []
-        for category in sorted(shares, key=lambda category: -shares[category]):
-            if category in nameable and shares[category] >= _MIN_SHARE_TO_BE_NAMED:
-                points = self._words.points(shares[category] * change.points, fine=True, signed=True)
-                parts.append(f"{self._words.name(category)} ({points})")
+        for category, points in points_by_category.items():
+            if category in nameable and points / change.points >= _MIN_SHARE_TO_BE_NAMED:
+                parts.append(f"{self._words.name(category)} ({self._words.points(points, fine=True, signed=True)})")
         sentence = f" Complaints and praise account for {_amount(explained)} of that"
         if parts:
             sentence += f", chiefly through {listed(parts[:_MAX_NAMED_CATEGORIES])}"
         return f"{sentence}."
 
-    def _mix_sentence(self, scope: Scope) -> str:
+    def _mix_sentence(self, mix: Mix | None) -> str:
         """Return a further sentence, if a change in which groups were reviewed explains much of a change over time."""
-        groups = self._summary.columns.groups
-        if not groups:
+        if mix is None or mix.share < _MIN_SHARE_DUE_TO_MIX:
             return ""
-        shares = [_share_due_to_mix(*sums) for sums in self._sums_by_group(scope)]
-        best = int(np.argmax(shares))
-        if shares[best] < _MIN_SHARE_DUE_TO_MIX:
-            return ""
-        name = shortened(groups[best].name, MAX_NAME_LENGTH)
-        return f" A different mix of {name} accounts for {_amount(shares[best])} of that."
-
-    def _sums_by_group(self, scope: Scope) -> list[np.ndarray]:
-        """Return for each column the records and the sum of their outcomes, by group and by being in the days."""
-        assert scope.days
-        columns = self._summary.columns
-        if not scope.is_rating:
-            columns = replace(columns, ratings=None)
-        # The last row takes the records whose group is too small to be counted, as their code is -1.
-        tables = [np.zeros((2, len(groups.values) + 1, 2)) for groups in columns.groups]
-        first_day, last_day = np.array(scope.days, "datetime64[D]")
-        for batch in self._records.batches():
-            values = columns.values(batch)
-            outcomes = values.ratings
-            if not scope.is_rating:
-                outcomes = batch.having(scope.sentiment)[:, scope.category].astype(float)
-            is_known = ~np.isnat(values.days) & ~np.isnan(outcomes)
-            is_inside = (values.days >= first_day) & (values.days <= last_day)
-            for (sizes, sums), codes in zip(tables, values.codes[1:-1], strict=True):
-                cells = (codes[is_known], is_inside[is_known].astype(int))
-                np.add.at(sizes, cells, 1)
-                np.add.at(sums, cells, outcomes[is_known])
-        return tables
+        name = shortened(self._summary.columns.groups[mix.column].name, MAX_NAME_LENGTH)
+        return f" A different mix of {name} accounts for {_amount(mix.share)} of that."
 
 
 def news(summary: Summary) -> list[Change]:
@@ -198,8 +168,7 @@ def _can_be_told(change: Change, summary: Summary) -> bool:
     """Return whether a change is its own, agrees with the ratings, and holds after any correction of its rates."""
     if change.group and not summary.columns.groups[change.group.column].values[change.group.row]:
         return False
-    difference = change.inside.rate - change.outside.rate
-    if not difference or (difference > 0) != change.is_higher:
+    if not change.holds:
         return False
     if change.category == summary.any_category:
         return change.is_general or not summary.is_contradicted(change.leader, summary.measured)
@@ -208,8 +177,7 @@ def _can_be_told(change: Change, summary: Summary) -> bool:
 
 def _explains(narrow: Change, wide: Change, any_category: int) -> bool:
     """Return whether a change in one category, or in one group, is all there is to a wider one."""
-    is_simultaneous = narrow.span.first_day <= wide.span.last_day and wide.span.first_day <= narrow.span.last_day
-    if narrow is wide or narrow.is_higher != wide.is_higher or not is_simultaneous:
+    if narrow is wide or not narrow.coincides_with(wide):
         return False
     is_led_by_it = wide.category == any_category and not wide.is_general and wide.leader == narrow.category
     if is_led_by_it and narrow.group in (None, wide.group):
@@ -224,17 +192,3 @@ def _other_times(span: Span) -> str:
 
 def _amount(share: float) -> str:
     return "nearly all" if share >= _NEARLY_ALL else f"about {round(share, 1):.0%}"
-
-
-def _share_due_to_mix(sizes: np.ndarray, sums: np.ndarray) -> float:
-    """Return the part of a change that is left if each group keeps its mean of other times (standardisation).
-
-    Args:
-        sizes: The records by group, and by whether they are in the changed days.
-        sums: Likewise, the sum of their ratings or their events.
-    """
-    usual_mean, changed_mean = sums.sum(0) / sizes.sum(0)
-    usual_sizes, changed_sizes = sizes.T
-    usual_group_means = np.where(usual_sizes > 0, sums[:, 0] / usual_sizes.clip(1), usual_mean)
-    expected_mean = np.average(usual_group_means, weights=changed_sizes)
-    return float((expected_mean - usual_mean) / (changed_mean - usual_mean))

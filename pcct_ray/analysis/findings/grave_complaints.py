@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.quotes import quotable
-from pcct_ray.analysis.record_batches import record_key, segment_key
+from pcct_ray.analysis.record_batches import find_mentions, record_key, segment_key
+from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.runs.parts import read_part
 
 SEVERITY_FILE = "severity.parquet"
@@ -24,12 +25,15 @@ _MIN_SEVERITY = 0.3
 
 
 class GraveComplaint(NamedTuple):
+    """A segment that tells of a `harm`, with a `severity` from 0 to 1. Its `text` and `shown_source` are masked."""
+
     source: str
     row: int
     segment: int
     harm: str
     severity: float
     text: str
+    shown_source: str
 
 
 def distinct_complaints(records: CountedRecords, max_count: int) -> pa.Table:
@@ -38,9 +42,8 @@ def distinct_complaints(records: CountedRecords, max_count: int) -> pa.Table:
     for batch in records.batches(["text", "sentiment"]):
         segments = batch.segments
         is_negative = np.array(pc.equal(segments["sentiment"], "negative").fill_null(False))
-        sentiments = segments["sentiments"].combine_chunks()
-        is_complaint = np.asarray(pc.equal(sentiments.flatten(), "negative"))
-        is_negative[sentiments.value_parent_indices().to_numpy()[is_complaint]] = True
+        mentions = find_mentions(segments, records.names)
+        is_negative[mentions.rows[mentions.sentiments == SENTIMENTS.index("negative")]] = True
         is_long_enough = pc.binary_length(segments["text"]).to_numpy() >= _MIN_BYTES
 
         for segment in segments.filter(is_negative & is_long_enough).select(_SEGMENT_SCHEMA.names).to_pylist():
@@ -62,9 +65,11 @@ def gravest_complaints(records: CountedRecords) -> list[GraveComplaint] | None:
         for segment in batch.select(batch.is_among(grave)).segments.to_pylist():
             texts[segment_key(segment)] = segment["text"]
 
+    mask = records.options.mask
     by_record: dict[tuple[str, int], GraveComplaint] = {}
     for rating in grave:
         if segment_key(rating) in texts:
-            text = quotable(texts[segment_key(rating)], records.options.mask)
-            by_record.setdefault(record_key(rating), GraveComplaint(**rating, text=text))
+            text = quotable(texts[segment_key(rating)], mask)
+            complaint = GraveComplaint(**rating, text=text, shown_source=mask(rating["source"]))
+            by_record.setdefault(record_key(rating), complaint)
     return list(by_record.values())

@@ -3,11 +3,9 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.change_headlines import ChangeHeadlines
 from pcct_ray.analysis.findings.wording import Finding, Scope, Wording, interval, listed, percent
 from pcct_ray.analysis.statistics.changes import Group
@@ -21,21 +19,10 @@ _MAX_FINDINGS = 5
 _MAX_NAMES_IN_A_TIE = 3
 
 
-class PeriodChange(NamedTuple):
-    """How a rate moved in the scope's periods: one alone or, if it is `lasting`, one and all that follow."""
-
-    scope: Scope
-    lasting: bool
-    higher: bool
-    rate: float
-    rest: float
-    surprisal: float
-
-
-def headline_findings(summary: Summary, records: CountedRecords) -> list[Finding]:
+def headline_findings(summary: Summary) -> list[Finding]:
     """Return up to five findings: what changed, then the best of each other kind, and then the next best."""
     words = Wording(summary)
-    changes = ChangeHeadlines(summary, records)
+    changes = ChangeHeadlines(summary)
     of_categories = changes.of_categories()
     within_groups = changes.within_groups()
     costs = _costs(summary, words)
@@ -49,23 +36,6 @@ def headline_findings(summary: Summary, records: CountedRecords) -> list[Finding
             findings.extend(islice(kind, 1))
     findings.extend(islice(rates, max(_MIN_FINDINGS - len(findings), 0)))
     return findings
-
-
-def strongest_change(summary: Summary, category: int) -> PeriodChange | None:
-    """Return the flagged change among the shown periods that is least likely to be chance."""
-    changes = []
-    for table, lasting in ((summary.shifts, True), (summary.trends, False)):
-        if table is None:
-            continue
-        for row in np.flatnonzero(table.comparison.flagged[:, category]).tolist():
-            cell = (row, category)
-            end = len(table.tally.records) if lasting else row + 1
-            scope = Scope(category, summary.measured, table.tally.events[cell], summary.period_table, range(row, end))
-            higher = table.comparison.higher[cell]
-            surprisal = round(float(table.comparison.surprisal[cell]), 6)
-            rate = table.estimate.rate[cell]
-            changes.append(PeriodChange(scope, lasting, higher, rate, table.rest.rate[cell], surprisal))
-    return max(changes, key=lambda change: (change.surprisal, change.lasting), default=None)
 
 
 def _costs(summary: Summary, words: Wording) -> Iterator[Finding]:
@@ -223,5 +193,5 @@ def _standout_group(group: Group, category: int, summary: Summary, words: Wordin
         percent(table.estimate.rate[cell]),
         f" of its reviews {words.verb} {words.name(category)} ({words.count(events, records)}), against "
         f"{percent(table.rest.rate[cell])} of the others ({other_count}).",
-        Scope(category, summary.measured, events, group.column + 1, range(group.row, group.row + 1)),
+        Scope(category, summary.measured, events, group),
     )

@@ -3,14 +3,15 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pcct_ray.analysis.counted import CountedRecords
-from pcct_ray.analysis.quotes import MAX_GOOD_QUOTE_LENGTH, MIN_GOOD_QUOTE_LENGTH, POOR_QUOTE_PENALTY, BestQuotes
-from pcct_ray.analysis.record_batches import Mentions, category_indices, find_mentions, score_matrix
+from pcct_ray.analysis.quotes import MAX_GOOD_QUOTE_LENGTH, MIN_GOOD_QUOTE_LENGTH, POOR_QUOTE_PENALTY, BestQuotes, Quote
+from pcct_ray.analysis.record_batches import Mentions, SegmentKey, category_indices, find_mentions, score_matrix
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.errors import quoted
@@ -22,7 +23,8 @@ _MIN_CONFUSED_SHARE = 0.4
 _MIN_CONFUSED_SEGMENTS = 10
 _MAX_CONFUSED_PAIRS = 5
 _SENTIMENTS_OR_NONE = (*SENTIMENTS, None)
-_COLUMNS = ("text", "category", "confidence", "categories", "sentiments", "scores", "sentiment_scores")
+_KEY_COLUMNS = ("source", "row", "segment")
+_COLUMNS = (*_KEY_COLUMNS, "text", "category", "confidence", "categories", "sentiments", "scores", "sentiment_scores")
 
 
 class SegmentStats:
@@ -32,7 +34,7 @@ class SegmentStats:
         segments: How many segments there are.
         no_category: How many of them have no category.
         categories: By name, its `segments`, and how many of them have each sentiment.
-        complaints: By name, its sharpest complaints.
+        complaints: By name, its clearest complaints. They are the surest to be complaints, and need not be grave.
     """
 
     def __init__(self, names: list[str], mask: Mask) -> None:
@@ -40,8 +42,9 @@ class SegmentStats:
         self.segments = 0
         self.no_category = 0
         self.categories: dict[str, Counter[str]] = {name: Counter(segments=0) for name in names}
-        self.complaints: dict[str, BestQuotes] = defaultdict(lambda: BestQuotes(_MAX_QUOTES, mask))
-        self._typical: dict[tuple[str, str | None], BestQuotes] = defaultdict(lambda: BestQuotes(_MAX_QUOTES, mask))
+        new_quotes = partial(BestQuotes[SegmentKey], _MAX_QUOTES, mask)
+        self.complaints: dict[str, BestQuotes[SegmentKey]] = defaultdict(new_quotes)
+        self._typical: dict[tuple[str, str | None], BestQuotes[SegmentKey]] = defaultdict(new_quotes)
         self._fit_both = np.zeros((len(names), len(names)))
 
     def add(self, table: pa.Table) -> None:
@@ -64,20 +67,20 @@ class SegmentStats:
             rows = mentions.rows[is_member & is_first_category]
             rows = rows[merits[rows] > typical.score_to_beat]
             for row in rows[np.argsort(-merits[rows], kind="stable")[: 4 * _MAX_QUOTES]]:
-                typical.offer(merits[row], table["text"][row].as_py())
-        for name, row, sharpness in _sharpest_complaints(table, mentions, scores):
-            if sharpness > self.complaints[name].score_to_beat:
-                self.complaints[name].offer(sharpness - penalties[row], table["text"][row].as_py())
+                _offer(typical, merits[row], table, row)
+        for name, row, sureness in _clearest_complaints(table, mentions, scores):
+            if sureness > self.complaints[name].score_to_beat:
+                _offer(self.complaints[name], sureness - penalties[row], table, row)
 
-    def typical(self, name: str) -> list[str]:
+    def typical(self, name: str) -> list[Quote[SegmentKey]]:
         """Return a category's surest sentences, shared among the sentiments in proportion (Sainte-Laguë's method)."""
         quotients = []
         for sentiment in _SENTIMENTS_OR_NONE:
             count = self.categories[name][sentiment or "segments"]
-            for place, text in enumerate(self._typical[name, sentiment].texts):
-                quotients.append((count / (2 * place + 1), text))
+            for place, quote in enumerate(self._typical[name, sentiment].quotes):
+                quotients.append((count / (2 * place + 1), quote))
         quotients.sort(key=lambda quotient: quotient[0], reverse=True)
-        return [text for _, text in quotients[:_MAX_QUOTES]]
+        return [quote for _, quote in quotients[:_MAX_QUOTES]]
 
     def confusions(self) -> Iterator[str]:
         """Yield a warning for each pair of categories that go to much the same segments."""
@@ -117,6 +120,11 @@ def _stored_columns(run: FinishedRun) -> list[str]:
     return [name for name in run.parts("labels").schema().names if name in _COLUMNS]
 
 
+def _offer(quotes: BestQuotes[SegmentKey], score: float, table: pa.Table, row: int) -> None:
+    key = tuple(table[name][row].as_py() for name in _KEY_COLUMNS)
+    quotes.offer(score, table["text"][row].as_py(), key)
+
+
 def _quote_penalties(table: pa.Table) -> np.ndarray:
     """Return what each segment loses as a quote, for being short, long or about several categories."""
     lengths = pc.utf8_length(table["text"]).to_numpy()
@@ -133,15 +141,15 @@ def _group_mentions(mentions: Mentions, names: list[str]) -> Iterator[tuple[str,
             yield names[category], _SENTIMENTS_OR_NONE[sentiment], is_about & (mentions.sentiments == sentiment)
 
 
-def _sharpest_complaints(table: pa.Table, mentions: Mentions, scores: np.ndarray) -> Iterator[tuple[str, int, float]]:
+def _clearest_complaints(table: pa.Table, mentions: Mentions, scores: np.ndarray) -> Iterator[tuple[str, int, float]]:
     """Yield each category's rows that are surest to be both about it and against it, with that sureness."""
     if table["sentiments"].null_count:
         return
     metadata = table.schema.metadata or {}
     if b"pcct.complaints" in metadata:  # The first release stored these, and no `sentiment_scores`.
         for name, stored in json.loads(metadata[b"pcct.complaints"]).items():
-            for row, sharpness in stored:
-                yield name, row, sharpness
+            for row, sureness in stored:
+                yield name, row, sureness
         return
     if "sentiment_scores" in table.column_names and not table["sentiment_scores"].null_count:
         negativity = pc.struct_field(pc.list_flatten(table["sentiment_scores"]), "negative").to_numpy()
@@ -150,6 +158,6 @@ def _sharpest_complaints(table: pa.Table, mentions: Mentions, scores: np.ndarray
     for category, field in enumerate(table["scores"].type):
         is_complaint = (mentions.categories == category) & (negativity > 0.5)
         rows = mentions.rows[is_complaint]
-        sharpness = negativity[is_complaint] ** 4 * scores[rows, category]
-        for index in np.argsort(-sharpness, kind="stable")[: 2 * _MAX_QUOTES]:
-            yield field.name, int(rows[index]), float(sharpness[index])
+        sureness = negativity[is_complaint] ** 4 * scores[rows, category]
+        for index in np.argsort(-sureness, kind="stable")[: 2 * _MAX_QUOTES]:
+            yield field.name, int(rows[index]), float(sureness[index])

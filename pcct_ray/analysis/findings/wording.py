@@ -17,20 +17,25 @@ class Scope(NamedTuple):
         category: A category's index, or one past the last for any category.
         sentiment: The sentiment towards it, or None for any mention.
         records: How many such records there are.
-        table: The index of a table of rates, as in `RecordValues.codes`.
-        rows: The rows of that table.
-        days: The first and the last day, if only the records of those rows that lie between them count.
-        is_rating: Whether the number is a mean rating. Then every rated record of those rows and days counts, and the
-            category and the sentiment say only what to quote.
+        group: Their group, if only one counts.
+        days: The first and the last day, if only the records that lie between them count.
+        is_rating: Whether the number is a mean rating. Then every rated record of those days counts, and the category
+            and the sentiment say only what to quote.
     """
 
     category: int
     sentiment: str | None
     records: int
-    table: int = 0
-    rows: range = range(1)
+    group: Group | None = None
     days: tuple[date, date] | None = None
     is_rating: bool = False
+
+    @property
+    def place(self) -> tuple[int, int]:
+        """The index of a table in `RecordValues.codes`, and the row of it that has these records."""
+        if self.group is None:
+            return 0, 0
+        return self.group.column + 1, self.group.row
 
 
 class Finding(NamedTuple):
@@ -53,8 +58,8 @@ class Wording:
     def __init__(self, summary: Summary) -> None:
         ratings = summary.columns.ratings
         self._summary = summary
-        self._is_yes_or_no = ratings is not None and ratings.scales[0].counts.keys() <= {0, 1}
-        self.rating_unit = "percentage points" if self._is_yes_or_no else "points"
+        self.is_yes_or_no = ratings is not None and ratings.scales[0].counts.keys() <= {0, 1}
+        self.rating_unit = "percentage points" if self.is_yes_or_no else "points"
         self.verb = "complain about" if summary.has_sentiment else "mention"
 
     def name(self, category: int) -> str:
@@ -89,7 +94,7 @@ class Wording:
         decimals = 2 if fine or abs(value) < 0.095 else 1
         if fine and abs(value) < 0.0095:
             decimals = 3
-        if self._is_yes_or_no:
+        if self.is_yes_or_no:
             value *= 100
             decimals -= 1
         sign = "+" if signed else ""
@@ -97,7 +102,7 @@ class Wording:
 
     def rating(self, mean: float) -> str:
         text = self.points(mean, fine=True)
-        return f"{text}% yes" if self._is_yes_or_no else text
+        return f"{text}% yes" if self.is_yes_or_no else text
 
     def mean_rating(self) -> str:
         assert self._summary.ratings

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, stats
 
 from pcct_ray.analysis.columns.dates import Dates
+from pcct_ray.analysis.statistics.mix import Mix
 from pcct_ray.analysis.statistics.rates import ALPHA, MIN_EVENTS
 from pcct_ray.analysis.statistics.tallies import Tally, estimate_rates
 from pcct_ray.analysis.statistics.windows import RateSeries, Scanner, Window
@@ -40,6 +41,10 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, window: Window, grid: Dates) -> Self:
         return cls(window.steps, grid.first_day(window.steps[0]), grid.last_day(window.steps[-1]), window.is_lasting)
+
+    @property
+    def days(self) -> tuple[date, date]:
+        return self.first_day, self.last_day
 
 
 class Group(NamedTuple):
@@ -81,6 +86,7 @@ class Change:
         categories_moved: How many categories' rates moved the same way.
         group: The group within which the rate changed, or None for all the records.
         elsewhere: For a group, the same rate in the other groups.
+        mix: For all the records, how much of the change is due to which groups were reviewed.
     """
 
     category: int
@@ -93,10 +99,23 @@ class Change:
     categories_moved: int
     group: Group | None = None
     elsewhere: Elsewhere | None = None
+    mix: Mix | None = None
 
     @property
     def is_higher(self) -> bool:
         return self.inside.events * self.outside.records > self.outside.events * self.inside.records
+
+    @property
+    def holds(self) -> bool:
+        """Whether the rates, which gold may have corrected, move the same way as the counts."""
+        if self.is_higher:
+            return self.inside.rate > self.outside.rate
+        return self.inside.rate < self.outside.rate
+
+    def coincides_with(self, other: "Change") -> bool:
+        """Return whether two changes go the same way, and share a day."""
+        share_a_day = self.span.first_day <= other.span.last_day and other.span.first_day <= self.span.last_day
+        return share_a_day and self.is_higher == other.is_higher
 
 
 class _Movement(NamedTuple):

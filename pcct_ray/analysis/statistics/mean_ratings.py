@@ -1,5 +1,6 @@
 """The mean rating: overall, by period, and by complaint or praise. Also its change over time, and what made it."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -12,6 +13,7 @@ from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.statistics.changes import CHANGE_ALPHA, Span
 from pcct_ray.analysis.statistics.contradictions import Mean, RatingNorms
 from pcct_ray.analysis.statistics.drivers import Driver
+from pcct_ray.analysis.statistics.mix import Mix
 from pcct_ray.analysis.statistics.rates import ALPHA
 from pcct_ray.analysis.statistics.windows import RatingSeries, Scanner
 
@@ -78,10 +80,19 @@ class RatingChange(NamedTuple):
     outside: Mean
     contributions: list[Contribution]
     """Those that push furthest in the change's direction come first."""
+    mix: Mix | None = None
+    """How much of the change is due to which groups were reviewed."""
 
     @property
     def points(self) -> float:
         return self.inside.rating - self.outside.rating
+
+    def points_by_category(self) -> dict[int, float]:
+        """Return what each category's complaints and praise add together, the furthest in the change's way first."""
+        totals: dict[int, float] = defaultdict(float)
+        for contribution in self.contributions:
+            totals[contribution.driver.category] += contribution.points
+        return dict(sorted(totals.items(), key=lambda total: -total[1] / self.points))
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ ALPHA = 0.05
 # No sentence and no change rests on fewer records than these, or on fewer that have the complaint.
 MIN_RECORDS = 20
 MIN_EVENTS = 10
-_MIN_RECORDS_COMPARED = 5
+MIN_RECORDS_COMPARED = 5  # A smaller group or period is not tested, and so is never flagged.
 _MIN_CHECKED_FOR_OWN_CORRECTION = 100
 _MIN_YOUDENS_J = 0.1  # Labels that say less about the truth cannot carry their error rates to another group.
 _POSTERIOR_DRAWS = 4000
@@ -58,7 +58,7 @@ def compare_with_rest(
     """
     events, records, all_events, all_records = np.broadcast_arrays(events, records, all_events, all_records)
     higher = events * all_records > all_events * records
-    tested = (np.minimum(records, all_records - records) >= _MIN_RECORDS_COMPARED) & (all_events > 0)
+    tested = (np.minimum(records, all_records - records) >= MIN_RECORDS_COMPARED) & (all_events > 0)
     max_tail = alpha / 2 / max(tested.sum(), 1)
     surprisal = np.zeros(events.shape)
     surprisal[tested] = -hypergeom.logpmf(events[tested], all_records[tested], all_events[tested], records[tested])

@@ -20,6 +20,7 @@ from pcct_ray.analysis.statistics.group_trends import (
     searched_groups,
 )
 from pcct_ray.analysis.statistics.mean_ratings import MeanRatings, mean_ratings
+from pcct_ray.analysis.statistics.mix import Measure, find_mixes
 from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, corrected, wilson
 from pcct_ray.analysis.statistics.tallies import GoldSample, RateTable, Tally, rate_table
 from pcct_ray.corpus.labels.labelled import Labelled
@@ -38,7 +39,6 @@ class Summary:
         estimate: Their rates.
         groups: A table for each of `columns.groups`.
         trends: A table with a row for each period.
-        shifts: Likewise, but a row stands for that period and all later ones.
         regression: The effects on the rating.
         ratings: The mean ratings, and any change in them.
         changes: The changes in the rates, overall and within groups, the surest first.
@@ -52,7 +52,6 @@ class Summary:
     estimate: Estimate
     groups: list[RateTable]
     trends: RateTable | None
-    shifts: RateTable | None
     regression: Regression | None
     ratings: MeanRatings | None
     changes: list[Change]
@@ -137,12 +136,10 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
 
     # The tables share one chance in twenty of a false flag.
     alpha = ALPHA / max(len(tallies), 1)
-    trends = shifts = None
+    trends = None
     if columns.dates:
-        alpha = ALPHA / (len(tallies) + 1)  # Dates give two tables.
         by_period = tallies.pop()
         trends = rate_table(by_period, by_period.total(), overall, alpha)
-        shifts = rate_table(by_period.onwards(), by_period.total(), overall, alpha)
     group_tables = []
     for tally, groups in zip(tallies, columns.groups, strict=True):
         total = tally.total() if groups.is_whole else overall
@@ -161,7 +158,7 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
     regression = None
     if columns.ratings and measured:
         regression = regress_ratings(lambda: _rated_records(records, columns), len(records.names))
-    return Summary(
+    summary = Summary(
         records.names,
         measured,
         columns,
@@ -169,12 +166,12 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
         estimate,
         group_tables,
         trends,
-        shifts,
         regression,
         ratings=mean_ratings(records, columns, regression.drivers if regression else []),
         changes=changes,
         group_trends=trends_by_column,
     )
+    return _with_mixes(summary, records)
 
 
 def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hierarchy | None:
@@ -187,6 +184,24 @@ def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hier
         categories = [parents.get(name, name) for name in row.categories]
         parent_gold.append(replace(row, categories=categories))
     return Hierarchy(parents, summarise(records.rolled_up(parents), parent_gold))
+
+
+def _with_mixes(summary: Summary, records: CountedRecords) -> Summary:
+    """Return the summary with a `mix` in each change among all the records."""
+    ratings = summary.ratings
+    measures = [Measure(change.category, change.span.days) for change in summary.changes if not change.group]
+    if ratings and ratings.change:
+        measures.append(Measure(None, ratings.change.span.days))
+    mixes = find_mixes(records, summary.columns, summary.measured, measures)
+
+    changes = []
+    for change in summary.changes:
+        mix = None if change.group else mixes.get(Measure(change.category, change.span.days))
+        changes.append(replace(change, mix=mix))
+    if ratings and ratings.change:
+        mix = mixes.get(Measure(None, ratings.change.span.days))
+        ratings = replace(ratings, change=ratings.change._replace(mix=mix))
+    return replace(summary, ratings=ratings, changes=changes)
 
 
 def _plain_tables(columns: Columns) -> list[_Table]:

@@ -68,10 +68,6 @@ class Tally(NamedTuple):
         """Return the sum of the rows, as one row."""
         return Tally._make(counts.sum(0, keepdims=True) for counts in self)
 
-    def onwards(self) -> "Tally":
-        """Return for each row the sum of it and all the rows after it."""
-        return Tally._make(counts[::-1].cumsum(0)[::-1] for counts in self)
-
     def minus(self, other: "Tally") -> "Tally":
         return Tally(*map(np.subtract, self, other))
 

@@ -1,6 +1,7 @@
 // Keeping the view in the address, so that a link, a reload, Back and Forward all give it again.
 // Beside the reader's filters, a view has each sorted table's order, and in `at` the section to open at.
 
+const isInNotebook = location.protocol === "about:"; // A notebook's frame has no address of its own.
 const ONE_REVIEW = { source: "", row: "", segment: "" };
 const sortableTables = [...document.querySelectorAll("table[data-order]")];
 const visit = { view: {}, origin: null, typedIn: null };

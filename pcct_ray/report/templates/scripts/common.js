@@ -4,9 +4,6 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
-// A notebook's frame has no address of its own, and may not save files.
-const isInNotebook = location.protocol === "about:";
-
 const byId = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en");
 const alphabetically = new Intl.Collator("en", { numeric: true }).compare;

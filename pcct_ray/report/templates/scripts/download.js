@@ -20,13 +20,6 @@ function csvText(rows) {
 }
 
 function download(name, rows) {
-  if (isInNotebook) {
-    byId("copy").hidden = false;
-    byId("csv").value = csvText(rows);
-    byId("csv").focus();
-    byId("csv").select();
-    return;
-  }
   const file = new Blob([BYTE_ORDER_MARK, csvText(rows)], { type: "text/csv;charset=utf-8" });
   element("a", { href: URL.createObjectURL(file), download: name }).click();
 }

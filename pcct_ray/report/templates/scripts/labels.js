@@ -100,7 +100,8 @@ const subject = {
 
   matches(review, view) {
     const isInRanges = isWithin(review.day, view.from, view.to) && isWithin(review.stars, view.min_rating, view.max_rating);
-    return isInRanges && isInGroups(review, view) && hasLabels(review, view);
+    const hasRating = !view.rated || review.stars !== null;
+    return isInRanges && hasRating && isInGroups(review, view) && hasLabels(review, view);
   },
 
   estimateNote(view) {

@@ -47,7 +47,6 @@ function showReviews(wanted, count = FIRST_SHOWN) {
   byId("breakdown").textContent = subject.breakdown(found, view);
   byId("clear").disabled = !chosen.length;
   byId("download").disabled = !found.length;
-  byId("copy").hidden = true;
   byId("found").replaceChildren();
   showMore(count);
 }

@@ -13,43 +13,49 @@ const FEWEST_FOR_A_POINT = 15;
 
 const percent = (share) => `${Number((100 * share).toPrecision(2))}%`;
 
-const median = (values) => [...values].sort((first, second) => first - second)[Math.floor(values.length / 2)];
-
-// A period with a handful of reviews has a wild rate, which would draw the eye. It keeps its band, and gets no point.
-function plottedRates(line, records) {
-  const fewest = Math.min(FEWEST_FOR_A_POINT, median(records) / 3);
-  return line.rate.map((rate, index) => (line.flagged[index] || records[index] >= fewest ? rate : null));
+// Return the median number of reviews among the periods that have any.
+function typicalSize(line) {
+  const sizes = line.records.filter(Boolean).sort((first, second) => first - second);
+  return sizes[Math.floor(sizes.length / 2)];
 }
 
-// Nor must its huge interval flatten the rest of the line.
-function axisTop(line, records) {
-  const typical = median(records);
-  const tops = line.high.filter((_, index) => records[index] >= typical);
-  return Math.min(1, Math.max(...tops, ...plottedRates(line, records).map((rate) => 1.1 * rate)));
+// A period with a handful of reviews has a wild value, which would draw the eye. It keeps its band, and gets no point.
+function plottedValues(line) {
+  const fewest = Math.min(FEWEST_FOR_A_POINT, typicalSize(line) / 3);
+  return line.value.map((value, index) => (line.flagged?.[index] || line.records[index] >= fewest ? value : null));
 }
 
-// Return a plugin that marks a change with an upright line and its date. A lasting one is also shaded from there on.
-function changeMarker({ day, label, lasting, higher }) {
+// Nor must its huge interval flatten the rest of the line. Only the axis of a rate, which has `events`, starts at 0.
+function axisBounds(line) {
+  const typical = typicalSize(line);
+  const isTypical = (_, index) => line.records[index] >= typical;
+  const points = plottedValues(line).filter((value) => value !== null);
+  const highs = line.high.filter(isTypical);
+  if (line.events) return { min: 0, max: Math.min(1, Math.max(...highs, ...points.map((rate) => 1.1 * rate))) };
+  const values = [...points, ...line.low.filter(isTypical), ...highs, line.overall];
+  return { min: Math.min(...values), max: Math.max(...values) };
+}
+
+// Return a plugin that shades the periods of a change, and marks the first with an upright line and the label.
+function changeMarker({ first, last, label, isWorse }, times) {
   const draw = ({ ctx: context, chartArea: area, scales }) => {
-    const x = Math.max(area.left, scales.x.getPixelForValue(Date.parse(day)));
-    const colour = higher ? WORSE_COLOUR : BETTER_COLOUR;
-    const text = `${higher ? "▲" : "▼"} ${lasting ? "from " : ""}${label}`;
+    const x = scales.x.getPixelForValue(times[first]);
     context.save();
     context.fillStyle = CHANGED_SPAN_COLOUR;
-    if (lasting) context.fillRect(x, area.top, area.right - x, area.height);
-    context.fillStyle = colour;
+    context.fillRect(x, area.top, scales.x.getPixelForValue(times[last]) - x, area.height);
+    context.fillStyle = isWorse ? WORSE_COLOUR : BETTER_COLOUR;
     context.fillRect(x - 0.75, area.top, 1.5, area.height);
     context.font = "bold 11px system-ui, sans-serif";
-    const width = context.measureText(text).width;
-    context.fillText(text, Math.max(area.left, Math.min(x - width / 2, area.right - width)), area.top - 5);
+    const width = context.measureText(label).width;
+    context.fillText(label, Math.max(area.left, Math.min(x - width / 2, area.right - width)), area.top - 5);
     context.restore();
   };
   return { id: "change", beforeDatasetsDraw: draw };
 }
 
-function drawTrend(canvas) {
-  const { days, labels, records, lines } = data.trends;
-  const line = lines[canvas.dataset.category];
+function drawTrend(canvas, line) {
+  const { days, labels } = data.trends;
+  const format = line.isShare ? percent : (rating) => rating.toFixed(2);
   const times = days.map(([first]) => Date.parse(first));
   const series = (values) => values.map((y, index) => ({ x: times[index], y }));
   const plain = { pointRadius: 0, pointHoverRadius: 0, borderWidth: 0 };
@@ -57,21 +63,25 @@ function drawTrend(canvas) {
   const ticks = [...new Set([0, ...middle, times.length - 1])];
   const datasets = [
     {
-      data: series(plottedRates(line, records)),
+      data: series(plottedValues(line)),
       borderColor: LINE_COLOUR,
       backgroundColor: LINE_COLOUR,
       borderWidth: 1.5,
       clip: 6,
-      pointRadius: line.flagged.map((flagged) => (flagged ? 5 : 1.5)),
+      pointRadius: times.map((_, index) => (line.flagged?.[index] ? 5 : 1.5)),
     },
     { data: series(line.low), ...plain },
     { data: series(line.high), ...plain, fill: "-1", backgroundColor: BAND_COLOUR },
     { data: series(times.map(() => line.overall)), ...plain, borderColor: AXIS_COLOUR, borderWidth: 1, borderDash: [4, 4] },
   ];
-  const describe = ({ dataIndex: index }) => [
-    `${percent(line.rate[index])} (${percent(line.low[index])} to ${percent(line.high[index])})`,
-    `${number(line.events[index])} of ${number(records[index])} reviews`,
-  ];
+  const describe = ({ dataIndex: index }) => {
+    if (!line.records[index]) return "No reviews";
+    const size = number(line.records[index]);
+    return [
+      `${format(line.value[index])} (${format(line.low[index])} to ${format(line.high[index])})`,
+      line.events ? `${number(line.events[index])} of ${size} reviews` : `${size} rated reviews`,
+    ];
+  };
   const choose = (_, [point]) => {
     if (!point) return;
     const [from, to] = days[point.index];
@@ -80,7 +90,7 @@ function drawTrend(canvas) {
   new Chart(canvas, {
     type: "line",
     data: { datasets },
-    plugins: line.change ? [changeMarker(line.change)] : [],
+    plugins: line.change ? [changeMarker(line.change, times)] : [],
     options: {
       animation: false,
       layout: { padding: { top: CHANGE_LABEL_HEIGHT } },
@@ -98,10 +108,9 @@ function drawTrend(canvas) {
           ticks: { color: AXIS_COLOUR, align: "inner", maxRotation: 0, callback: (time) => labels[times.indexOf(time)] },
         },
         y: {
-          min: 0,
-          max: axisTop(line, records),
+          ...axisBounds(line),
           grid: { color: GRID_COLOUR },
-          ticks: { color: AXIS_COLOUR, maxTicksLimit: 5, includeBounds: false, callback: percent },
+          ticks: { color: AXIS_COLOUR, maxTicksLimit: 5, includeBounds: false, callback: format },
         },
       },
       plugins: {
@@ -116,4 +125,4 @@ function drawTrend(canvas) {
   });
 }
 
-document.querySelectorAll("canvas[data-category]").forEach(drawTrend);
+document.querySelectorAll("canvas").forEach((canvas, index) => drawTrend(canvas, data.trends.lines[index]));
