@@ -8,6 +8,7 @@ import numpy as np
 from pcct_ray.analysis.findings.change_headlines import news
 from pcct_ray.analysis.findings.wording import Finding
 from pcct_ray.analysis.statistics.changes import Group
+from pcct_ray.analysis.statistics.rates import MIN_RECORDS
 from pcct_ray.analysis.statistics.summarise import Summary
 from pcct_ray.report.rate_tables import worst_groups
 
@@ -100,7 +101,10 @@ def _group_lines(summary: Summary) -> list[tuple[Group, int]]:
         names = summary.columns.groups[column].values
         for row in trends.groups[:_MIN_GROUP_LINES]:
             line = (Group(column, row), summary.any_category)
-            if names[row] and line not in lines:
+            sizes = trends.table.tally.records[trends.rows(row), 0]
+            # With only a few records behind each point, a line shows nothing but chance.
+            has_enough = sizes.any() and sizes[sizes > 0].mean() >= MIN_RECORDS
+            if names[row] and has_enough and line not in lines:
                 largest.append(line)
     largest.sort(key=lambda line: line[0].row)  # Each column's largest comes before any second largest.
     lines += largest[: max(_MIN_GROUP_LINES - len(lines), 0)]

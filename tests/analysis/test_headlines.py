@@ -11,6 +11,7 @@ from finished import NAMES, label_row, with_themes
 from simulated import FOOD, PARKING, STAFF, daily_rows, reviewed
 
 from pcct_ray.analysis.counted import counted_records
+from pcct_ray.analysis.findings import change_headlines
 from pcct_ray.analysis.findings.analyse import analyse
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.statistics import group_trends
@@ -85,6 +86,13 @@ def test_one_categorys_rise_is_told_once_and_accounts_for_the_rating(tmp_path):
     rating, category = about_time(analysed(reviewed(tmp_path, rows)))
     assert f"chiefly through {PARKING} (" in rating.sentence
     assert category.sentence.startswith(f"Complaints about {PARKING} have risen: ")
+
+
+def test_a_category_is_not_the_chief_cause_of_a_fall_that_it_makes_under_half_of(tmp_path, monkeypatch):
+    monkeypatch.setattr(change_headlines, "_MAX_NAMED_CATEGORIES", 1)
+    rows = daily_rows(lambda day, _: [0.25 if day >= TURN else 0.05] * 3, costs=(1, 1, 1))
+    rating = about_time(analysed(reviewed(tmp_path, rows)))[0]
+    assert "spread over the categories and led by" in rating.sentence
 
 
 def test_a_fall_of_the_rating_that_no_category_shows_is_not_blamed_on_one(tmp_path):

@@ -553,6 +553,7 @@ def test_a_general_rise_and_a_groups_own_are_told_apart_and_lead_to_their_days(s
     north = figure_of(page, f"shop North: {STAFF}")
     assert page.locator("#group-trends h3").first.inner_text() == f"shop North: {STAFF}"
     assert "have risen" in north.inner_text() and "Elsewhere the rates are" in north.inner_text()
+    assert "No group's" not in page.inner_text("#group-trends")
     assert is_marked(north, "2024-03-01")
     trends = pcct_ray.results(changed).summary("group_trends").set_index(["value", "category"]).sort_index()
     own = trends.loc["North", STAFF].sort_values("period")
@@ -647,6 +648,8 @@ def test_exact_themes_and_parents_lead_to_their_reviews(show, tmp_path):
     assert status(page) == f"{len(soup) // 2} reviews."
     assert set(page.locator("#found p .negative").all_inner_texts()) == {soup[0]["text"]}
     assert page.locator("#parents tbody tr").count() == 1
+    assert "No group's complaints moved clearly" in page.inner_text("#group-trends")
+    assert page.locator("#group-trends figure").count() == 0  # A dozen reviews a month make no line.
     assert_every_number_finds_its_reviews(page)
     [first, _] = summary_rows(tmp_path, "themes")
     assert (first["theme"][:4], first["segments"]) == ("'=</", str(len(soup)))

@@ -137,13 +137,18 @@ class ChangeHeadlines:
         explained = sum(points_by_category.values()) / change.points
         if explained < _MIN_SHARE_DUE_TO_CATEGORIES:
             return " Complaints and praise account for little of that."
-        parts = []
+        parts: list[str] = []
+        named_share = 0.0
         for category, points in points_by_category.items():
-            if category in nameable and points / change.points >= _MIN_SHARE_TO_BE_NAMED:
+            share = points / change.points
+            if category in nameable and share >= _MIN_SHARE_TO_BE_NAMED and len(parts) < _MAX_NAMED_CATEGORIES:
                 parts.append(f"{self._words.name(category)} ({self._words.points(points, fine=True, signed=True)})")
+                named_share += share
         sentence = f" Complaints and praise account for {_amount(explained)} of that"
+        if named_share > explained / 2:
+            return f"{sentence}, chiefly through {listed(parts)}."
         if parts:
-            sentence += f", chiefly through {listed(parts[:_MAX_NAMED_CATEGORIES])}"
+            return f"{sentence}, spread over the categories and led by {listed(parts)}."
         return f"{sentence}."
 
     def _mix_sentence(self, mix: Mix | None) -> str:

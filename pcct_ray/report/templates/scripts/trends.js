@@ -33,7 +33,10 @@ function axisBounds(line) {
   const highs = line.high.filter(isTypical);
   if (line.events) return { min: 0, max: Math.min(1, Math.max(...highs, ...points.map((rate) => 1.1 * rate))) };
   const values = [...points, ...line.low.filter(isTypical), ...highs, line.overall];
-  return { min: Math.min(...values), max: Math.max(...values) };
+  const lowest = Math.min(...values);
+  const highest = Math.max(...values);
+  const margin = (highest - lowest || 1) / 10;
+  return { min: lowest - margin, max: highest + margin };
 }
 
 // Return a plugin that shades the periods of a change, and marks the first with an upright line and the label.
@@ -110,7 +113,7 @@ function drawTrend(canvas, line) {
         y: {
           ...axisBounds(line),
           grid: { color: GRID_COLOUR },
-          ticks: { color: AXIS_COLOUR, maxTicksLimit: 5, includeBounds: false, callback: format },
+          ticks: { color: AXIS_COLOUR, maxTicksLimit: line.events ? 5 : 8, includeBounds: false, callback: format },
         },
       },
       plugins: {
