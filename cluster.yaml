@@ -48,7 +48,7 @@ rsync_exclude: ["**/.git", "**/.git/**"]
 rsync_filter: [.gitignore]
 
 setup_commands:
-  - pip install --quiet --constraint ~/pcct-ray/constraints.txt ~/pcct-ray
+  - cd ~/pcct-ray && pip install --quiet --constraint constraints.txt '.[openai,stanza]'
 
 head_start_ray_commands:
   - ray stop

@@ -4,4 +4,4 @@ WORKDIR /home/ray/pcct-ray
 COPY --chown=ray pyproject.toml constraints.txt README.md LICENSE ./
 COPY --chown=ray pcct_ray pcct_ray
 COPY --chown=ray jobs jobs
-RUN pip install --no-cache-dir --constraint constraints.txt .
+RUN pip install --no-cache-dir --constraint constraints.txt '.[openai,stanza]'

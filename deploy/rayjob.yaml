@@ -11,6 +11,8 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    # Ray asks for a token on every cluster, and this makes KubeRay create one and give it to every pod.
+    authOptions: {mode: token}
     enableInTreeAutoscaling: true
     autoscalerOptions:
       idleTimeoutSeconds: 300

@@ -99,6 +99,12 @@ def test_rays_autoscaler_reads_the_kuberay_job_as_meant():
     config = _derive_autoscaling_config_from_ray_cr(cluster)
     assert config["available_node_types"]["gpu"]["min_workers"] == 0
     assert job["entrypoint"].endswith(f"--gpus {autoscaled_gpus(config)}")
+    assert job["rayClusterSpec"]["authOptions"] == {"mode": "token"}
+
+
+@pytest.mark.parametrize("name", ["cluster.yaml", "deploy/Dockerfile"])
+def test_a_cluster_has_the_extras_for_a_server_and_for_the_papers_parser(name):
+    assert "'.[openai,stanza]'" in (ROOT / name).read_text()
 
 
 @pytest.mark.parametrize("name", ["cluster.yaml", "deploy/Dockerfile", "deploy/rayjob.yaml"])
