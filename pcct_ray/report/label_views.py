@@ -84,9 +84,11 @@ class Views:
         return self.address(category, sentiment, group=Group(table - 1, row))
 
     def of_scope(self, scope: Scope) -> str:
-        if scope.is_rating:
+        if scope.is_mean:
             return self.address(group=scope.group, days=scope.days, is_rated=True)
-        return self.address(scope.category, scope.sentiment, group=scope.group, days=scope.days)
+        return self.address(
+            scope.category, scope.sentiment, group=scope.group, days=scope.days, is_rated=scope.is_rated
+        )
 
     def of_theme(self, index: int) -> str:
         return self.address(self.category_of_theme(index), self._themes[index].sentiment, theme=index)

@@ -99,6 +99,8 @@ def _group_lines(summary: Summary) -> list[tuple[Group, int]]:
     largest = []
     for column, trends in enumerate(summary.group_trends):
         names = summary.columns.groups[column].values
+        if len(names) == 1:
+            continue
         for row in trends.groups[:_MIN_GROUP_LINES]:
             line = (Group(column, row), summary.any_category)
             sizes = trends.table.tally.records[trends.rows(row), 0]

@@ -42,7 +42,7 @@ def _candidate_quotes(scope: Scope, reviews: Sequence[Review], any_category: int
 
 def _is_within(review: Review, scope: Scope) -> bool:
     table, row = scope.place
-    if review.codes[table] != row or (scope.is_rating and math.isnan(review.stars)):
+    if review.codes[table] != row or (scope.is_rated and math.isnan(review.stars)):
         return False
     if scope.days is None:
         return True

@@ -51,6 +51,14 @@ class Scale:
         self.top = _usual_top(self.counts)
         self.ends = (min(*self.counts, self.top // 5), self.top)
 
+    def worst_and_best(self) -> tuple[float, float]:
+        """Return the extreme ratings, or the ends of a scale that they span under half of, as bad reviews alone do."""
+        worst = min(self.counts)
+        best = max(self.counts)
+        if best - worst < (self.ends[1] - self.ends[0]) / 2:
+            return self.ends
+        return worst, best
+
     def has_sources(self, records: pa.Table) -> np.ndarray:
         """Return whether each record is from one of this scale's files."""
         return np.array(pc.is_in(as_strings(records.column("source")), pa.array(self.sources)))
@@ -72,6 +80,10 @@ class Ratings:
     parsed_texts: ParsedTexts
     missing: values.Missing
     scales: list[Scale]
+
+    @property
+    def vary(self) -> bool:
+        return len(self.scales) > 1 or len(self.scales[0].counts) > 1
 
     def numbers(self, records: pa.Table, days: np.ndarray) -> np.ndarray:
         """Return each record's rating, or NaN. Where the scale changes on a day, one with no date has none."""

@@ -11,13 +11,16 @@ from pcct_ray.analysis.findings.grave_complaints import GraveComplaint, gravest_
 from pcct_ray.analysis.findings.headlines import headline_findings
 from pcct_ray.analysis.findings.theme_counts import Theme, count_themes
 from pcct_ray.analysis.findings.wording import Finding, Wording, listed, percent
+from pcct_ray.analysis.quotes import quotable
 from pcct_ray.analysis.statistics.contradictions import Mean
 from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary, summarise, summarise_parents
 from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.errors import quoted
 
 _MIN_P_VALUE_OF_RANDOM_GOLD = 0.001
 _MAX_CONTRADICTIONS_NAMED = 5
+_MAX_EXAMPLE_LENGTH = 60
 
 
 class Analysis(NamedTuple):
@@ -43,20 +46,20 @@ def analyse(records: CountedRecords, gold: Sequence[Labelled] = ()) -> Analysis:
         gravest=gravest_complaints(records),
         findings=headline_findings(summary),
         caveats=[
-            *_column_caveats(summary),
+            *_column_caveats(summary, records.options.mask),
             *_contradiction_caveats(summary, themes or []),
             *_gold_caveats(summary, len(gold)),
         ],
     )
 
 
-def _column_caveats(summary: Summary) -> Iterator[str]:
+def _column_caveats(summary: Summary, mask: Mask) -> Iterator[str]:
     """Yield a warning for everything that was left out of the findings, or changed on its way in."""
     columns = summary.columns
     if columns.dates:
-        yield from _missing_caveats(columns.dates.missing, "date", "trends")
+        yield from _missing_caveats(columns.dates.missing, "date", "trends", mask)
     if columns.ratings:
-        yield from _missing_caveats(columns.ratings.missing, "rating", "effects on the rating")
+        yield from _missing_caveats(columns.ratings.missing, "rating", "effects on the rating", mask)
         target, *others = columns.ratings.scales
         for scale in others:
             if scale.top != target.top:
@@ -67,8 +70,10 @@ def _column_caveats(summary: Summary) -> Iterator[str]:
                 )
         if not summary.has_sentiment:
             yield "This model gives no sentiment, so it cannot say what complaints cost. Use the default preset."
-    if summary.regression and summary.regression.inseparable:
-        names = [summary.names[category] for category in summary.regression.inseparable]
+        elif not columns.ratings.vary:
+            yield "Every rating is the same, so nothing shows what complaints cost."
+    if summary.inseparable:
+        names = [summary.names[category] for category in summary.inseparable]
         yield f"The effects of {quoted(names, 10)} on the rating cannot be told from others that always come with them."
     for groups in columns.groups:
         if not groups.is_whole:
@@ -111,10 +116,10 @@ def _rated(mean: Mean, words: Wording) -> str:
     return f"{mean.records:,} reviews with a mean of {words.rating(mean.rating)}"
 
 
-def _missing_caveats(missing: Missing, kind: str, used_by: str) -> Iterator[str]:
+def _missing_caveats(missing: Missing, kind: str, used_by: str, mask: Mask) -> Iterator[str]:
     problems = []
     if missing.unreadable:
-        example = quoted([missing.example])
+        example = quoted([quotable(missing.example, mask, _MAX_EXAMPLE_LENGTH)])
         problems.append(f"{_records_have(missing.unreadable)} an unreadable {kind}, such as {example}")
     if missing.blank:
         problems.append(f"{_records_have(missing.blank)} no {kind}")

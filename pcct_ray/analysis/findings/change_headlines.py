@@ -13,6 +13,8 @@ _MIN_SHARE_DUE_TO_MIX = 1 / 3
 _MIN_SHARE_DUE_TO_CATEGORIES = 0.25
 _MIN_SHARE_TO_BE_NAMED = 0.1
 _NEARLY_ALL = 0.85
+_MORE_THAN_ALL = 1.25
+_MIN_SHARE_OF_CATEGORIES_IN_GENERAL = 0.7
 _MAX_NAMED_CATEGORIES = 3
 
 
@@ -37,13 +39,21 @@ class ChangeHeadlines:
         sentiment = None
         if self._summary.has_sentiment:
             sentiment = "positive" if has_risen else "negative"
+        scope = Scope(
+            self._summary.any_category,
+            sentiment,
+            change.inside.records,
+            days=change.span.days,
+            is_rated=True,
+            is_mean=True,
+        )
         yield Finding(
             f"The mean rating {verb}: it {'is' if change.span.is_lasting else 'was'} ",
             words.rating(change.inside.rating),
             f" {words.when(change.span)} ({change.inside.records:,} reviews), against "
             f"{words.rating(change.outside.rating)} {_other_times(change.span)} ({change.outside.records:,})."
             f"{self._account_sentence(change)}{self._mix_sentence(change.mix)}",
-            Scope(self._summary.any_category, sentiment, change.inside.records, days=change.span.days, is_rating=True),
+            scope,
             change,
         )
 
@@ -105,7 +115,9 @@ class ChangeHeadlines:
 
     def _breadth_sentence(self, change: Change) -> str:
         """Return a further sentence on how widely the categories share a change in the whole."""
-        if not change.is_general:
+        if not self._is_widespread(change):
+            if self._summary.is_contradicted(change.leader, self._summary.measured):
+                return ""
             return f" The largest part of that is about {self._words.name(change.leader)}."
         noun = "rise" if change.is_higher else "fall"
         category_count = len(self._summary.names)
@@ -113,11 +125,16 @@ class ChangeHeadlines:
             return f" The {noun} is general, and shows in every category."
         return f" The {noun} is general, and shows in {change.categories_moved} of the {category_count} categories."
 
+    def _is_widespread(self, whole: Change) -> bool:
+        """Return whether a change in the whole holds without its leader, and shows in most categories."""
+        share_moved = whole.categories_moved / len(self._summary.names)
+        return whole.is_general and share_moved >= _MIN_SHARE_OF_CATEGORIES_IN_GENERAL
+
     def _shared_sentence(self, change: Change) -> str:
         """Return a further sentence on a category that did not move clearly more than the others."""
         for whole in self._summary.changes:
             is_whole = whole.category == self._summary.any_category and whole.group == change.group
-            if is_whole and whole.is_general and whole.coincides_with(change):
+            if is_whole and self._is_widespread(whole) and whole.coincides_with(change):
                 return f" That is a part of a general {'rise' if change.is_higher else 'fall'}."
         return " That is not clearly more than the other categories moved."
 
@@ -196,4 +213,8 @@ def _other_times(span: Span) -> str:
 
 
 def _amount(share: float) -> str:
-    return "nearly all" if share >= _NEARLY_ALL else f"about {round(share, 1):.0%}"
+    if share >= _MORE_THAN_ALL:
+        return "more than all"
+    if share >= _NEARLY_ALL:
+        return "nearly all"
+    return f"about {round(share, 1):.0%}"

@@ -47,14 +47,16 @@ def _costs(summary: Summary, words: Wording) -> Iterator[Finding]:
     first = sure[0]
     rivals = [driver for driver in costly if driver is not first and not _costs_clearly_more(first, driver)]
     tied = [driver for driver in rivals if driver in sure]
-    if first is not costly[0] or (rivals and not tied):
+    # The cost of a category that always comes with another is unknown, and may be the highest.
+    is_costliest = first is costly[0] and not summary.inseparable
+    if not is_costliest or (rivals and not tied):
         yield _cost(first, "pull the rating down", summary, words)
     elif tied:
         yield _tied_costs(first, tied, summary, words)
     else:
         yield _cost(first, "pull the rating down most", summary, words)
     for driver in sure[1:]:
-        if driver not in tied or first is not costly[0]:
+        if driver not in tied or not is_costliest:
             yield _cost(driver, "pull the rating down", summary, words)
 
 
@@ -64,7 +66,7 @@ def _cost(driver: Driver, claim: str, summary: Summary, words: Wording) -> Findi
         f"{words.points(-driver.effect)} {words.rating_unit} lower",
         f", other things equal ({words.points(-driver.high)} to {words.points(-driver.low)}). The {driver.records:,} "
         f"such reviews take {words.points(-driver.total, fine=True)} off the mean of {words.mean_rating()}.",
-        Scope(driver.category, "negative", summary.overall.events[0, driver.category]),
+        _rated_scope(driver, summary),
     )
 
 
@@ -79,8 +81,15 @@ def _tied_costs(first: Driver, tied: list[Driver], summary: Summary, words: Word
         f"Those about {words.name(first.category)} take ",
         f"{words.points(-first.total, fine=True)} {words.rating_unit}",
         f" off the mean of {words.mean_rating()} ({first.records:,} reviews), against {listed(others)}.",
-        Scope(first.category, "negative", summary.overall.events[0, first.category]),
+        _rated_scope(first, summary),
     )
+
+
+def _rated_scope(driver: Driver, summary: Summary) -> Scope:
+    """Return the records that an effect rests on, which leave out any that have no rating."""
+    assert summary.regression
+    has_unrated = summary.regression.rated < summary.records
+    return Scope(driver.category, driver.sentiment, driver.records, is_rated=has_unrated)
 
 
 def _tied_names(categories: list[int], words: Wording) -> str:
@@ -109,7 +118,7 @@ def _praise(summary: Summary, words: Wording) -> Iterator[Finding]:
                 f"{words.points(driver.effect)} {words.rating_unit} higher",
                 f", other things equal ({words.points(driver.low)} to {words.points(driver.high)}). "
                 f"{driver.records:,} rated reviews have it.",
-                Scope(driver.category, "positive", summary.overall.praise[0, driver.category]),
+                _rated_scope(driver, summary),
             )
 
 

@@ -19,8 +19,8 @@ class Scope(NamedTuple):
         records: How many such records there are.
         group: Their group, if only one counts.
         days: The first and the last day, if only the records that lie between them count.
-        is_rating: Whether the number is a mean rating. Then every rated record of those days counts, and the category
-            and the sentiment say only what to quote.
+        is_rated: Whether only the records with a rating count.
+        is_mean: Whether the number is their mean rating. Then the category and the sentiment say only what to quote.
     """
 
     category: int
@@ -28,7 +28,8 @@ class Scope(NamedTuple):
     records: int
     group: Group | None = None
     days: tuple[date, date] | None = None
-    is_rating: bool = False
+    is_rated: bool = False
+    is_mean: bool = False
 
     @property
     def place(self) -> tuple[int, int]:
@@ -58,7 +59,7 @@ class Wording:
     def __init__(self, summary: Summary) -> None:
         ratings = summary.columns.ratings
         self._summary = summary
-        self.is_yes_or_no = ratings is not None and ratings.scales[0].counts.keys() <= {0, 1}
+        self.is_yes_or_no = ratings is not None and ratings.scales[0].counts.keys() == {0, 1}
         self.rating_unit = "percentage points" if self.is_yes_or_no else "points"
         self.verb = "complain about" if summary.has_sentiment else "mention"
 
@@ -110,9 +111,11 @@ class Wording:
 
 
 def percent(share: float) -> str:
-    """Return a share with a decimal where it is under 10%."""
+    """Return a share with a decimal where it is under 10%. Only none is 0%, and only all is 100%."""
     if 0 < share < 0.0005:
         return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 

@@ -40,7 +40,7 @@ class RatingNorms(NamedTuple):
 
     def contradict(self, sentiment: str, mean: Mean) -> bool:
         """Return whether a mean lies at the wrong end of the scale for a sentiment, and further than chance allows."""
-        if mean.records < _MIN_RECORDS or self.worst == self.best:
+        if mean.records < _MIN_RECORDS or not self.deviation:
             return False
         place = (mean.rating - self.worst) / (self.best - self.worst)
         margin = _MIN_STANDARD_ERRORS * self.deviation / math.sqrt(mean.records)

@@ -122,8 +122,7 @@ def mean_ratings(records: CountedRecords, columns: Columns, drivers: list[Driver
     overall, by_period, by_step, independent_by_step = _count(records, replace(columns, groups=[]))
     if not overall.records.any():
         return None
-    scale = columns.ratings.scales[0].counts
-    norms = _norms(overall, min(scale), max(scale))
+    norms = _norms(overall, *columns.ratings.scales[0].worst_and_best())
     by_label = {}
     for column in np.flatnonzero(overall.records[0, 1:]).tolist():
         is_praise, category = divmod(column, len(records.names))

@@ -21,7 +21,7 @@ from pcct_ray.analysis.statistics.group_trends import (
 )
 from pcct_ray.analysis.statistics.mean_ratings import MeanRatings, mean_ratings
 from pcct_ray.analysis.statistics.mix import Measure, find_mixes
-from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, corrected, wilson
+from pcct_ray.analysis.statistics.rates import ALPHA, MIN_RECORDS, Estimate, corrected, wilson
 from pcct_ray.analysis.statistics.tallies import GoldSample, RateTable, Tally, rate_table
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.errors import PcctError
@@ -73,6 +73,18 @@ class Summary:
     @property
     def drivers(self) -> list[Driver]:
         return self.regression.drivers if self.regression else []
+
+    @property
+    def inseparable(self) -> list[int]:
+        """The categories whose effects on the rating cannot be told from those of others."""
+        return self.regression.inseparable if self.regression else []
+
+    @property
+    def could_change(self) -> bool:
+        """Whether there are enough dates, and enough dated records, for any change to be found."""
+        if self.trends is None or self.columns.dates is None:
+            return False
+        return len(self.columns.dates.grid.starts) > 1 and self.trends.tally.records.sum() >= 2 * MIN_RECORDS
 
     @property
     def any_category(self) -> int:
@@ -156,7 +168,7 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
             trends_by_column.append(group_trends(rows, tally, overall, ALPHA / len(followed)))
 
     regression = None
-    if columns.ratings and measured:
+    if columns.ratings and columns.ratings.vary and measured:
         regression = regress_ratings(lambda: _rated_records(records, columns), len(records.names))
     summary = Summary(
         records.names,
