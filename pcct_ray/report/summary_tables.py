@@ -49,7 +49,8 @@ _COUNT_COLUMNS = (
     *("count", "other_records", "other_count", "categories_moved", "row", "segment"),
     *("elsewhere_records", "elsewhere_count", "elsewhere_other_records", "elsewhere_other_count"),
 )
-_FLAG_COLUMNS = ("flagged", "exact", "contradicted", "lasting", "general")
+_MENTION_RATE_COLUMNS = ("mention_rate", "mention_low", "mention_high")
+_FLAG_COLUMNS = ("flagged", "mention_flagged", "exact", "contradicted", "lasting", "general")
 _DECIMALS = 6
 
 
@@ -66,7 +67,7 @@ def summary_tables(analysis: Analysis) -> dict[str, Sheet]:
         sheets["themes"] = Sheet(_counted_theme_rows(analysis.themes), columns)
     if analysis.gravest is not None:
         sheets["gravest"] = Sheet(_gravest_rows(analysis.gravest), _GRAVEST_COLUMNS)
-    columns = ["column", "value", "period", *_RATE_COLUMNS, "flagged", *_gold_columns(summary)]
+    columns = ["column", "value", "period", *_RATE_COLUMNS, "flagged", *_extra_columns(summary)]
     sheets["any_category"] = Sheet(_any_category_rows(summary), columns)
     if summary.columns.ratings:
         sheets["ratings"] = Sheet(_rating_rows(summary), _RATING_COLUMNS)
@@ -110,10 +111,10 @@ def _category_sheets(summary: Summary) -> dict[str, Sheet]:
     """Return the tables whose rows are of categories."""
     categories = range(len(summary.names))
     columns = summary.columns
-    gold_columns = _gold_columns(summary)
-    compared = ["category", *_RATE_COLUMNS, "flagged", *gold_columns]
+    extra_columns = _extra_columns(summary)
+    compared = ["category", *_RATE_COLUMNS, "flagged", *extra_columns]
     overall_rows = _rate_rows(summary, summary.overall, summary.estimate, 0, categories)
-    sheets = {"categories": Sheet(overall_rows, ["category", *_RATE_COLUMNS, *gold_columns])}
+    sheets = {"categories": Sheet(overall_rows, ["category", *_RATE_COLUMNS, *extra_columns])}
     if columns.groups:
         sheets["groups"] = Sheet(_group_rows(summary, categories), ["column", "value", *compared])
     if columns.dates:
@@ -128,8 +129,14 @@ def _category_sheets(summary: Summary) -> dict[str, Sheet]:
     return sheets
 
 
-def _gold_columns(summary: Summary) -> list[str]:
-    return ["uncorrected_rate"] if summary.checked_records else []
+def _extra_columns(summary: Summary) -> list[str]:
+    """Return the columns that a table of rates has only with gold, or only for a model that gives no sentiment."""
+    columns = []
+    if summary.checked_records:
+        columns.append("uncorrected_rate")
+    if not summary.has_sentiment:
+        columns += [*_MENTION_RATE_COLUMNS, "mention_flagged"]
+    return columns
 
 
 def _rows_of_both_levels(children: Sheet, parents: Sheet, hierarchy: Hierarchy) -> Iterator[Row]:
@@ -276,7 +283,9 @@ def _compared_rows(
     """Yield the rates and flags in one row of a table. `names` are the cells that say which group or period it is."""
     rows = _rate_rows(summary, table.tally, table.estimate, index, categories)
     for category, row in zip(categories, rows, strict=True):
-        row["flagged"] = summary.has_sentiment and bool(table.comparison.flagged[index, category])
+        row["flagged"] = False
+        flag_column = "flagged" if summary.has_sentiment else "mention_flagged"
+        row[flag_column] = bool(table.comparison.flagged[index, category])
         yield row | names
 
 
@@ -293,8 +302,9 @@ def _rate_rows(
             row["praise"] = int(tally.praise[cell])
             row["complaints"] = int(tally.events[cell])
             row["uncorrected_rate"] = _rounded(row["complaints"] / max(records, 1))
-            for column, rates in zip(("complaint_rate", "low", "high"), estimate, strict=True):
-                row[column] = _rounded(rates[cell])
+        rate_columns = ("complaint_rate", "low", "high") if summary.has_sentiment else _MENTION_RATE_COLUMNS
+        for column, rates in zip(rate_columns, estimate, strict=True):
+            row[column] = _rounded(rates[cell])
         yield row
 
 

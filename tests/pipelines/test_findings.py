@@ -217,6 +217,8 @@ def test_a_model_without_sentiment_gives_mentions_and_no_complaints(tmp_path):
     assert main(["report", str(tmp_path), *ALL]) == 0
     food = summary_rows(tmp_path, "categories")[0]
     assert (int(food["mentions"]) > 100, food["complaints"], food["complaint_rate"]) == (True, "", "")
+    assert float(food["mention_low"]) < int(food["mentions"]) / 300 < float(food["mention_high"])
+    assert {row["mention_flagged"].lower() for row in summary_rows(tmp_path, "trends")} >= {"false"}
     assert summary_rows(tmp_path, "drivers") == []
     assert noted(tmp_path)["sentences"][0].startswith("People mention food most.")
     assert summary_rows(tmp_path, "ratings")[0]["records"] == "300"

@@ -352,6 +352,11 @@ def test_no_downloaded_text_is_a_formula(show, worded):
     assert texts >= set(map(escape_formulas, FORMULAS))
 
 
+def test_a_download_has_no_column_name_twice(show, worded):
+    text = show(worded).evaluate("csvText([[['source', 'a.csv'], ['source', 'web'], ['text', 'Good']]])")
+    assert text.splitlines() == ['"source","source_2","text"', '"a.csv","web","Good"']
+
+
 def test_the_search_finds_and_marks_whole_words_and_phrases(show, worded):
     page = show(worded, PHONE)
     marks_by_query = {

@@ -12,9 +12,17 @@ function csvCell(value) {
   return `"${text.replaceAll('"', '""')}"`;
 }
 
+// A user's column may be called "source" or "date" too. A name that comes again gets a number, as in "date_2".
+function distinctNames(names) {
+  return names.map((name, place) => {
+    const earlier = names.slice(0, place).filter((other) => other === name).length;
+    return earlier ? `${name}_${earlier + 1}` : name;
+  });
+}
+
 // Each row is a list of cells, and each cell is its column's name and its value.
 function csvText(rows) {
-  const header = rows[0].map(([name]) => name);
+  const header = distinctNames(rows[0].map(([name]) => name));
   const values = rows.map((row) => row.map(([, value]) => value));
   return [header, ...values].map((cells) => `${cells.map(csvCell).join(",")}\r\n`).join("");
 }
