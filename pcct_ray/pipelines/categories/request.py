@@ -60,7 +60,7 @@ class FitRequest:
         elif settings.teacher_url:
             budgets = {"teacher_budget": SERVER_BUDGET}
         elif settings.teacher == SMALL_TEACHER:
-            budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 800 * hardware.cpus)}
+            budgets = {"teacher_budget": 20_000 if hardware.gpus else min(8000, 400 * hardware.cpus)}
         else:
             budgets = {"teacher_budget": 8000 if hardware.gpus else min(2000, 200 * hardware.cpus)}
         settings = settings.with_budgets(budgets)
