@@ -1,0 +1,1 @@
+"""The page on which a person teaches the model and checks it, and its server."""
