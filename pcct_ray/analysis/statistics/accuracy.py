@@ -8,6 +8,8 @@ from scipy.stats import norm
 
 from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, wilson
 
+_RECORDS_OF_WORST_CASE = 3
+
 
 class Accuracy(NamedTuple):
     """Each array has an item for each category, and a last one that pools all the categories.
@@ -70,9 +72,13 @@ def _design_effect(right: np.ndarray, labels: np.ndarray) -> float:
     total = labels.sum()
     if not total:
         return 1
+    if_wholly_together = float((labels**2).sum() / total)
     share = right.sum() / total
-    if share in (0, 1):  # Nothing shows how far a record's labels go together, so they are taken to do so wholly.
-        return float((labels**2).sum() / total)
+    if share in (0, 1):
+        return if_wholly_together
     variance_by_record = ((right - share * labels) ** 2).sum()
     variance_if_independent = total * share * (1 - share)
-    return max(float(variance_by_record / variance_if_independent), 1)
+    observed = max(variance_by_record / variance_if_independent, 1)
+    # A few records understate the variance, so the worst case counts as much as a few more.
+    weights = [np.count_nonzero(labels) - 1, _RECORDS_OF_WORST_CASE]
+    return float(np.average([observed, if_wholly_together], weights=weights))
