@@ -12,6 +12,7 @@ from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
 EXTRAS = ("sentiment", "sentiment_scores")
 """The columns that a job always writes, and that Python adds only when asked."""
+OUTPUT_COLUMNS = ("category", "confidence", "categories", "sentiments", "scores", *EXTRAS)
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
 
 

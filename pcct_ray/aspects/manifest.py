@@ -28,6 +28,8 @@ class Manifest:
     template: str
     examples: dict[str, dict[str, str]] = field(default_factory=dict)
     """The user's own labels, by `text_key`: each category with its sentiment, or with "" where none was given."""
+    reviewed: list[str] = field(default_factory=list)
+    """The keys of those examples that were answers of a review, and so can be taken back."""
     complaints: list[str] = field(default_factory=list)
     """The categories whose names are complaints, such as "late delivery". Their sentiment is always negative."""
     reads_emoji: bool = False

@@ -16,6 +16,8 @@ from pcct_ray.runs.parts import part_name, write_part
 from pcct_ray.runs.storage import Location
 
 ANSWERS = "answers"
+ANSWER_FILES = (f"{ANSWERS}/{part_name(0)}", f"{ANSWERS}/{part_name(1)}")
+"""What a fit writes: the teacher's answers, and the user's examples. A person's answers lie beside them."""
 EXAMPLES = "examples"
 """The teacher's name, in answers/, for the user's own labels."""
 NEGATIVE = SENTIMENTS.index("negative")

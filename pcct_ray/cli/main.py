@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pcct_ray.cli.parser import parse
 from pcct_ray.errors import PcctError, disk_full, first_line
-from pcct_ray.pipelines.config import Config, InspectConfig
+from pcct_ray.pipelines.config import Config, InspectConfig, ReviewConfig
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,11 +32,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(config: Config) -> None:
-    # Each branch imports its own code, because `pcct inspect` should answer at once.
+    # Each branch imports its own code, so that `pcct inspect` answers at once.
     if isinstance(config, InspectConfig):
         from pcct_ray.cli.inspect import inspect
 
         inspect(config)
+    elif isinstance(config, ReviewConfig):
+        from pcct_ray.cli.review import review
+
+        review(config)
     else:
         from pcct_ray.cli.commands import run
 

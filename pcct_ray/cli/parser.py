@@ -21,6 +21,7 @@ _COMMANDS: dict[str, tuple[type[Config], str]] = {
     "prefer predict": (config.PredictConfig, "label pairs, or find them with --entities and rank them"),
     "tune aspects": (config.PromptSearchConfig, "search N, M, K and the template, for --config"),
     "tune preference": (config.LayerSearchConfig, "search the paper's number of layers, for --config"),
+    "review": (config.ReviewConfig, "correct and check a finished job's labels in the browser"),
     "evaluate": (config.EvaluateConfig, "score a finished job against labels that you have"),
     "report": (config.ReportConfig, "write a finished job's report.html and summary/ again"),
     "export": (config.ExportConfig, "write a finished job's results as CSV or xlsx"),

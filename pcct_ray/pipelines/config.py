@@ -70,6 +70,7 @@ Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names,
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
 Minutes = Annotated[float, Field(gt=0), must_be("a number of minutes")]
 CategoryCount = Annotated[int, Field(ge=1, le=100), must_be("a whole number from 1 to 100")]
+Port = Annotated[int, Field(ge=0, le=65535), must_be("a whole number from 0 to 65535")]
 Depth = Annotated[int, Field(strict=False, ge=1, le=MAX_LAYERS)]
 Depths = Annotated[tuple[Depth, ...], BeforeValidator(_split_at_commas), must_be("numbers of layers, such as 6,12,20")]
 
@@ -109,7 +110,7 @@ class Config:
         if "config" not in flags:
             return {}
         ignored = set()
-        for other in (LabelConfig, DiscoverConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig):
+        for other in (LabelConfig, DiscoverConfig, PromptSearchConfig, PredictConfig, LayerSearchConfig, ReviewConfig):
             ignored |= other._option_names() - cls._option_names()
         for alternatives in _ALTERNATIVES:
             if alternatives & flags.keys():
@@ -349,6 +350,25 @@ class PredictConfig(PreferenceConfig):
 @dataclass(frozen=True, kw_only=True, config=STRICT)
 class ResultsConfig(Config):
     folder: Text = flag("", "a finished job's output", "OUTPUT_DIR", positional=True)
+
+
+@dataclass(frozen=True, kw_only=True, config=STRICT)
+class ReviewConfig(JobConfig, ResultsConfig):
+    SETTINGS = Settings
+    SETTING_FLAGS: ClassVar[FieldNames] = ("steps", "workers", "cache")
+    UNUSED_FLAGS: ClassVar[FieldNames] = ("inputs", "keep", "no_split", "no_mask", "output", "overwrite")
+
+    port: Port = flag(0, "the page's port; any free one otherwise")
+    apply: Boolean = flag(False, "with no page: train on the answers, label again and renew the findings")
+    examples: Examples | None = flag(None, "more answers for --apply: the columns text and categories", "FILE")
+    label_column: Text | None = flag(None, "the categories in the examples file", "C")
+    model: Text | None = flag(None, "the saved model that labelled the folder, if it has moved", "DIR")
+
+    def __post_init__(self) -> None:
+        if "examples" in self.flags and not self.apply:
+            raise PcctError("--examples are answers to apply. Add --apply.")
+        if self.port and self.apply:
+            raise PcctError("--apply serves no page, so --port has no use. Leave one out.")
 
 
 @dataclass(frozen=True, kw_only=True, config=STRICT)

@@ -21,7 +21,8 @@ from pcct_ray.runs.record import RECORD_FILE, WORK_LAYOUT, Counts, PublishPlan, 
 from pcct_ray.runs.storage import Location
 
 _TABLES = ("labels", "preferences", "rejected")
-_KEPT_BY_APPEND = ("model", "answers")
+_LEARNED = ("model", "answers/")
+"""A job that continues a finished one keeps the entries that begin like these, unless it writes them."""
 _WRITTEN_WHOLE = ("records", "rows", "rejected", "texts")
 """A stage writes each of these folders of work/ as a whole, so it cannot redo one part of them."""
 
@@ -149,8 +150,8 @@ class RunFolder:
         self._kept: list[str] = []
         if self._new_record.appends_to:
             self._check_can_append(published, replacement)
-            self._kept = [name for name in self._owned if name in _KEPT_BY_APPEND]
-            self._owned = _without(self._owned, *_KEPT_BY_APPEND)
+            self._kept = [name for name in self._owned if name.startswith(_LEARNED) and name not in self._writes]
+            self._owned = _without(self._owned, *self._kept)
         if replacement:
             self._owned.append(WORK)
 
@@ -189,7 +190,7 @@ class RunFolder:
         return other_job
 
     def _check_can_append(self, published: RunRecord | None, replacement: RunRecord | None) -> None:
-        if not (published and published.is_complete and published.input_fingerprint == self._new_record.appends_to):
+        if not (published and published.is_complete and published.state == self._new_record.appends_to):
             raise self._overtaken_error()
         if replacement and replacement.has_progress and not replacement.appends_to:
             raise PcctError(

@@ -16,7 +16,6 @@ WORK = "work"
 
 _PART_FILES = r"(part(-\d+)*|empty|\d+_[\w-]+)\.parquet"
 _FILES_BY_FOLDER = {
-    "answers": _PART_FILES,
     "labels": _PART_FILES,
     "preferences": _PART_FILES,
     "rejected": _PART_FILES,

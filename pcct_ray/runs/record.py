@@ -78,6 +78,18 @@ class SeverityRecord(_Section):
     nli_model: str
 
 
+class ReviewRecord(_Section):
+    """What the folder's own model has learned from a person, and what applying that changed."""
+
+    digest: str | None
+    answers: int
+    changed: int | None = None
+    """The records that got another category or sentiment."""
+    gained: dict[str, int] = {}
+    lost: dict[str, int] = {}
+    """These two count records by category."""
+
+
 class PublishPlan(_Section):
     """The entries of the folder to remove, to move out of work/, and to leave as they are."""
 
@@ -108,7 +120,7 @@ class RunRecord(_Section):
     publishing: PublishPlan | None = None
     """What is left to do, while the results are being moved into place."""
     appends_to: str | None = None
-    """The input fingerprint of the finished job that this one adds to, while it runs."""
+    """The `state` of the finished job that this one adds records or answers to, while it runs."""
     inputs: InputFiles | None = None
     model_folder: str | None = None
     label_cpu_seconds: dict[str, float] = {}
@@ -117,6 +129,7 @@ class RunRecord(_Section):
     agreement: dict[str, dict[str, Any]] = {}
     themes: ThemesRecord | None = None
     severity: SeverityRecord | None = None
+    review: ReviewRecord | None = None
     findings: FindingsRecord | None = None
     proposals: list[dict[str, Any]] = []
     best_trial: dict[str, Any] = {}
@@ -141,6 +154,16 @@ class RunRecord(_Section):
             work_layout=WORK_LAYOUT,
             entries=[],
         )
+
+    @classmethod
+    def continuing(cls, earlier: "RunRecord", settings: dict[str, Any], input_fingerprint: str | None) -> Self:
+        """Return the record of a job that will add to a finished one."""
+        record = cls.new(settings, input_fingerprint)
+        record.appends_to = earlier.state
+        record.equivalent_settings = earlier.equivalent_settings
+        record.inputs = earlier.inputs
+        record.review = earlier.review
+        return record
 
     @classmethod
     def read(cls, folder: Location) -> Self | None:
@@ -178,6 +201,11 @@ class RunRecord(_Section):
         return list(self.counts.categories or {})
 
     @property
+    def state(self) -> str:
+        """Changes whenever records or a person's answers are added to the results."""
+        return f"{self.input_fingerprint} {self.review.digest if self.review else None}"
+
+    @property
     def is_complete(self) -> bool:
         return self.status == "complete"
 
@@ -197,7 +225,7 @@ class RunRecord(_Section):
         if changed:
             return f"a run with other settings ({', '.join(changed[:5])})"
         if self.appends_to != new.appends_to:
-            return "an unfinished run with --append"
+            return "an unfinished run with --append or --apply"
         if new.input_fingerprint is None:
             return "a run, and a Dataset cannot be compared with its input"
         if self.input_fingerprint != new.input_fingerprint:

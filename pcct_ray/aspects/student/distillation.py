@@ -20,6 +20,7 @@ from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.tokens import Ids
 from pcct_ray.models.training_loop import Objective
+from pcct_ray.runs.storage import Location
 
 _MIN_STEPS = 250
 _MAX_ROWS_PER_TEXT = 6.5
@@ -72,9 +73,7 @@ class Distillation(Objective):
         self.overall = as_tensor(soft_labels.overall)
 
         freeze_lower_layers(self.network.encoder, _FROZEN_SHARE)
-        confidence = (self.applies * self.best).cpu()
-        seeds = confidence.topk(min(_SEEDS_PER_CATEGORY, self.size), dim=0).indices.unique()
-        self.network.place_centroids([self.sequences[row] for row in seeds.tolist()], confidence[seeds] ** 2)
+        self._initialise_head()
 
     def train(self, mode: bool = True) -> Self:
         """Keep dropout off. Soft labels regularise enough, and on a CPU it is a large part of a step's time."""
@@ -117,6 +116,11 @@ class Distillation(Objective):
         network.raise_scores(float(logit(THRESHOLD) - logit(self.threshold)))
         network.save(folder)
 
+    def _initialise_head(self) -> None:
+        confidence = (self.applies * self.best).cpu()
+        seeds = confidence.topk(min(_SEEDS_PER_CATEGORY, self.size), dim=0).indices.unique()
+        self.network.place_centroids([self.sequences[row] for row in seeds.tolist()], confidence[seeds] ** 2)
+
     def _sequences(self, labels: SoftLabels) -> list[Ids]:
         texts = list(labels.texts)
         if self.network.manifest.reads_emoji:
@@ -125,3 +129,14 @@ class Distillation(Objective):
 
     def _logits(self, rows: Tensor) -> Tensor:
         return self.network([self.sequences[row] for row in rows.tolist()])
+
+
+class Retraining(Distillation):
+    """Trains the student that is saved in `model` further."""
+
+    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, model: Location) -> None:
+        with model.local_folder() as self._folder:
+            super().__init__(manifest, soft_labels, str(self._folder / "encoder"))
+
+    def _initialise_head(self) -> None:
+        self.network.load_head(self._folder)

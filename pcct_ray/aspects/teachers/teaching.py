@@ -23,6 +23,7 @@ from pcct_ray.aspects.teachers.choosers import (
 )
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Teacher, cost_per_text
 from pcct_ray.aspects.teachers.local import LocalTeacher
+from pcct_ray.aspects.teachers.person import Correction
 from pcct_ray.aspects.teachers.pool import PROBE_SIZE, Pool
 from pcct_ray.aspects.teachers.served import ServedTeacher, prompts
 from pcct_ray.corpus.labels.categories import Category
@@ -115,14 +116,13 @@ def teach(
     Args:
         teacher: Who is asked.
         pool: The texts to choose from.
-        examples: The user's labels for the pool's examples. The head learns from them too.
+        examples: A person's labels for the pool's examples, which correct the teacher's and the head's.
         questions: How many texts to ask about.
         seed: Decides among equally good questions.
         progress: Is told of each round.
     """
     texts = pool.texts + pool.examples
     row_of = {text: row for row, text in enumerate(pool.texts.text)}
-    example_rows = np.arange(len(pool.texts), len(texts))
     held_out_count = min(_MAX_HELD_OUT, int(_HELD_OUT_SHARE * questions))
     learnable_rows = np.arange(held_out_count, len(pool.texts))
     sizes = _round_sizes(questions - held_out_count, len(learnable_rows))
@@ -137,15 +137,20 @@ def teach(
 
         answered_rows = np.array([row_of[text] for text in answers.texts], int)
         is_learned = answered_rows >= held_out_count
-        known_rows = np.concatenate([answered_rows[is_learned], example_rows])
-        predicted = head.predict(texts, known_rows, answers[is_learned] + examples)
+        predicted = head.predict(texts, answered_rows[is_learned], answers[is_learned])
         chosen = uncertain_questions(texts, unasked, next_size, seed, predicted.applies)
 
     complaints = complaint_names(answers, pool.sounds_like_complaint)
     answers = without_praised_complaints(answers, complaints)
-    extended = without_praised_complaints(predicted[np.setdiff1d(learnable_rows, answered_rows)], complaints)
+    extended_rows = np.setdiff1d(learnable_rows, answered_rows)
+    extended = head.sharpened(without_praised_complaints(predicted[extended_rows], complaints))
     threshold = head.best_threshold(predicted.applies)
-    return TeacherLabels(answers[is_learned], answers[~is_learned], head.sharpened(extended), complaints, threshold)
+    if len(examples):
+        expected = head.sharpened(without_praised_complaints(predicted[len(pool.texts) :], complaints))
+        correct = Correction(examples, expected, pool.examples.embedding, pool.texts.embedding.mean(0))
+        answers = correct(answers, texts.embedding[answered_rows])
+        extended = correct(extended, texts.embedding[extended_rows])
+    return TeacherLabels(answers[is_learned], answers[~is_learned], extended, complaints, threshold)
 
 
 def first_questions(texts: EmbeddedTexts, unasked: np.ndarray, count: int, seed: int) -> np.ndarray:

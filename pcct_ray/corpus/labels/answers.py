@@ -3,10 +3,12 @@
 Each entry is a file of its own, which is never rewritten. So two tabs or two servers cannot lose each other's.
 """
 
+import hashlib
 import os
 import time
 import uuid
-from typing import Annotated, Literal
+from itertools import zip_longest
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -19,7 +21,8 @@ PERSON_FOLDER = "answers/_person"
 """Readers of Parquet pass over a name that begins with an underscore."""
 
 Queue = Literal["teach", "check"]
-Labels = dict[str, Literal["negative", "neutral", "positive", "mixed", ""]]
+Sentiment = Literal["negative", "neutral", "positive", "mixed", ""]
+Labels = dict[str, Sentiment]
 """The categories that apply to a text, each with its sentiment, or with "" where none was given."""
 
 
@@ -36,9 +39,23 @@ class Answer(BaseModel):
     offered: list[str]
     """The categories that there were to choose from. The answer says nothing of any other."""
 
+    @classmethod
+    def from_labelled(cls, example: Labelled, key: str, offered: list[str]) -> Self:
+        labels: Labels = {}
+        for name, sentiment in zip_longest(example.categories, example.sentiments):
+            labels[name] = sentiment if sentiment in get_args(Sentiment) else ""
+        return cls(queue="teach", key=key, text=example.text, labels=labels, offered=offered)
+
     def as_labelled(self) -> Labelled:
         labels = self.labels or {}
         return Labelled(self.text, list(labels), list(labels.values()))
+
+
+class Examples(BaseModel):
+    """The rows of a file of examples, as answers to learn from."""
+
+    kind: Literal["examples"] = "examples"
+    answers: list[Answer]
 
 
 class Description(BaseModel):
@@ -55,7 +72,21 @@ class Rename(BaseModel):
     new: str
 
 
-Entry = Answer | Description | Rename
+class Feedback(BaseModel):
+    """All that a student can learn from a person."""
+
+    answers: list[Answer] = []
+    descriptions: dict[str, str] = {}
+
+    @property
+    def digest(self) -> str | None:
+        """Tells this feedback from any other. It is None if there is nothing to learn."""
+        if not self.answers and not self.descriptions:
+            return None
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+
+Entry = Answer | Examples | Description | Rename
 _ENTRY: TypeAdapter[Entry] = TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
 
 
@@ -110,22 +141,15 @@ class PersonsAnswers:
                 answers[answer.key] = _restricted(answer, self.names)
         return answers
 
-    def taught(self) -> list[Answer]:
-        """Return the answers to learn from."""
-        return [answer for answer in self.latest("teach").values() if answer.labels is not None and answer.offered]
+    def feedback(self) -> Feedback:
+        """Return what there is to learn from, which leaves out the checked records."""
+        taught = [answer for answer in self.latest("teach").values() if answer.labels is not None and answer.offered]
+        return Feedback(answers=taught, descriptions=self._descriptions())
 
     def checked(self) -> list[Answer]:
         """Return the checked records. One that was checked before a category was added cannot be used."""
         answers = self.latest("check").values()
         return [answer for answer in answers if answer.labels is not None and len(answer.offered) == len(self.names)]
-
-    def descriptions(self) -> dict[str, str]:
-        """Return the last description that each category was given."""
-        descriptions = {}
-        for entry, spellings in self._with_spellings():
-            if isinstance(entry, Description) and (name := spellings.get(canonical_name(entry.category))):
-                descriptions[name] = entry.text
-        return descriptions
 
     def lost_names(self) -> dict[str, int]:
         """Return each name that answers give but that is no category now, with the number of those answers."""
@@ -136,11 +160,21 @@ class PersonsAnswers:
                     counts[name] = counts.get(name, 0) + 1
         return counts
 
+    def _descriptions(self) -> dict[str, str]:
+        """Return the last description that each category was given."""
+        descriptions = {}
+        for entry, spellings in self._with_spellings():
+            if isinstance(entry, Description) and spellings.get(canonical_name(entry.category)) in self.names:
+                descriptions[spellings[canonical_name(entry.category)]] = entry.text
+        return descriptions
+
     def _renamed_answers(self) -> list[Answer]:
         answers = []
         for entry, spellings in self._with_spellings():
             if isinstance(entry, Answer):
                 answers.append(_renamed(entry, spellings))
+            elif isinstance(entry, Examples):
+                answers += [_renamed(answer, spellings) for answer in entry.answers]
         return answers
 
     def _with_spellings(self) -> list[tuple[Entry, dict[str, str]]]:

@@ -14,7 +14,7 @@ from pcct_ray.errors import PcctError, quoted
 
 _MAX_CATEGORIES = 1000
 _MAX_NAME_LENGTH = 100
-_MAX_DESCRIPTION_LENGTH = 300
+MAX_DESCRIPTION_LENGTH = 300
 # A script with no spaces has no word boundaries to look for, and Korean adds endings to its words.
 _BOUNDLESS_LETTER = regex.compile(rf"[{UNSPACED}\p{{Hangul}}]")
 _WORD_LETTER = rf"[\w--{_BOUNDLESS_LETTER.pattern}]"
@@ -122,10 +122,10 @@ def _validate(categories: list[Category], min_count: int) -> None:
         name = quoted([category.name])
         if not any(map(str.isalnum, category.name)):
             raise PcctError(f"The category name {name} has no word in it. Name it in words, or remove it.")
-        if len(category.name) > _MAX_NAME_LENGTH or len(category.description) > _MAX_DESCRIPTION_LENGTH:
+        if len(category.name) > _MAX_NAME_LENGTH or len(category.description) > MAX_DESCRIPTION_LENGTH:
             raise PcctError(
                 f"The category {name} is too long. Keep its name to {_MAX_NAME_LENGTH} characters "
-                f"and its description to {_MAX_DESCRIPTION_LENGTH}."
+                f"and its description to {MAX_DESCRIPTION_LENGTH}."
             )
         if category.phrase in seen:
             raise PcctError(f"The category {name} repeats {quoted([seen[category.phrase]])}. Give each name once.")

@@ -106,11 +106,9 @@ class AppendJob(Job):
         return [self.model]
 
     def open_folder(self) -> RunFolder:
-        record = RunRecord.new(self.identity(), self.new_files.fingerprint)
-        record.appends_to = self.earlier.record.input_fingerprint
-        record.equivalent_settings = self.earlier.record.equivalent_settings
+        record = RunRecord.continuing(self.earlier.record, self.identity(), self.new_files.fingerprint)
         record.inputs = self.new_files.inputs
-        if self.earlier.record.settings.get("model"):
+        if self.earlier.record.settings.get("model") and not self.earlier.record.review:
             record.model_folder = path_to_remember(self.model)
         reads = self.input_locations()
         return RunFolder(self.config.output, record, self.progress, overwrite=True, writes=self.outputs(), reads=reads)
@@ -166,11 +164,15 @@ def model_of(earlier: FinishedRun, given: str | None) -> Location:
 
     Args:
         earlier: The job.
-        given: The value of --model, which must be that model.
+        given: The value of --model, which must be that model, or the one that a review has since trained further.
     """
     own_model = earlier.folder / "model"
     saved_fingerprint = earlier.record.settings.get("model")
     if not saved_fingerprint and not given:
+        return saved_model(str(own_model))
+    if saved_fingerprint and earlier.record.review:
+        if given and model_fingerprint(saved_model(given)) not in (saved_fingerprint, model_fingerprint(own_model)):
+            raise PcctError(f"{given} is not the model that labelled {earlier.folder}. Leave out --model.")
         return saved_model(str(own_model))
     name = given or earlier.record.model_folder
     if not name or not (given or Location.parse(name).exists()):

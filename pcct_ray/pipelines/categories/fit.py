@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from pcct_ray import engine
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.corpus.cells import as_text
+from pcct_ray.corpus.labels.answers import Feedback, PersonsAnswers
 from pcct_ray.models.hub import check_models
-from pcct_ray.pipelines.categories.request import FitRequest, announce_language
+from pcct_ray.pipelines.categories.request import FitRequest, announce_language, warn_of_lost_names
 from pcct_ray.pipelines.categories.stages import masked, read_segments, texts_of
 from pcct_ray.pipelines.config import FitConfig
 from pcct_ray.pipelines.job import SAMPLED_RECORDS, Job, first_texts, open_input
 from pcct_ray.runs.folder import RunFolder
 from pcct_ray.runs.progress import Progress
-from pcct_ray.runs.record import RunRecord
+from pcct_ray.runs.record import ReviewRecord, RunRecord
 from pcct_ray.runs.storage import Location
 
 
@@ -90,6 +92,8 @@ def fit_model(job: Job, texts: engine.Dataset, request: FitRequest) -> Location:
     if warning := request.settings.unused_warning():
         job.progress.warn(warning)
     request = with_budgets(job, request)
+    if not request.settings.is_paper:
+        request = _with_stored_feedback(job, request)
     if job.endpoint:
         texts = masked(texts, job.endpoint.mask)
 
@@ -104,6 +108,8 @@ def fit_model(job: Job, texts: engine.Dataset, request: FitRequest) -> Location:
         trained, counts = fit_student(job, texts, request, job.work)
     trained.copy_folder(model)
     job.record.agreement = Manifest.load(model).agreement
+    if digest := request.feedback.digest:
+        job.record.review = ReviewRecord(digest=digest, answers=len(request.feedback.answers))
     job.record.counts.fit = counts
     job.folder.save()
     return model
@@ -113,3 +119,16 @@ def with_budgets(job: Job, request: FitRequest) -> FitRequest:
     """Return the request as the workers take it, with the budgets that the job has recorded."""
     derived = request.derive_budgets(engine.Hardware.current())
     return request.for_workers(job.fix_budgets(derived))
+
+
+def _with_stored_feedback(job: Job, request: FitRequest) -> FitRequest:
+    """Return the request with the answers that the folder had when the job began, which a resumed run keeps to."""
+    file = job.work / "feedback.json"
+    if not file.exists():
+        answers = PersonsAnswers(job.folder.location, [category.name for category in request.categories])
+        warn_of_lost_names(answers, job.progress)
+        file.write_text(answers.feedback().model_dump_json())
+    feedback = Feedback.model_validate_json(file.read_bytes())
+    if feedback.answers:
+        job.progress.tell(f"The student also learns the {len(feedback.answers):,} answers of your review.")
+    return replace(request, feedback=feedback)

@@ -14,6 +14,7 @@ from pcct_ray.aspects.soft_labels import ANSWERS, EXAMPLES, SoftLabels, from_exa
 from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.diagnostics import keywords, unlearned_warning
 from pcct_ray.aspects.student.distillation import Distillation, training_steps
+from pcct_ray.aspects.teachers.person import person_labels, with_feedback
 from pcct_ray.aspects.teachers.pool import embed_pool
 from pcct_ray.aspects.teachers.teaching import TeacherLabels, make_teacher, pool_size, question_count, teach
 from pcct_ray.corpus.labels.categories import in_learning_order
@@ -40,13 +41,14 @@ def fit_student(
     progress = job.progress
     categories = in_learning_order(request.categories)
     names = [category.name for category in categories]
-    examples = from_examples(_distinct_examples(request), categories)
+    given = from_examples(_distinct_examples(request), categories)
+    examples = person_labels(request.feedback, categories) + given
     size = pool_size(settings)
     run_stage = stage_runner(work)
     engine.check_cache(settings.cache)
 
     with progress.stage("embed", f"Embedding a sample (at most {size:,} sentences)"):
-        sample = draw_pool(texts, size, request.examples, settings)
+        sample = draw_pool(texts, size, examples.texts.tolist(), settings)
         pool = embed_pool(sample, examples.texts[:size].tolist(), categories, settings, run_stage)
 
     questions = question_count(pool, settings, job.endpoint)
@@ -54,7 +56,7 @@ def fit_student(
     with job.recording_server_usage():
         labels = teach(teacher, pool, examples[:size], questions, settings.seed, progress)
     answered = labels.held_out + labels.answers
-    save_answers(work / ANSWERS, names, {settings.teacher: answered, EXAMPLES: examples})
+    save_answers(work / ANSWERS, names, {settings.teacher: answered, EXAMPLES: given})
 
     labelled_pool = answered + labels.extended
     texts_per_category = ((labelled_pool + examples).applies > 0.5).sum(0)
@@ -72,7 +74,7 @@ def fit_student(
         "complaints": manifest.complaints,
         "answered": len(answered),
         "taught": len(labelled_pool),
-        "examples": len(examples),
+        "examples": len(given),
         "pseudo_labels": pseudo_labels,
         "steps": steps,
     }
@@ -100,15 +102,18 @@ def plan_training(
         discounts_long_records=True,
         multilingual=settings.has_multilingual_student,
     )
-    rows = training_rows(labels.answers, labels.extended, examples, categories, complaints, settings.seed)
+    manifest = with_feedback(manifest, request.feedback)
+    rows = training_rows(labels.answers, labels.extended, examples, categories, manifest.complaints, settings.seed)
     steps = settings.steps or training_steps(len(rows), pool_size(settings), settings.batch_size)
     build = partial(Distillation, manifest, rows, settings.encoder, labels.held_out, labels.threshold)
     return build, settings.schedule(steps)
 
 
 def _distinct_examples(request: FitRequest) -> list[Labelled]:
-    """Return one example for each text, in a fixed order. Where a text was labelled twice, the later row wins."""
+    """Return one example for each text, in a fixed order. Of two for one text, the later wins, as does a review."""
     by_key = {text_key(example.text): example for example in request.examples}
+    for answer in request.feedback.answers:
+        by_key.pop(answer.key, None)
     return [by_key[key] for key in sorted(by_key)]
 
 

@@ -1,17 +1,18 @@
 """What a job asks of the models: the categories, the user's examples, and the settings for the corpus's language."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from pcct_ray import engine
 from pcct_ray.aspects.settings import MULTILINGUAL_EMBEDDERS, MULTILINGUAL_ENCODER, Settings
-from pcct_ray.aspects.soft_labels import ANSWERS
+from pcct_ray.aspects.soft_labels import ANSWER_FILES
+from pcct_ray.corpus.labels.answers import Feedback, PersonsAnswers
 from pcct_ray.corpus.labels.categories import Category, parents_of, parse_categories
 from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled, parse_labelled, read_labelled
 from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.corpus.text.languages import ENGLISH, SEVERAL_LANGUAGES, count_languages, is_latin, main_language
-from pcct_ray.errors import PcctError
+from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import local_models, pretrained_fingerprints
 from pcct_ray.models.hub import Role
 from pcct_ray.models.settings import SERVER_BUDGET, SMALL_TEACHER
@@ -25,6 +26,8 @@ class FitRequest:
     categories: list[Category]
     settings: Settings
     examples: Sequence[Labelled] = ()
+    feedback: Feedback = field(default_factory=Feedback)
+    """What a person said when they reviewed an earlier job in the output folder."""
 
     def __post_init__(self) -> None:
         if self.examples and self.settings.is_paper:
@@ -80,7 +83,7 @@ class FitRequest:
         """Return the names of what the fit puts into the output folder."""
         if self.settings.is_paper:
             return ["model"]
-        return ["model", ANSWERS]
+        return ["model", *ANSWER_FILES]
 
     def model_folders(self) -> list[Location]:
         return local_models(self._model_names())
@@ -139,6 +142,14 @@ def settings_for_texts(settings: Settings, texts: Iterable[str], categories: Seq
     if language == ENGLISH and not all(is_latin(category.name) for category in categories):
         language = SEVERAL_LANGUAGES
     return settings.in_language(language)
+
+
+def warn_of_lost_names(answers: PersonsAnswers, progress: Progress) -> None:
+    if lost_names := answers.lost_names():
+        progress.warn(
+            f"Your answers give {quoted(lost_names, 5)}, which the categories no longer include. The answers are kept. "
+            "If a category was renamed, say so on the page of pcct review, and apply them."
+        )
 
 
 def announce_language(settings: Settings, progress: Progress, *, trains_student: bool) -> None:

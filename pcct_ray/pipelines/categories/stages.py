@@ -16,7 +16,6 @@ from pcct_ray.aspects.settings import DecisionRule, Settings
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH, RunStage
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.cells import as_text
-from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.text.cleaning import chunk_text, clean_text
 from pcct_ray.corpus.text.languages import ENGLISH, language_warning
 from pcct_ray.corpus.text.masking import Mask
@@ -89,11 +88,13 @@ def in_pieces(texts: engine.Dataset, max_characters: int) -> engine.Dataset:
     return engine.map_tables(texts, cut_block)
 
 
-def draw_pool(texts: engine.Dataset, size: int, examples: Sequence[Labelled], settings: Settings) -> list[str]:
-    """Return an even sample of at most `size` distinct texts, without those that the user has labelled."""
+def draw_pool(
+    texts: engine.Dataset, size: int, examples: Sequence[str], settings: Settings, max_length: int = MAX_TEXT_LENGTH
+) -> list[str]:
+    """Return an even sample of at most `size` distinct texts, without the `examples` that the user has labelled."""
     size = min(size, settings.sample or size)
-    sample = engine.draw_sample(in_pieces(texts, MAX_TEXT_LENGTH), size, settings.seed)["text"].to_pylist()
-    labelled = {clean_text(example.text) for example in examples}
+    sample = engine.draw_sample(in_pieces(texts, max_length), size, settings.seed)["text"].to_pylist()
+    labelled = set(map(clean_text, examples))
     unlabelled = [text for text in sample if text not in labelled]
     return unlabelled or sample
 

@@ -101,7 +101,7 @@ class PromptSearchJob(Job):
         assert settings.teacher_budget is not None
         categories = in_learning_order(request.categories)
         run_stage = stages.stage_runner(self.work)
-        sample = stages.draw_pool(texts, settings.teacher_budget, self.gold, settings)
+        sample = stages.draw_pool(texts, settings.teacher_budget, [row.text for row in self.gold], settings)
         pool = embed_pool(sample, [], categories, settings, run_stage)
         teacher = LocalTeacher(
             categories, pool.subject_nouns, lambda: embeddings_choice, settings, run_stage, self.progress
