@@ -49,7 +49,7 @@ class Results:
         """Return one of the tables of findings.
 
         Args:
-            name: `categories` or `any_category`. Where the job had the columns for it, `groups`, `trends`,
+            name: `categories`, `any_category` or `accuracy`. Where the job had the columns for it, `groups`, `trends`,
                 `group_trends`, `changes`, `drivers`, `ratings` or `change_drivers`. A job that found themes has
                 `themes`, and for a job of discovery that is the only one. One that rated its complaints has `gravest`.
         """

@@ -1,10 +1,14 @@
 """Finished jobs whose labels, groups, dates and ratings are drawn at random, with known truths."""
 
 import csv
+import uuid
 from datetime import date, timedelta
 
 import numpy as np
 from finished import NAMES, label_row, labelled
+
+from pcct_ray.corpus.labels.answers import Answer, PersonsAnswers
+from pcct_ray.runs.storage import Location
 
 FOOD, STAFF, PARKING = NAMES
 SHOPS = ["North", "South", "=East", "007"]
@@ -58,6 +62,13 @@ def daily_rows(chances, records=3000, costs=(1.5, 1, 1)):
 
 def reviewed(folder, rows):
     return labelled(folder, rows, keep=KEPT)
+
+
+def store_checks(folder, checks, names=NAMES):
+    """Store pairs of a text and its labels, as the review page does for a record that was checked."""
+    answers = PersonsAnswers(Location.parse(str(folder)), names)
+    for text, labels in checks:
+        answers.add(Answer(queue="check", key=uuid.uuid4().hex, text=text, labels=labels, offered=names))
 
 
 def summary_rows(folder, name):

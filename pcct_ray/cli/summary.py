@@ -74,16 +74,15 @@ def print_labels(run: FinishedRun) -> None:
     _print_categories(run.record.counts)
     print()
     _print_findings(run.record.findings)
-    print(
-        f"How right these labels are is not known yet. To measure it, run pcct export {run.folder} --random 300, "
-        f"correct that file,\nand give it to pcct evaluate {run.folder} --gold.\n"
-    )
+    _print_accuracy(run)
     print(f"The labels are in {run.folder / 'labels'}")
     _print_places(run)
 
 
 def print_report(run: FinishedRun) -> None:
     _print_findings(run.record.findings)
+    if run.record.findings:
+        _print_accuracy(run)
     _print_places(run)
 
 
@@ -213,6 +212,20 @@ def _print_findings(findings: FindingsRecord | None) -> None:
         lines.append(f"{findings.duplicates:,} of the records are exact duplicates. {advice}")
     if lines:
         print(*lines, "", sep="\n")
+
+
+def _print_accuracy(run: FinishedRun) -> None:
+    measures = run.record.findings.accuracy if run.record.findings else []
+    if not measures:
+        print(f"How right these labels are is not known yet. To measure it, run pcct review {run.folder}\n")
+        return
+    rows = []
+    for measure in measures:
+        interval = f"{measure['low']:.0%} to {measure['high']:.0%}" if measure["labels"] else "-"
+        share = _percent(measure["right"], measure["labels"])
+        rows.append([measure["measure"], share, interval, f"{measure['labels']:,}"])
+    print_table([f"checked records: {measures[0]['records']:,}", "right", "95% interval", "labels"], rows)
+    print()
 
 
 def _print_places(run: FinishedRun) -> None:

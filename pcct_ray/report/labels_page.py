@@ -54,6 +54,7 @@ def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: Segm
         summary=summary,
         hierarchy=analysis.hierarchy,
         caveats=analysis.caveats,
+        sample=analysis.sample,
         findings=list(zip(analysis.findings, finding_quotes, strict=True)),
         has_contradicted_complaints=any(summary.is_contradicted(category, "negative") for category in layout.listed),
         gravest=analysis.gravest,

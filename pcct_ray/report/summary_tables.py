@@ -20,6 +20,7 @@ from pcct_ray.runs.storage import Location
 if TYPE_CHECKING:  # These import the statistics libraries, which reading a table does not need.
     from pcct_ray.analysis.findings.analyse import Analysis
     from pcct_ray.analysis.statistics.changes import Change
+    from pcct_ray.analysis.statistics.checked import CheckedSample
     from pcct_ray.analysis.statistics.mean_ratings import Means, RatingChange
     from pcct_ray.analysis.statistics.rates import Estimate
     from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary
@@ -40,6 +41,10 @@ _CHANGE_COLUMNS = [
 ]
 _GRAVEST_COLUMNS = ["source", "row", "segment", "harm", "severity", "text"]
 _CHANGE_DRIVER_COLUMNS = ["category", "sentiment", "share", "other_share", "effect", "contribution"]
+_ACCURACY_COLUMNS = [
+    *("category", "measure", "records", "labels", "right", "estimate", "low", "high"),
+    *("checks_to_halve", "checks_to_correct"),
+]
 _TEXT_COLUMNS = (
     *("column", "value", "period", "category", "sentiment", "theme", "example", "level", "parent"),
     *("measure", "first_day", "last_day", "leader", "mix_column", "source", "harm", "text"),
@@ -48,6 +53,7 @@ _COUNT_COLUMNS = (
     *("segments", "records", "mentions", "praise", "complaints"),
     *("count", "other_records", "other_count", "categories_moved", "row", "segment"),
     *("elsewhere_records", "elsewhere_count", "elsewhere_other_records", "elsewhere_other_count"),
+    *("labels", "right", "checks_to_halve", "checks_to_correct"),
 )
 _MENTION_RATE_COLUMNS = ("mention_rate", "mention_low", "mention_high")
 _FLAG_COLUMNS = ("flagged", "mention_flagged", "exact", "contradicted", "lasting", "general")
@@ -71,13 +77,39 @@ def summary_tables(analysis: Analysis) -> dict[str, Sheet]:
     sheets["any_category"] = Sheet(_any_category_rows(summary), columns)
     if summary.columns.ratings:
         sheets["ratings"] = Sheet(_rating_rows(summary), _RATING_COLUMNS)
+    sheets["accuracy"] = Sheet(_accuracy_rows(analysis), _ACCURACY_COLUMNS)
     return sheets
+
+
+def overall_accuracy_rows(sample: CheckedSample) -> list[Row]:
+    """Return a row for each measure of all the categories together. There are none if no record was checked."""
+    to_check = {"checks_to_halve": sample.checks_to_halve, "checks_to_correct": sample.checks_to_correct}
+    return [row | to_check for row in _measure_rows(sample, -1)]
 
 
 def theme_rows(themes: Iterable[Theme]) -> Iterator[Row]:
     for theme in themes:
         values = (theme.category, theme.sentiment, theme.name, theme.segments, theme.quote, not theme.is_estimate)
         yield dict(zip(THEME_COLUMNS, values, strict=True))
+
+
+def _accuracy_rows(analysis: Analysis) -> Iterator[Row]:
+    for row in overall_accuracy_rows(analysis.sample):
+        yield {"category": ""} | row
+    for category, name in enumerate(analysis.summary.names):
+        for row in _measure_rows(analysis.sample, category):
+            yield {"category": name} | row
+
+
+def _measure_rows(sample: CheckedSample, category: int) -> Iterator[Row]:
+    for name, measure in sample.measures.items():
+        row: Row = {"measure": name, "records": len(sample.positions)}
+        row["labels"] = int(measure.labels[category])
+        row["right"] = int(measure.right[category])
+        if row["labels"]:
+            for column, rates in zip(("estimate", "low", "high"), measure.estimate, strict=True):
+                row[column] = _rounded(rates[category])
+        yield row
 
 
 def _gravest_rows(complaints: Iterable[GraveComplaint]) -> Iterator[Row]:
@@ -301,7 +333,7 @@ def _rate_rows(
         if summary.has_sentiment:
             row["praise"] = int(tally.praise[cell])
             row["complaints"] = int(tally.events[cell])
-            row["uncorrected_rate"] = _rounded(row["complaints"] / max(records, 1))
+        row["uncorrected_rate"] = _rounded(tally.events[cell] / max(records, 1))
         rate_columns = ("complaint_rate", "low", "high") if summary.has_sentiment else _MENTION_RATE_COLUMNS
         for column, rates in zip(rate_columns, estimate, strict=True):
             row[column] = _rounded(rates[cell])

@@ -68,6 +68,10 @@ class FindingsRecord(_Section):
     gold: int
     sentences: list[str]
     warnings: list[str]
+    checks: str | None = None
+    """A digest of the records that a person had checked on the review page."""
+    accuracy: list[dict[str, Any]] = []
+    """The rows of summary/accuracy.csv that are of all the categories."""
 
 
 class ThemesRecord(_Section):

@@ -5,8 +5,10 @@ import pytest
 import statsmodels.api as sm
 from scipy.stats import fisher_exact
 
+from pcct_ray.analysis.statistics.accuracy import accuracy, checks_to_halve
+from pcct_ray.analysis.statistics.checked import MIN_CHECKS_TO_CORRECT
 from pcct_ray.analysis.statistics.drivers import regress_ratings
-from pcct_ray.analysis.statistics.rates import ALPHA, compare_with_rest, corrected, corrected_by_row, wilson
+from pcct_ray.analysis.statistics.rates import ALPHA, Estimate, compare_with_rest, corrected, corrected_by_row, wilson
 from pcct_ray.analysis.statistics.tallies import Tally, rate_table
 
 
@@ -59,6 +61,61 @@ def test_the_correction_is_the_power_tuned_prediction_powered_estimate_and_beats
     assert estimate.rate.item() == pytest.approx(weight * labels.mean() + (truth[:400] - weight * labels[:400]).mean())
     alone = wilson(truth[:400].sum(), np.array(400))
     assert estimate.high - estimate.low < 0.75 * (alone.high - alone.low)
+
+
+@pytest.mark.parametrize(("checked", "helps"), [(MIN_CHECKS_TO_CORRECT // 2, False), (MIN_CHECKS_TO_CORRECT, True)])
+def test_the_correction_lessens_the_error_only_from_enough_checks(random, checked, helps):
+    rates = np.geomspace(0.02, 0.3, 20_000)
+    precision, recall = random.uniform(0.5, 0.9, (2, len(rates)))
+    found = rates * recall
+    invented = found / precision - found
+    joint = np.column_stack([1 - rates - invented, rates - found, invented, found])
+    labelled = wilson(random.binomial(20_000, found + invented), np.array(20_000))
+    estimate = corrected(labelled, random.multinomial(checked, joint).reshape(-1, 2, 2))
+    assert (abs(estimate.rate - rates).mean() < abs(labelled.rate - rates).mean()) == helps
+
+
+def labels_and_truths(random, categories, errs_by_record):
+    """Records of varied lengths. A quarter of the labels are hard: either those of a quarter of the records, or any."""
+    shape = (50_000, categories)
+    truth = random.random(shape) < random.gamma(2, 0.5, (shape[0], 1)) * np.geomspace(0.35, 0.03, categories)
+    is_hard = random.random((shape[0], 1) if errs_by_record else shape) < 0.25
+    chances = np.where(truth, np.where(is_hard, 0.15, 0.95), np.where(is_hard, 0.2, 0.01))
+    return random.random(shape) < chances, truth
+
+
+@pytest.mark.parametrize("checked", [30, 200])
+@pytest.mark.parametrize(("categories", "errs_by_record"), [(4, False), (12, True)])
+def test_the_intervals_of_precision_and_recall_cover(random, categories, errs_by_record, checked):
+    predicted, truth = labels_and_truths(random, categories, errs_by_record)
+    samples = [accuracy(predicted[drawn], truth[drawn]) for drawn in random.integers(len(truth), size=(500, checked))]
+    for measure, labels in (("precision", predicted), ("recall", truth)):
+        estimates = np.array([getattr(sample, measure) for sample in samples]).swapaxes(0, 1)
+        right = predicted & truth
+        assert 0.93 <= coverage(Estimate(*estimates[..., :-1]), right.sum(0) / labels.sum(0)) <= 0.99
+        assert 0.92 <= coverage(Estimate(*estimates[..., -1]), right.sum() / labels.sum()) <= 0.985
+
+
+@pytest.mark.parametrize("checked", [10, 100])
+def test_the_further_checks_halve_the_overall_intervals(random, checked):
+    predicted, truth = labels_and_truths(random, 4, errs_by_record=True)
+    ratios = []
+    for drawn in random.integers(len(truth), size=(100, 2000)):
+        before = accuracy(predicted[drawn[:checked]], truth[drawn[:checked]])
+        more = drawn[: checked + checks_to_halve(before)]
+        after = accuracy(predicted[more], truth[more])
+        for old, new in ((before.precision, after.precision), (before.recall, after.recall)):
+            ratios.append((new.high - new.low)[-1] / (old.high - old.low)[-1])
+    assert np.median(ratios) == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("checked", [0, 3])
+def test_without_a_label_precision_and_recall_could_be_anything(checked):
+    nothing = np.zeros((checked, 2), bool)
+    measured = accuracy(nothing, nothing)
+    for estimate in (measured.precision, measured.recall):
+        assert (estimate.low.tolist(), estimate.high.tolist()) == ([0, 0, 0], [1, 1, 1])
+    assert (checks_to_halve(measured) is None) == (checked == 0)
 
 
 @pytest.mark.parametrize("checked_a_group", [40, 150])

@@ -162,7 +162,7 @@ def test_options_are_remembered_until_they_are_changed(folder):
     assert {row["column"] for row in summary_rows(folder, "groups")} == {"shop", "day"}
     assert json.loads((folder / "run.json").read_text())["findings"]["options"]["group_by"][-1] == "DAY"
     assert main(["report", str(folder), "--date-column", "", "--group-by", ""]) == 0
-    assert sorted(files(folder)) == ["any_category.csv", "categories.csv", "drivers.csv", "ratings.csv"]
+    assert sorted(files(folder)) == ["accuracy.csv", "any_category.csv", "categories.csv", "drivers.csv", "ratings.csv"]
     with pytest.raises(pcct_ray.PcctError, match="with --date-column"):
         pcct_ray.results(folder).summary("trends")
 
@@ -301,7 +301,13 @@ class TestAFolderOfTheFirstRelease:
         (released / "summary").mkdir()
         (released / "summary/trends.csv").write_text("mine")
         assert main(["report", str(released)]) == 0
-        assert sorted(files(released)) == ["any_category.csv", "categories.csv", "groups.csv", "trends.csv"]
+        assert sorted(files(released)) == [
+            "accuracy.csv",
+            "any_category.csv",
+            "categories.csv",
+            "groups.csv",
+            "trends.csv",
+        ]
         folder = RunFolder(
             str(released),
             RunRecord.new({"command": "fit"}, "new"),

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_severity, with_themes
 from playwright.sync_api import expect, sync_playwright
-from simulated import FOOD, PARKING, STAFF, daily_rows, review_rows, reviewed, summary_rows
+from simulated import FOOD, PARKING, STAFF, daily_rows, review_rows, reviewed, store_checks, summary_rows
 
 import pcct_ray
 from pcct_ray.analysis.findings.segment_stats import all_segment_stats
@@ -699,6 +699,23 @@ def test_corrected_rates_lead_to_the_models_own_labels_and_say_so(show, tmp_path
     assert status(page) == f"{parking['complaints']} reviews."
     assert "differ from the corrected rates" in page.inner_text("#reviews")
     assert_every_number_finds_its_reviews(page)
+
+
+def test_the_page_says_how_right_the_labels_are_as_the_table_does(show, tmp_path):
+    rows = daily_rows(lambda day, shop: [0.3, 0.3, 0], records=600)
+    folder = reviewed(tmp_path, rows)
+    store_checks(folder, [(row["text"], {STAFF: "negative"} if row["row"] % 4 else {}) for row in rows[::15]])
+    assert main(["report", folder]) == 0
+    page = show(tmp_path, PHONE)
+    table = summary_rows(tmp_path, "accuracy")
+    for title, category in (("all categories", ""), (STAFF, STAFF)):
+        cells = page.locator("#accuracy tr", has_text=title).locator("td").all_inner_texts()
+        for cell, row in zip(cells, [row for row in table if row["category"] == category], strict=True):
+            estimate, low, high = (f"{float(row[name]):.0%}" for name in ("estimate", "low", "high"))
+            assert cell == f"{estimate} {row['right']} of {row['labels']} ({low} to {high})"
+    assert page.locator("#accuracy tr", has_text=PARKING).locator("td").all_inner_texts() == ["\u2013"] * 3
+    assert f"About {table[0]['checks_to_halve']} more" in page.inner_text("#accuracy")
+    assert "after 60 more" in page.inner_text("#accuracy")
 
 
 def test_a_model_without_sentiment_gets_a_page_of_mentions(show, tmp_path):

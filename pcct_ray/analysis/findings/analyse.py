@@ -3,22 +3,21 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from scipy.stats import binomtest
-
 from pcct_ray.analysis.columns.values import Missing
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.findings.grave_complaints import GraveComplaint, gravest_complaints
 from pcct_ray.analysis.findings.headlines import headline_findings
+from pcct_ray.analysis.findings.sample_caveats import sample_caveats
 from pcct_ray.analysis.findings.theme_counts import Theme, count_themes
-from pcct_ray.analysis.findings.wording import Finding, Wording, listed, percent
+from pcct_ray.analysis.findings.wording import Finding, Wording, listed
 from pcct_ray.analysis.quotes import quotable
+from pcct_ray.analysis.statistics.checked import CheckedSample, checked_sample
 from pcct_ray.analysis.statistics.contradictions import Mean
-from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary, summarise, summarise_parents
+from pcct_ray.analysis.statistics.summarise import Hierarchy, Summary, measured_sentiment, summarise, summarise_parents
 from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.errors import quoted
 
-_MIN_P_VALUE_OF_RANDOM_GOLD = 0.001
 _MAX_CONTRADICTIONS_NAMED = 5
 _MAX_EXAMPLE_LENGTH = 60
 
@@ -30,25 +29,34 @@ class Analysis(NamedTuple):
     hierarchy: Hierarchy | None
     themes: list[Theme] | None
     gravest: list[GraveComplaint] | None
+    sample: CheckedSample
     findings: list[Finding]
     caveats: list[str]
 
 
-def analyse(records: CountedRecords, gold: Sequence[Labelled] = ()) -> Analysis:
-    """Return the findings of these records. Any `gold`, a checked random sample of them, corrects the rates."""
-    summary = summarise(records, gold)
+def analyse(records: CountedRecords, gold: Sequence[Labelled] = (), checks: Sequence[Labelled] = ()) -> Analysis:
+    """Return the findings of these records.
+
+    Args:
+        records: The job's records.
+        gold: A checked random sample of them from a file, which measures the model and corrects its rates.
+        checks: Those that were checked on the review page. They do the same, but correct only once they are enough.
+    """
+    sample = checked_sample(records, gold, checks, has_sentiment=measured_sentiment(records) is not None)
+    summary = summarise(records, sample.gold)
     norms = summary.ratings.norms if summary.ratings else None
     themes = count_themes(records, summary.columns, norms)
     return Analysis(
         summary,
-        hierarchy=summarise_parents(records, gold),
+        hierarchy=summarise_parents(records, sample.gold),
         themes=themes,
         gravest=gravest_complaints(records),
+        sample=sample,
         findings=headline_findings(summary),
         caveats=[
             *_column_caveats(summary, records.options.mask),
             *_contradiction_caveats(summary, themes or []),
-            *_gold_caveats(summary, len(gold)),
+            *sample_caveats(sample, summary, records),
         ],
     )
 
@@ -129,19 +137,3 @@ def _missing_caveats(missing: Missing, kind: str, used_by: str, mask: Mask) -> I
 
 def _records_have(count: int) -> str:
     return "1 record has" if count == 1 else f"{count:,} records have"
-
-
-def _gold_caveats(summary: Summary, given: int) -> Iterator[str]:
-    if not given:
-        return
-    checked = summary.checked_records
-    if checked < given:
-        yield f"{given - checked:,} of {given:,} gold texts are not whole records of the job, and were not used."
-    checked_events = int(summary.overall.confusion[0, summary.any_category, 1].sum())
-    usual_rate = summary.overall.events[0, summary.any_category] / summary.records
-    if binomtest(checked_events, checked, usual_rate).pvalue < _MIN_P_VALUE_OF_RANDOM_GOLD:
-        yield (
-            f"The gold does not look like a random sample: by the model, {percent(checked_events / checked)} of it "
-            f"{Wording(summary).verb} something, against {percent(usual_rate)} of all the records. "
-            "The corrected rates may be off. Draw a sample with pcct export --random N."
-        )

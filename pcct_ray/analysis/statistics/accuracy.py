@@ -80,5 +80,5 @@ def _design_effect(right: np.ndarray, labels: np.ndarray) -> float:
     variance_if_independent = total * share * (1 - share)
     observed = max(variance_by_record / variance_if_independent, 1)
     # A few records understate the variance, so the worst case counts as much as a few more.
-    weights = [np.count_nonzero(labels) - 1, _RECORDS_OF_WORST_CASE]
+    weights = [int(np.count_nonzero(labels)) - 1, _RECORDS_OF_WORST_CASE]
     return float(np.average([observed, if_wholly_together], weights=weights))

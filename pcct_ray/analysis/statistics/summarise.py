@@ -11,6 +11,7 @@ from pcct_ray.analysis.columns.dates import Dates
 from pcct_ray.analysis.columns.kept_columns import Columns, RecordValues, read_columns
 from pcct_ray.analysis.counted import CountedRecords
 from pcct_ray.analysis.statistics.changes import Change, find_changes
+from pcct_ray.analysis.statistics.checked import true_labels
 from pcct_ray.analysis.statistics.drivers import Driver, Regression, regress_ratings
 from pcct_ray.analysis.statistics.group_trends import (
     GroupTrends,
@@ -22,9 +23,8 @@ from pcct_ray.analysis.statistics.group_trends import (
 from pcct_ray.analysis.statistics.mean_ratings import MeanRatings, mean_ratings
 from pcct_ray.analysis.statistics.mix import Measure, find_mixes
 from pcct_ray.analysis.statistics.rates import ALPHA, MIN_RECORDS, Estimate, corrected, wilson
-from pcct_ray.analysis.statistics.tallies import GoldSample, RateTable, Tally, rate_table
+from pcct_ray.analysis.statistics.tallies import RateTable, Tally, rate_table
 from pcct_ray.corpus.labels.labelled import Labelled
-from pcct_ray.errors import PcctError
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Summary:
 
     @property
     def checked_records(self) -> int:
-        """How many gold texts corrected the rates."""
+        """How many checked records corrected the rates."""
         return int(self.overall.confusion[0, 0].sum())
 
     @property
@@ -130,18 +130,25 @@ class _Table(NamedTuple):
     codes: Callable[[RecordValues], np.ndarray]
 
 
-def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
-    """Count the records by category, group and period, and regress their ratings. Any `gold` corrects the rates."""
+def measured_sentiment(records: CountedRecords) -> str | None:
+    """Return the sentiment that the rates count, or None if the model gives none."""
     first_part = next(records.run.parts("labels").tables(["sentiments"]))
-    measured = None if first_part["sentiments"].null_count else "negative"
+    return None if first_part["sentiments"].null_count else "negative"
+
+
+def summarise(records: CountedRecords, gold: Mapping[int, Labelled]) -> Summary:
+    """Count the records by category, group and period, and regress their ratings.
+
+    Args:
+        records: The job's records.
+        gold: A person's labels for a random sample of them, by position. Any correct the rates.
+    """
+    measured = measured_sentiment(records)
     columns = read_columns(records.scan, records.options, records.run.record.kept_columns, len(records.names))
     count = partial(_count, records, columns, measured, gold)
     plain_tables = _plain_tables(columns)
     counts = count([*plain_tables, *_grid_tables(columns, len(records.names))])
     overall, *tallies = counts[: len(plain_tables)]
-    if gold and not overall.confusion.any():
-        advice = "Write a sample to check with pcct export --random N."
-        raise PcctError(f"No gold text is a whole record of {records.run.folder}. {advice}")
     estimate = wilson(overall.events, overall.records)
     if gold:
         estimate = corrected(estimate, overall.confusion)
@@ -186,15 +193,15 @@ def summarise(records: CountedRecords, gold: Sequence[Labelled]) -> Summary:
     return _with_mixes(summary, records)
 
 
-def summarise_parents(records: CountedRecords, gold: Sequence[Labelled]) -> Hierarchy | None:
+def summarise_parents(records: CountedRecords, gold: Mapping[int, Labelled]) -> Hierarchy | None:
     """Return the statistics of the job's parents, if it has any. A record counts once for each of its parents."""
     parents = records.run.record.settings.get("parents")
     if not parents:
         return None
-    parent_gold = []
-    for row in gold:
+    parent_gold = {}
+    for position, row in gold.items():
         categories = [parents.get(name, name) for name in row.categories]
-        parent_gold.append(replace(row, categories=categories))
+        parent_gold[position] = replace(row, categories=categories)
     return Hierarchy(parents, summarise(records.rolled_up(parents), parent_gold))
 
 
@@ -247,25 +254,27 @@ def _crossed_tables(groups_by_column: list[list[int]], dates: Dates) -> list[_Ta
 
 
 def _count(
-    records: CountedRecords, columns: Columns, measured: str | None, gold: Sequence[Labelled], tables: Sequence[_Table]
+    records: CountedRecords,
+    columns: Columns,
+    measured: str | None,
+    gold: Mapping[int, Labelled],
+    tables: Sequence[_Table],
 ) -> list[Tally]:
     """Return the counts of each table, from one pass over the records."""
     tallies = [Tally.zeros(table.rows, len(records.names) + 1) for table in tables]
-    gold_sample = GoldSample(gold, records.names, has_sentiment=measured is not None)
-    batches = records.batches(["text", *columns.names]) if gold else records.batches()
     columns = replace(columns, ratings=None)
-    for batch in batches:
+    for batch in records.batches():
         mentions = batch.having(None)
         praise = batch.having("positive")
         events = batch.having(measured)
         is_independent = records.is_independent(batch)
         values = columns.values(batch)
         codes = np.array([table.codes(values) for table in tables])
+        is_checked = np.isin(batch.positions, list(gold))
+        true_events = true_labels([gold[position] for position in batch.positions[is_checked]], records.names, measured)
         for tally, table_codes in zip(tallies, codes, strict=True):
             tally.add(table_codes, mentions, praise, events, is_independent)
-        if gold:
-            gold_sample.match(batch, codes, events)
-    gold_sample.fill_confusions(tallies)
+            tally.add_checked(table_codes[is_checked], events[is_checked], true_events)
     return tallies
 
 

@@ -1,16 +1,10 @@
 """Tables of counts and rates: a row for each group or period, a column for each category, and a last one for any."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from pcct_ray.analysis.record_batches import RecordBatch, text_key
 from pcct_ray.analysis.statistics.rates import Comparison, Estimate, compare_with_rest, corrected_by_row, wilson
-from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
-from pcct_ray.errors import PcctError, quoted
 
 
 class Tally(NamedTuple):
@@ -61,6 +55,13 @@ class Tally(NamedTuple):
             records, columns = np.nonzero(is_present & in_table)
             np.add.at(counts, (codes[records], columns), 1)
 
+    def add_checked(self, codes: np.ndarray, events: np.ndarray, true_events: np.ndarray) -> None:
+        """Count checked records in the `confusion` of their rows, by the model's labels and the person's."""
+        records, columns = np.nonzero(np.broadcast_to((codes >= 0)[:, None], events.shape))
+        labelled = events[records, columns].astype(int)
+        true = true_events[records, columns].astype(int)
+        np.add.at(self.confusion, (codes[records], columns, labelled, true), 1)
+
     def take(self, rows: slice) -> "Tally":
         return Tally._make(counts[rows] for counts in self)
 
@@ -107,58 +108,3 @@ def estimate_rates(tally: Tally, overall: Tally) -> Estimate:
     if not overall.confusion.any():
         return labelled
     return corrected_by_row(labelled, tally.confusion, overall.events[0] / overall.records[0], overall.confusion[0])
-
-
-class _Match(NamedTuple):
-    random_number: float
-    codes: list[int]
-    events: np.ndarray
-
-
-class GoldSample:
-    """Texts that a person has checked, each to be matched with a record that has the same text.
-
-    Args:
-        gold: The checked texts.
-        names: The categories.
-        has_sentiment: Whether the rates are of complaints. Otherwise they are of mentions.
-    """
-
-    def __init__(self, gold: Sequence[Labelled], names: list[str], has_sentiment: bool) -> None:
-        self._truths: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._matches: dict[str, list[_Match]] = defaultdict(list)
-        for row in gold:
-            true_names = _complaints(row) if has_sentiment else row.categories
-            truth = [name in true_names for name in names] + [bool(true_names)]
-            self._truths[text_key(row.text)].append(np.array(truth, int))
-
-    def match(self, batch: RecordBatch, codes: np.ndarray, events: np.ndarray) -> None:
-        """Keep those of these records that were checked, with their row in each table and the model's labels."""
-        random_numbers = batch.random_numbers()
-        for index, text in enumerate(batch.texts().to_pylist()):
-            key = text_key(text)
-            if key not in self._truths:
-                continue
-            matches = self._matches[key]
-            matches.append(_Match(random_numbers[index], codes[:, index].tolist(), events[index].astype(int)))
-            # Of the records that share a text, a random export drew those with the lowest random numbers.
-            matches.sort(key=lambda match: match.random_number)
-            del matches[len(self._truths[key]) :]
-
-    def fill_confusions(self, tallies: Sequence[Tally]) -> None:
-        """Count the matched records in each table's `confusion`."""
-        for key, matches in self._matches.items():
-            for match, truth in zip(matches, self._truths[key], strict=False):
-                for tally, row in zip(tallies, match.codes, strict=True):
-                    if row >= 0:
-                        tally.confusion[row, range(len(truth)), match.events, truth] += 1
-
-
-def _complaints(row: Labelled) -> list[str]:
-    """Return the categories that a gold text complains about."""
-    if len(row.sentiments) != len(row.categories) or not set(row.sentiments) <= {*SENTIMENTS, "mixed"}:
-        raise PcctError(
-            f"The gold text {quoted([row.text])} needs a sentiment for each of its categories. In a column named "
-            'sentiments, write positive, negative, neutral or mixed for each, joined by ";".'
-        )
-    return list(compress(row.categories, np.isin(row.sentiments, ["negative", "mixed"])))

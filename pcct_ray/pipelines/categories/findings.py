@@ -7,6 +7,7 @@ used. A mistake in a command is then reported at once.
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import chain, islice
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -18,17 +19,19 @@ from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions, kept_column
 from pcct_ray.analysis.record_batches import first_segments
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.corpus.labels.labelled import Labelled
+from pcct_ray.corpus.labels.answers import PersonsAnswers
+from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled
 from pcct_ray.corpus.records import Corpus, record_table
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.pipelines.job import SAMPLED_RECORDS, Job
 from pcct_ray.report.page import PAGE
 from pcct_ray.report.sheets import Sheet, write_csv
-from pcct_ray.report.summary_tables import SUMMARY, read_summary, summary_tables
+from pcct_ray.report.summary_tables import SUMMARY, overall_accuracy_rows, read_summary, summary_tables
 from pcct_ray.runs.finished import FinishedRun
 from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import FindingsRecord
+from pcct_ray.runs.storage import Location
 
 _MAX_KEYWORDS_SHOWN = 12
 _FLAG_BY_TABLE = {
@@ -43,7 +46,15 @@ _FLAG_BY_TABLE = {
     "changes": "--date-column",
     "ratings": "--rating-column",
     "change_drivers": "--date-column and --rating-column",
+    "accuracy": None,
 }
+
+
+class _StoredChecks(NamedTuple):
+    """The records that a person has checked on the review page, and why any others cannot be used."""
+
+    rows: list[Labelled]
+    warnings: list[str]
 
 
 def labelling_outputs(options: FindingsOptions, *, has_themes: bool, has_severity: bool) -> list[str]:
@@ -108,7 +119,8 @@ def write_findings(job: Job, manifest: Manifest, options: FindingsOptions) -> No
         job.folder.save()
         if not records.has_every_record:  # run.json describes all of labels/, and the page only what is counted.
             stats = counted_segment_stats(records)
-        job.record.findings = _write_summary_and_page(records, stats, job.progress)
+        checks = _stored_checks(job.folder.location, job.record.category_names)
+        job.record.findings = _write_summary_and_page(records, stats, job.progress, checks)
 
 
 def renew_findings(
@@ -119,15 +131,22 @@ def renew_findings(
     writes = [PAGE, *_files_of_run(run, options).values()]
     every_table = list(map(_table_file, _FLAG_BY_TABLE))
     with run.renewing(writes, replaces=every_table), counted_records(run, options) as records:
-        run.record.findings = _write_summary_and_page(records, counted_segment_stats(records), progress, gold)
+        checks = _stored_checks(run.folder, run.record.category_names)
+        run.record.findings = _write_summary_and_page(records, counted_segment_stats(records), progress, checks, gold)
 
 
 def renewed_if_asked(run: FinishedRun, given: FindingsOptions, progress: Progress) -> FinishedRun:
-    """Return a finished job, with its findings renewed if the options ask for others. That needs no new labels."""
+    """Return a finished job, with its findings renewed if the options or the checked records have changed."""
     options = next_options(run, given)
-    if options != FindingsOptions.of_run(run.record):
+    if options != FindingsOptions.of_run(run.record) or has_new_checks(run):
         renew_findings(run, options, progress)
     return run
+
+
+def has_new_checks(run: FinishedRun) -> bool:
+    """Return whether the records checked on the review page have changed since the findings were written."""
+    used = run.record.findings.checks if run.record.findings else None
+    return hash_labelled(_stored_checks(run.folder, run.record.category_names).rows) != used
 
 
 def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
@@ -137,8 +156,11 @@ def next_options(run: FinishedRun, given: FindingsOptions) -> FindingsOptions:
 
 
 def summary_sheets(run: FinishedRun) -> dict[str, Sheet]:
-    """Return the tables of summary/."""
-    return _read_or_work_out(run, _files_of_run(run, FindingsOptions.of_run(run.record)))
+    """Return the tables of summary/, without that of accuracy if nothing has measured it."""
+    files = _files_of_run(run, FindingsOptions.of_run(run.record))
+    if not (run.record.findings and run.record.findings.accuracy):
+        del files["accuracy"]
+    return _read_or_work_out(run, files)
 
 
 def summary_sheet(run: FinishedRun, name: str) -> Sheet:
@@ -150,6 +172,21 @@ def summary_sheet(run: FinishedRun, name: str) -> Sheet:
         command = "the job" if name in ("themes", "gravest") else "the job or pcct report"
         raise PcctError(f"{run.folder} has no summary of {name}. Run {command} with {_FLAG_BY_TABLE[name]}.")
     return _read_or_work_out(run, {name: files[name]})[name]
+
+
+def _stored_checks(output: Location, names: list[str]) -> _StoredChecks:
+    """Read the checked records of an output folder. The findings can do without them, so a fault is only a warning."""
+    try:
+        answers = PersonsAnswers(output, names)
+    except (PcctError, OSError) as error:
+        return _StoredChecks([], [f"No record that was checked in pcct review is used. {error}"])
+    rows = [answer.as_labelled() for answer in answers.checked()]
+    outdated = sum(answer.labels is not None for answer in answers.latest("check").values()) - len(rows)
+    if outdated:
+        return _StoredChecks(
+            rows, [f"Records that were checked before a category was added were not used: {outdated:,}."]
+        )
+    return _StoredChecks(rows, [])
 
 
 def _files_of_run(run: FinishedRun, options: FindingsOptions) -> dict[str, str]:
@@ -165,8 +202,9 @@ def _read_or_work_out(run: FinishedRun, files: dict[str, str]) -> dict[str, Shee
     if len(sheets) < len(files):
         from pcct_ray.analysis.findings.analyse import analyse
 
+        checks = _stored_checks(run.folder, run.record.category_names)
         with counted_records(run, FindingsOptions.of_run(run.record)) as records:
-            sheets = summary_tables(analyse(records)) | sheets
+            sheets = summary_tables(analyse(records, checks=checks.rows)) | sheets
     return {name: sheets[name] for name in files}
 
 
@@ -188,18 +226,24 @@ def _table_files(options: FindingsOptions, has_themes: bool, has_severity: bool)
         "changes": options.date_column,
         "ratings": options.rating_column,
         "change_drivers": options.date_column and options.rating_column,
+        "accuracy": True,  # It is empty until records are checked, which may happen while a job runs.
     }
     return {name: _table_file(name) for name, is_met in requirements.items() if is_met}
 
 
 def _write_summary_and_page(
-    records: CountedRecords, stats: SegmentStats, progress: Progress, gold: Sequence[Labelled] = ()
+    records: CountedRecords,
+    stats: SegmentStats,
+    progress: Progress,
+    checks: _StoredChecks,
+    gold: Sequence[Labelled] = (),
 ) -> FindingsRecord:
     """Write summary/ and the page into the run's folder, and return what its record should say of them."""
     from pcct_ray.analysis.findings.analyse import analyse
     from pcct_ray.report.labels_page import labels_page
 
-    analysis = analyse(records, gold)
+    analysis = analyse(records, gold, checks.rows)
+    analysis.caveats.extend(checks.warnings)
     page = labels_page(records, analysis, stats)
     folder = records.run.folder
     (folder / SUMMARY).make_folder()
@@ -220,4 +264,6 @@ def _write_summary_and_page(
         gold=analysis.summary.checked_records,
         sentences=[finding.sentence for finding in analysis.findings],
         warnings=warnings,
+        checks=hash_labelled(checks.rows),
+        accuracy=overall_accuracy_rows(analysis.sample),
     )
