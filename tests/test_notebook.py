@@ -13,6 +13,7 @@ import pyarrow as pa
 import pytest
 import ray.data
 from conftest import RELEASED_RUNS, ROOT, STUDENT
+from simulated import store_checks
 
 import pcct_ray
 from pcct_ray.corpus.readers.frames import as_file, paths_in
@@ -173,6 +174,7 @@ class TestOnTheProgramsRay:
         shutil.copy(RELEASED_RUNS / "reviews.csv", "in/2024")
         refused("that had another --closed", closed=True)
         refused("knows only", categories=["food", "wine"])
+        store_checks(output, [("Good pizza. Slow waiter.", {"food": "positive"})], ["staff", "food"])
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(Location, "write_text", interrupting(Location.write_text, "report.html"))
@@ -190,6 +192,7 @@ class TestOnTheProgramsRay:
         assert keys == [*(["reviews.csv", row] for row in range(13)), ["../2025/a.csv", 0], ["../2025/a.csv", 1]]
         assert len(pd.read_parquet("out/labels")) == len(released) + 2
         assert "New" in set(found.summary("groups")["value"])
+        assert set(found.summary("accuracy")["records"]) == {1}
         assert "model" in json.loads((output / "run.json").read_text())["entries"]
         assert (pcct_ray.load("out").categories, Path("out/work").exists()) == (["staff", "food"], False)
 
