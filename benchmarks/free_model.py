@@ -62,7 +62,9 @@ def free_scorer(model: Location, threshold: float | None, precision: str) -> Win
             network.tokens.pad,
             network.device,
         )
-        return Probabilities(found[..., APPLIES], found[..., BEST], found[..., SENTIMENT], found[:, 0, OVERALL])
+        evidence = torch.ones((*found.shape[:2], 2), dtype=torch.long)
+        overall = found[:, 0, OVERALL]
+        return Probabilities(found[..., APPLIES], found[..., BEST], found[..., SENTIMENT], overall, evidence)
 
     network.read = read  # type: ignore[method-assign]
     return stage

@@ -13,7 +13,7 @@ import pyarrow as pa
 from pydantic.dataclasses import dataclass
 
 from pcct_ray import engine
-from pcct_ray.aspects.labels import with_labels
+from pcct_ray.aspects.labels import chosen_extras, with_labels
 from pcct_ray.aspects.manifest import saved_model
 from pcct_ray.aspects.settings import THRESHOLD, DecisionRule
 from pcct_ray.corpus.cells import require_column
@@ -130,6 +130,7 @@ def label(
     threshold: float = THRESHOLD,
     precision: str = "float32",
     sentiment: bool = False,
+    evidence: bool = False,
 ) -> Any:
     """Add `category`, `confidence`, `categories`, `sentiments` and `scores` to each row, read as one segment.
 
@@ -141,15 +142,16 @@ def label(
         threshold: The score from which a category applies.
         precision: `float32`, `bf16`, `int8`, or `auto` for the fastest that the hardware allows.
         sentiment: Whether to add the column `sentiment` too, which is the whole text's.
+        evidence: Whether to add the column `evidence` too: the `start` and `end` of the words that carry each category.
 
     Returns:
         A lazy Dataset for a Dataset, an Arrow table for an Arrow table, and otherwise a DataFrame with the input's
         index. A column of yours that has one of the new names becomes `input_NAME`.
     """
     given = {"model": model, "closed": bool(closed), "threshold": threshold, "precision": precision}
-    options = validated(_LabelOptions, _as_config_values(given | {"sentiment": sentiment}))
+    options = validated(_LabelOptions, _as_config_values(given | {"sentiment": sentiment, "evidence": evidence}))
     folder = saved_model(options.model)
-    extras = ["sentiment"] if options.sentiment else []
+    extras = chosen_extras(sentiment=options.sentiment, evidence=options.evidence)
     if frames.is_dataset(dataset):
         return label_dataset(dataset, _dataset_column(dataset, text_column), folder, options, options.precision, extras)
 
@@ -176,6 +178,7 @@ class _LabelOptions(DecisionRule):
     model: Text
     precision: Precision
     sentiment: Boolean
+    evidence: Boolean
 
 
 def _as_frame(dataset: Any, texts: list[str | None]) -> pd.DataFrame:

@@ -41,6 +41,7 @@ class Model:
         threshold: float = THRESHOLD,
         text_column: str = "text",
         sentiment: bool = False,
+        evidence: bool = False,
     ) -> list[dict[str, Any]]:
         """Label each text as one segment, in float32 and without Ray.
 
@@ -50,15 +51,16 @@ class Model:
             threshold: The score from which a category applies.
             text_column: The column that holds the texts, where there are columns.
             sentiment: Whether to add `sentiment` too, which is the whole text's.
+            evidence: Whether to add `evidence` too: the `start` and `end` of the words that carry each category.
 
         Returns:
             For each text, its `category`, `confidence`, `categories`, `sentiments` and `scores`.
         """
-        from pcct_ray.aspects.labels import label_table
+        from pcct_ray.aspects.labels import chosen_extras, label_table
 
         cutoff = validated(DecisionRule, {"closed": bool(closed), "threshold": threshold}).cutoff
         row_of: dict[str, int] = {}  # Each distinct text is read once.
         rows = [row_of.setdefault(text or "", len(row_of)) for text in texts_of(texts, text_column)]
         scores = self._scorer(list(row_of), cutoff)[rows]
-        extras = ["sentiment"] if sentiment else []
+        extras = chosen_extras(sentiment=sentiment, evidence=evidence)
         return list(label_table(self._scorer.manifest, scores, cutoff, extras).to_pylist())

@@ -24,6 +24,13 @@ def label_row(row, text, felt, segment=0, shop="A", score=0.9, sure=0.9):
     }
 
 
+def with_evidence(row, *words):
+    """The row, with the last place where each of these words stands as the evidence of a category."""
+    starts = [row["text"].rindex(own) for own in words]
+    spans = [{"start": start, "end": start + len(own)} for start, own in zip(starts, words, strict=True)]
+    return row | {"evidence": spans}
+
+
 def finished(folder, kind, rows, settings, counts, part="part-000000-000000.parquet"):
     (folder / kind).mkdir(parents=True)
     (folder / "rejected").mkdir()

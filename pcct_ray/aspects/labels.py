@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.manifest import Manifest
-from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT, apply_known_labels, detach_scores
+from pcct_ray.aspects.scores import EVIDENCE, OVERALL, SCORE, SENTIMENT, apply_known_labels, detach_scores
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 
-EXTRAS = ("sentiment", "sentiment_scores")
+EXTRAS = ("sentiment", "sentiment_scores", "evidence")
 """The columns that a job always writes, and that Python adds only when asked."""
 _SENTIMENT_SCORES = pa.list_(pa.struct([(name, pa.float32()) for name in SENTIMENTS]))
+_SPAN = pa.struct([("start", pa.int32()), ("end", pa.int32())])
 
 
 class _Chosen(NamedTuple):
@@ -49,10 +50,13 @@ def label_table(
     if manifest.is_paper:
         sentiments = pa.nulls(len(scores), pa.list_(pa.string()))
         sentiment_scores = pa.nulls(len(scores), _SENTIMENT_SCORES)
+        evidence = pa.nulls(len(scores), pa.list_(_SPAN))
     else:
         probabilities = scores[chosen.rows, chosen.columns, SENTIMENT]
         sentiments = chosen.as_lists(sentiment_names.take(probabilities.argmax(-1)))
         sentiment_scores = chosen.as_lists(_float_struct(probabilities, SENTIMENTS))
+        offsets = scores[chosen.rows, chosen.columns, EVIDENCE].T.astype(np.int32, order="C")
+        evidence = chosen.as_lists(pa.StructArray.from_arrays(offsets, fields=list(_SPAN)))
     overall = scores[:, 0, OVERALL]
     in_users_order = list(map(manifest.columns.index, manifest.names))
 
@@ -67,7 +71,19 @@ def label_table(
         columns["sentiment"] = sentiment_names.take(pa.array(overall.argmax(1), mask=~overall.any(1)))
     if "sentiment_scores" in extras:
         columns["sentiment_scores"] = sentiment_scores
+    if "evidence" in extras:
+        columns["evidence"] = evidence
     return pa.table(columns)
+
+
+def chosen_extras(*, sentiment: bool, evidence: bool) -> list[str]:
+    """Return the EXTRAS that Python's caller asked for."""
+    extras = []
+    if sentiment:
+        extras.append("sentiment")
+    if evidence:
+        extras.append("evidence")
+    return extras
 
 
 def with_labels(table: pa.Table, labels: pa.Table) -> pa.Table:

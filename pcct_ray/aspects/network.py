@@ -24,6 +24,8 @@ class Probabilities(NamedTuple):
     """The probabilities of SENTIMENTS, along a third axis."""
     overall: Tensor | None = None
     """The probabilities of SENTIMENTS for the whole window, with a column for each sentiment."""
+    evidence: Tensor | None = None
+    """The positions in the window of the first and the last token that carry the category, along a third axis."""
 
 
 class Network(nn.Module):

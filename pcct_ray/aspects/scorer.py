@@ -14,6 +14,7 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.pcct.clustering import PromptNetwork
 from pcct_ray.aspects.scores import (
+    EVIDENCE,
     OVERALL,
     SCORE,
     SENTIMENT,
@@ -32,7 +33,7 @@ from pcct_ray.models import int8
 from pcct_ray.models.folders import damaged_model_error
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.runtime import bf16, float32, has_fast_bf16
-from pcct_ray.models.tokens import WINDOWS, Windows
+from pcct_ray.models.windows import SPANS, WINDOWS, Windows
 from pcct_ray.runs.storage import Location
 
 _ROUNDING_MARGINS = {"float32": 0.0, "bf16": 0.05, "int8": 0.09}
@@ -67,7 +68,7 @@ class Scorer:
             self.fast_network = network.with_encoder(int8.Int8Encoder(network.encoder, network.tokens))
 
     def __call__(self, texts: Sequence[str], threshold: float | None, lengths: np.ndarray | None = None) -> np.ndarray:
-        """Return the scores by text and category.
+        """Return the scores by text, category and kind, with the EVIDENCE of every category.
 
         Args:
             texts: The segments.
@@ -76,7 +77,7 @@ class Scorer:
         """
         if not texts:
             return np.empty((0, len(self.manifest.categories), WIDTH), np.float32)
-        windows = Windows.of(text_windows(self.network.tokens, self.manifest, texts))
+        windows = text_windows(self.network.tokens, self.manifest, texts)
         scores = self.score_windows(windows, threshold, lengths)
         apply_known_labels(self.manifest, texts, scores, closed=threshold is None)
         return scores
@@ -163,7 +164,7 @@ class WindowScorer:
 
     def __call__(self, segments: pa.Table) -> pa.Table:
         scores = self.scorer.score_windows(Windows.in_table(segments), self.threshold, record_lengths(segments))
-        return attach_scores(segments.drop_columns(WINDOWS.name), scores)
+        return attach_scores(segments.drop_columns([WINDOWS.name, SPANS.name]), scores)
 
 
 class ScoreCache:
@@ -190,6 +191,8 @@ def _run_network(network: Network, windows: Windows, lengths: np.ndarray, closed
     probabilities = network.read(windows.sequences)
     applies = probabilities.applies.cpu().numpy()
     by_window = _stack(probabilities, closed).cpu().numpy()
+    if probabilities.evidence is not None:
+        by_window[..., EVIDENCE] = windows.spans_of(probabilities.evidence.cpu().numpy())
     scores = by_window.take(windows.firsts, axis=0)
     for window_count in np.unique(windows.counts[windows.counts > 1]):
         texts = np.flatnonzero(windows.counts == window_count)

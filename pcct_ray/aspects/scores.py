@@ -14,7 +14,9 @@ SENTIMENT = slice(1, 4)
 """The probabilities of SENTIMENTS for the category."""
 OVERALL = slice(4, 7)
 """The probabilities of SENTIMENTS for the whole text."""
-WIDTH = 7
+EVIDENCE = slice(7, 9)
+"""The start and the end in the text of the words that carry the category, in code points. Zeros if there are none."""
+WIDTH = 9
 
 _SCORES_COLUMN = "pcct_scores"
 _MAX_RECORD_LENGTH = 9

@@ -15,6 +15,7 @@ from pcct_ray.analysis.record_batches import Row, labelled_records, rows_in_orde
 from pcct_ray.analysis.standings import Standings
 from pcct_ray.corpus.fingerprints import FINGERPRINT
 from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.runs.finished import FinishedRun
 
 _HEADING = "# Edit or remove any line, and give this file to pcct label --categories-file. Lines with # are not read."
@@ -28,6 +29,8 @@ def segments(run: FinishedRun) -> Iterator[Row]:
             row[f"score_{name}"] = round(score, 4)
         row["categories"] = "; ".join(row["categories"] or [])
         row["sentiments"] = "; ".join(row["sentiments"] or [])
+        if "evidence" in row:
+            row["evidence"] = "; ".join(_evidence_words(row))
         yield _rounded(row, "confidence")
 
 
@@ -126,6 +129,14 @@ def _category_line(category: Category) -> str:
     if category.description:
         line += f": {category.description}"
     return " ".join(line.split())
+
+
+def _evidence_words(segment: Row) -> list[str]:
+    """Return the words that carry each of a segment's categories. A semicolon only ever stands between two of them."""
+    words = []
+    for span in segment["evidence"] or []:
+        words.append(clean_text(segment["text"][span["start"] : span["end"]]).replace(";", ","))
+    return words
 
 
 def _text(segments: list[Row]) -> str:

@@ -17,7 +17,7 @@ from pcct_ray.report.charts import Charts
 from pcct_ray.report.label_views import BLANK, Views
 from pcct_ray.report.layout import Layout, lay_out
 from pcct_ray.report.page import MAX_PAGE_BYTES, Reader, render
-from pcct_ray.report.quotes import best_quotes
+from pcct_ray.report.quotes import QuoteMarker, best_quotes
 from pcct_ray.report.reviews import Review, ReviewSampler
 from pcct_ray.runs.memory import gc_paused
 
@@ -56,6 +56,7 @@ def labels_page(records: CountedRecords, analysis: Analysis, segment_stats: Segm
         caveats=analysis.caveats,
         findings=list(zip(analysis.findings, finding_quotes, strict=True)),
         has_contradicted_complaints=any(summary.is_contradicted(category, "negative") for category in layout.listed),
+        marked=QuoteMarker(reviews, summary.any_category),
         gravest=analysis.gravest,
         opening_reviews={(review.source, review.row): review for review in reviews[: len(opening_records)]},
         charts=charts,
@@ -137,7 +138,9 @@ def _review_data(review: Review, mask: Mask) -> list[Any]:
     passages = []
     for passage in review.passages:
         items: list[Any] = [passage.segment, passage.text]
-        tags = [[category, _SENTIMENT_INDICES.get(sentiment, -1)] for category, sentiment in passage.merits]
+        tags = []
+        for category, sentiment in passage.merits:
+            tags.append([category, _SENTIMENT_INDICES.get(sentiment, -1), *passage.evidence.get(category, ())])
         if tags or passage.sentiment or passage.themes:
             items += [tags, _SENTIMENT_INDICES.get(passage.sentiment, -1), *passage.themes]
         passages.append(items)

@@ -1,4 +1,4 @@
-"""Choosing the sentence that the page quotes under each finding."""
+"""Choosing the sentence that the page quotes under each finding, and marking the evidence in any quote."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,30 @@ from pcct_ray.analysis.findings.analyse import Analysis
 from pcct_ray.analysis.findings.wording import Scope
 from pcct_ray.analysis.quotes import Quote, shortened
 from pcct_ray.analysis.record_batches import SegmentKey
+from pcct_ray.report.evidence import marked_parts
 from pcct_ray.report.reviews import Review
+
+
+class QuoteMarker:
+    """Marks the evidence in quotes of these reviews. `any_category` is the index that stands for every category."""
+
+    def __init__(self, reviews: Sequence[Review], any_category: int) -> None:
+        self._reviews = {(review.source, review.row): review for review in reviews}
+        self._any_category = any_category
+
+    def __call__(self, text: str, origin: SegmentKey, category: int | None, sentiment: str | None = None) -> list[str]:
+        """Cut a quote into parts, of which every second carries the category, if it has this sentiment."""
+        source, row, segment = origin
+        review = self._reviews.get((source, row))
+        for passage in review.passages if review else []:
+            if passage.segment == segment:
+                spans = []
+                for own_category, span in passage.evidence.items():
+                    has_sentiment = sentiment is None or (own_category, sentiment) in passage.merits
+                    if has_sentiment and category in (own_category, self._any_category):
+                        spans.append(span)
+                return marked_parts(text, passage.text, spans)
+        return [text]
 
 
 def best_quotes(analysis: Analysis, reviews: Sequence[Review]) -> Iterator[Quote[SegmentKey] | None]:

@@ -1,7 +1,7 @@
 """The reviews that the page holds: all of them if they fit, or else a sample with some behind every number."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from pcct_ray.analysis.quotes import MAX_NAME_LENGTH, quotable, shortened
 from pcct_ray.analysis.record_batches import RecordBatch, Row, SegmentKey, segment_key
 from pcct_ray.analysis.statistics.summarise import Summary
 from pcct_ray.corpus.text.masking import masked_cell
+from pcct_ray.report.evidence import Span, shown_evidence
 from pcct_ray.report.label_views import Views
 from pcct_ray.report.layout import Layout
 
@@ -35,13 +36,17 @@ _QUOTE_RANK = -4
 
 
 class Passage(NamedTuple):
-    """A segment. `merits` says, by a category's index and the sentiment towards it, how good a quote it would be."""
+    """A segment. `merits` says, by a category's index and the sentiment towards it, how good a quote it would be.
+
+    `evidence` has, by a category's index, the span in `text` of the words that carry it.
+    """
 
     segment: int
     text: str
     merits: dict[tuple[int, str | None], float]
     sentiment: str | None = None
     themes: Sequence[int] = ()
+    evidence: Mapping[int, Span] = {}
 
 
 class Review(NamedTuple):
@@ -122,7 +127,9 @@ class ReviewSampler:
         records = self._records
         mean_bytes = min(records.duplicates.mean_bytes, _MAX_REVIEW_LENGTH) + _BYTES_BESIDE_TEXT
         share = min(_MAX_REVIEWS, max_bytes / mean_bytes) / len(records)
-        optional = {"sentiment", "sentiment_scores"}.intersection(records.run.parts("labels").schema().names)
+        optional = {"sentiment", "sentiment_scores", "evidence"}.intersection(
+            records.run.parts("labels").schema().names
+        )
         for batch in records.batches(["text", "scores", *optional, *self._summary.columns.names]):
             ranks = self._ranks(batch)
             is_chosen = ranks < share
@@ -209,7 +216,8 @@ class ReviewSampler:
                 merit *= segment["sentiment_scores"][position][sentiment] ** 4
             merits[self._records.category_columns[name], sentiment] = merit - penalty
         themes = self._themes_by_segment.get(segment_key(segment), ())
-        return Passage(segment["segment"], text, merits, segment.get("sentiment"), themes)
+        evidence = {self._records.category_columns[name]: span for name, span in shown_evidence(segment, text).items()}
+        return Passage(segment["segment"], text, merits, segment.get("sentiment"), themes, evidence)
 
 
 def _quotas(analysis: Analysis, layout: Layout, captions: Sequence[Scope]) -> list[_Quota]:

@@ -14,15 +14,17 @@ from scipy.special import logit
 import pcct_ray
 from pcct_ray.aspects.labels import with_output_columns
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.aspects.scorer import Labeller, SegmentLabeller, WindowScorer
-from pcct_ray.aspects.scores import decision_margins
+from pcct_ray.aspects.scorer import Labeller, Scorer, SegmentLabeller, WindowScorer
+from pcct_ray.aspects.scores import EVIDENCE, decision_margins
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.distillation import Distillation
+from pcct_ray.aspects.student.evidence import strongest_runs
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.settings import Schedule
+from pcct_ray.models.tokens import Tokens
 from pcct_ray.models.training_loop import Training
 from pcct_ray.preference.judges.pair_labeller import PairLabeller
 from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
@@ -99,6 +101,52 @@ def test_the_whole_texts_sentiment_is_given_only_when_asked(model):
 def test_emoji_are_read_as_words(model):
     emoji, words = (model.predict([text]) for text in ["the food 👎👎", "the food (thumbs down)"])
     assert emoji == words
+
+
+def evidence_of(text, row):
+    spans = zip(row["categories"], row["evidence"], strict=True)
+    return {name: text[span["start"] : span["end"]] for name, span in spans}
+
+
+def test_the_evidence_is_the_strongest_run_of_a_texts_own_tokens(tokenizer):
+    attention = torch.tensor([[9, 0.5, 0.01, 0.01, 0.01, 1, 0.1, 0.9, 0.01, 9, 9], [1] * 11, [1] * 11])
+    mask = (torch.arange(11) < torch.tensor([[10], [5], [2]])).long()
+    runs = strongest_runs(attention.log()[..., None], mask, Tokens(tokenizer, 512))
+    assert runs[:, 0].tolist() == [[5, 7], [1, 3], [0, 0]]
+
+
+@pytest.mark.parametrize("start", ["", "<p> \n", "we will be back " * 200, "&nbsp;we will<br /> be back " * 200])
+def test_the_evidence_lies_in_the_text_as_given_and_in_the_window_that_gave_the_score(model, start):
+    text = f"{start}rude staff"
+    [row] = model.predict([text], evidence=True)
+    assert set(evidence_of(text, row)["staff"].split()) & {"rude", "staff"}
+    assert "evidence" not in model.predict([text])[0]
+
+
+def test_each_category_has_its_own_evidence(model):
+    text = "fresh food but rude staff"
+    evidence = evidence_of(text, model.predict([text], evidence=True)[0])
+    assert evidence["food"] in "fresh food but"
+    assert evidence["staff"] in "but rude staff"
+
+
+def test_every_category_has_evidence_even_in_a_text_that_the_user_labelled(folder):
+    texts = ["Rude staff!", "  rude   STAFF!", ""]
+    spans = Scorer(Location.parse(folder))(texts, 0.4)[..., EVIDENCE].astype(int)
+    plain, spaced, empty = ([text[start:end] for start, end in own] for text, own in zip(texts, spans, strict=True))
+    assert all(plain)
+    assert [words.lower().split() for words in plain] == [words.lower().split() for words in spaced]
+    assert empty == ["", "", ""]
+
+
+def test_a_second_reading_gives_its_own_evidence(folder, reviews):
+    fast, exact = (Scorer(Location.parse(folder), precision) for precision in ("int8", "float32"))
+    first_reading = fast(reviews[:60], 0.4)
+    fast.margin = np.median(decision_margins(first_reading, 0.4))
+    doubtful = np.flatnonzero(decision_margins(first_reading, 0.4) < fast.margin)
+    expected = exact([reviews[row] for row in doubtful], 0.4)
+    assert expected[..., EVIDENCE].any()
+    assert fast(reviews[:60], 0.4)[doubtful] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_name_that_is_a_complaint_is_never_praised(folder, tmp_path):

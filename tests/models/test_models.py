@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from pcct_ray.corpus.text.cleaning import chunk_text, clean_text
 from pcct_ray.models.int8 import fit_input_scaling, quantise_layer
 from pcct_ray.models.pretrained import load_pretrained, load_tokens, word_logits
 from pcct_ray.models.runtime import pad_batch, run_by_length
-from pcct_ray.models.tokens import WINDOWS, Windows, saved_tokens, window_starts
+from pcct_ray.models.tokens import saved_tokens
+from pcct_ray.models.windows import WINDOWS, Windows
 
 CPU = torch.device("cpu")
 
@@ -35,13 +37,16 @@ def test_pieces_are_short_and_lose_nothing(text, size):
 
 @given(st.integers(0, 500), st.integers(4, 60))
 def test_windows_cover_every_token(length, room):
-    covered = {token for start in window_starts(length, room) for token in range(start, start + room)}
-    assert covered == set(range(max(length, room)))
+    windows = Windows.cut(np.arange(length), np.zeros((length, 2), np.int32), np.array([0, length]), room, [], [])
+    rows = windows.sequences.to_pylist()
+    assert {token for row in rows for token in row} == set(range(length))
+    assert {len(row) for row in rows} == {min(length, room)}
+    assert all(len(set(first) & set(second)) >= room // 5 for first, second in pairwise(rows))
 
 
 def test_special_tokens_in_a_text_are_only_text(tiny_lm):
     _, tokens = load_pretrained(tiny_lm, "masked-lm")
-    [[window]] = tokens.windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
+    [window] = tokens.first_windows(["the [MASK] was [SEP] good"], 64, template_ids(tokens, "The [MASK] category."))
     assert window.count(tokens.mask) == 1
     assert window.count(tokens.closing[0]) == 1
     [pair], _ = tokens.pairs(["a [SEP] b"], ["c [MASK]"])
@@ -117,7 +122,7 @@ def test_the_tokenizers_library_alone_gives_the_tokens_of_transformers(tiny_lm, 
     for folder in (Path(tiny_lm), STUDENT / "encoder"):
         alone, usual = saved_tokens(folder), load_tokens(str(folder))
         assert (alone.limit, alone.mask) == (usual.limit, usual.mask)
-        assert alone.windows(texts, 16) == usual.windows(texts, 16)
+        assert alone.windows(texts, 16).ids == usual.windows(texts, 16).ids
         expected = usual.tokenizer(texts, add_special_tokens=False, split_special_tokens=True)
         assert alone.plain(texts) == expected["input_ids"]
 

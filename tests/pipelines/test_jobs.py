@@ -44,6 +44,7 @@ def check_output(output, texts):
         **{"categories": pa.list_(pa.string()), "sentiments": pa.list_(pa.string())},
         "scores": pa.struct([(name, pa.float32()) for name in NAMES]),
         "sentiment_scores": pa.list_(pa.struct([(name, pa.float32()) for name in ("negative", "neutral", "positive")])),
+        "evidence": pa.list_(pa.struct([("start", pa.int32()), ("end", pa.int32())])),
     }
     contract["fingerprint"] = FINGERPRINT_TYPE
     assert {field.name: field.type for field in table.schema if not field.name.startswith("input_")} == contract
@@ -109,6 +110,8 @@ def test_the_default_job_on_an_embedded_ray(tiny, tiny_t5, source, texts, tmp_pa
     assert all(len(row["sentiments"]) == len(row["categories"]) for row in rows)
     assert {row["sentiment"] for row in rows} <= {"negative", "neutral", "positive"}
     assert all([max(found, key=found.get) for found in row["sentiment_scores"]] == row["sentiments"] for row in rows)
+    assert all(len(row["evidence"]) == len(row["categories"]) for row in rows)
+    assert all(0 <= span["start"] < span["end"] <= len(row["text"]) for row in rows for span in row["evidence"])
 
     assert (output / "summary/groups.csv").read_text().count("\n") - 1 == len(NAMES) * (len(texts) - 1)
 

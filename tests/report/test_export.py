@@ -2,7 +2,7 @@ import csv
 
 import openpyxl
 import pytest
-from finished import NAMES, label_row, labelled, preferred
+from finished import NAMES, label_row, labelled, preferred, with_evidence
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -39,6 +39,15 @@ def test_the_first_releases_unordered_parts_come_out_in_input_order(tmp_path):
         "negative; negative",
         "0.5",
     )
+
+
+def test_the_evidence_is_exported_as_words(tmp_path):
+    felt = {STAFF: "negative", FOOD: "negative"}
+    row = with_evidence(
+        label_row(0, "👎 Fish &amp; chips; cold. Rude man.", felt), "Rude man", "Fish &amp; chips; cold"
+    )
+    assert main(["export", labelled(tmp_path, [row, ROWS[2] | {"evidence": None}])]) == 0
+    assert [row["evidence"] for row in read_csv(tmp_path / "segments.csv")] == ["Rude man; Fish & chips, cold", ""]
 
 
 def test_a_row_a_record_in_a_workbook_with_no_formula(tmp_path):

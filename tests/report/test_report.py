@@ -10,7 +10,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from finished import HOSTILE, NAMES, label_row, labelled, preferred, with_parents, with_severity, with_themes
+from finished import (
+    HOSTILE,
+    NAMES,
+    label_row,
+    labelled,
+    preferred,
+    with_evidence,
+    with_parents,
+    with_severity,
+    with_themes,
+)
 from playwright.sync_api import expect, sync_playwright
 from simulated import FOOD, PARKING, STAFF, daily_rows, review_rows, reviewed, summary_rows
 
@@ -812,3 +822,35 @@ def test_the_page_stays_under_ten_megabytes_and_warns_of_confused_categories(tmp
     assert 9_000_000 < (tmp_path / "report.html").stat().st_size < 10_000_000
     [warning] = all_segment_stats(open_finished_run(folder, "label"), masked).confusions()
     assert warning.startswith(f'"{FOOD}" and "{STAFF}" are often confused: 100%')
+
+
+def test_a_categorys_evidence_is_marked_in_its_quotes_and_in_the_reader(show, tmp_path):
+    both = {FOOD: "negative", STAFF: "negative"}
+    text = "😡😡 Mail  jo@example.com &amp; ask:<br />the <i>cold</i> soup, and a rude <u <waiter."
+    rows = [
+        with_evidence(label_row(2, text, both), "cold</i> soup", "rude <u <waiter"),
+        with_evidence(label_row(3, "Waiting " * 60 + "for stale bread.", {FOOD: "negative"}), "stale bread"),
+        with_evidence(label_row(4, "Waiting " * 900 + "for burnt toast.", {FOOD: "negative"}), "burnt toast"),
+        label_row(5, "An earlier release labelled this soup.", {FOOD: "negative"}) | {"evidence": None},
+    ]
+    for row in range(6, 66):
+        rows.append(with_evidence(label_row(row, f"No space at gate {row}.", {PARKING: "negative"}), "No space"))
+    labelled(tmp_path, rows)
+    with_themes(tmp_path, {(STAFF, "negative", "rude"): rows[:1]})
+    assert main(["report", str(tmp_path)]) == 0
+
+    def marked(page, place):
+        return page.locator(f"{place} .evidence").all_text_contents()
+
+    page = show(tmp_path, view="#category=food")
+    assert set(marked(page, "#details")) == {"cold soup", "rude <u <waiter", "No space"}
+    assert set(marked(page, "#category-2")) == {"cold soup"}
+    assert marked(page, "#themes") == ["rude <u <waiter"]
+    assert "No space" in marked(page, "#findings")
+    assert marked(page, "#found") == ["cold soup", "stale bread"]
+    assert marked(show(tmp_path, view="#theme=rude"), "#found") == ["rude <u <waiter"]
+
+    page = show(tmp_path, view='#category=food&search="the cold"')
+    assert marked(page, "#found") == ["cold soup"]
+    assert page.locator("#found mark").all_text_contents() == ["the ", "cold"]
+    assert page.inner_text("#found p").strip() == "😡😡 Mail [email] & ask: the cold soup, and a rude <u <waiter."

@@ -12,7 +12,8 @@ from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, load_pretrained, word_logits
 from pcct_ray.models.runtime import Batch, mixed_precision, run_by_length
-from pcct_ray.models.tokens import WINDOWS, Rows, Windows
+from pcct_ray.models.tokens import Rows
+from pcct_ray.models.windows import WINDOWS, Windows
 
 
 class MaskFiller:

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from pcct_ray.aspects.settings import MASK
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.models.tokens import WINDOWS, Ids, PlainTokens
+from pcct_ray.models.tokens import Ids, PlainTokens
+from pcct_ray.models.windows import WINDOWS, Windows
 
 
 def template_ids(tokens: PlainTokens, template: str) -> Ids:
@@ -16,14 +17,14 @@ def template_ids(tokens: PlainTokens, template: str) -> Ids:
     return [*left, tokens.mask, *right]
 
 
-def prompt_windows(tokens: PlainTokens, texts: Sequence[str], template: str, size: int) -> list[list[Ids]]:
+def prompt_windows(tokens: PlainTokens, texts: Sequence[str], template: str, size: int) -> Windows:
     """Return each text's windows, with the template at the end of every one."""
     return tokens.windows(list(map(_as_sentence, texts)), size, template_ids(tokens, template))
 
 
 def prompts(tokens: PlainTokens, texts: Sequence[str], template: str, size: int | None = None) -> list[Ids]:
     """Return each text's first window, of at most `size` tokens or as many as the model can read."""
-    return [windows[0] for windows in prompt_windows(tokens, texts, template, size or tokens.limit)]
+    return tokens.first_windows(list(map(_as_sentence, texts)), size or tokens.limit, template_ids(tokens, template))
 
 
 @dataclass(frozen=True)

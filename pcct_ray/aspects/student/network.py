@@ -6,6 +6,7 @@ from torch.nn.functional import normalize
 
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
+from pcct_ray.aspects.student.evidence import strongest_runs
 from pcct_ray.models.runtime import Batch, float32, mean_embedding, run_by_length
 from pcct_ray.models.tokens import Rows
 
@@ -47,12 +48,14 @@ class StudentNetwork(Network):
         return run_by_length(self._logits, windows, self.tokens.pad, self.device)
 
     def read(self, windows: Rows) -> Probabilities:
-        logits = self(windows)
+        outputs = run_by_length(self._logits_and_evidence, windows, self.tokens.pad, self.device)
+        logits = outputs[..., :-2]
         return Probabilities(
             applies=logits[..., APPLIES].sigmoid(),
             best=logits[..., BEST].softmax(1),
             sentiment=logits[..., SENTIMENT].softmax(-1),
             overall=logits[:, 0, OVERALL].softmax(-1) if self.manifest.overall_sentiment else None,
+            evidence=outputs[..., -2:].long(),
         )
 
     @torch.no_grad()
@@ -76,12 +79,21 @@ class StudentNetwork(Network):
         self.head["offsets"][:, APPLIES] += log_odds / _LOGIT_SCALE
 
     def _logits(self, batch: Batch) -> Tensor:
+        logits, _ = self._run(batch)
+        return logits
+
+    def _logits_and_evidence(self, batch: Batch) -> Tensor:
+        logits, relevance = self._run(batch)
+        runs = strongest_runs(relevance, batch["attention_mask"], self.tokens)
+        return torch.cat([logits, runs.float()], dim=-1)
+
+    def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
         hidden = self.encoder(**batch).last_hidden_state
         with float32(self.device):
             return self._head(hidden.float(), batch["attention_mask"])
 
-    def _head(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        """Return the logits by window and category, from the encoder's states for each token."""
+    def _head(self, hidden: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the logits by window and category, and those of the attention by window, token and category."""
         head = self.head
         sentence = mean_embedding(hidden, mask)
         tokens = normalize(hidden, dim=-1)
@@ -97,4 +109,4 @@ class StudentNetwork(Network):
         if self.manifest.overall_sentiment:
             # Detached, or it would pull the two opinions of a mixed sentence together.
             logits.append((sentence.detach() @ head["overall_sentiment"])[:, None].expand_as(sentiment))
-        return _LOGIT_SCALE * torch.cat(logits, dim=-1)
+        return _LOGIT_SCALE * torch.cat(logits, dim=-1), relevance

@@ -4,9 +4,13 @@ import html
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 
 import emoji
 import ftfy
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 
 COLUMN_BREAK = "\u2029"
@@ -21,10 +25,15 @@ _MAY_BE_MOJIBAKE = re.compile(
     r"[\x80-\u25ff\ud800-\udfff]"
     r"(?:[\x80-\u02ff\u0402-\u040f\u0452-\u045f\u2010-\u25ff\ufffd]|(?<=[\x80-\x9fÂÃ\ud800-\udfff]))"
 )
-_HTML_TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|ol|p|span|strong|u|ul)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE)
-_HTML_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,8});")
+HTML_TAG = re.compile(r"</?(?:a|b|br|div|em|i|li|ol|p|span|strong|u|ul)(?:\s[^<>]{0,500})?/?>", re.IGNORECASE)
+HTML_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,8});")
 _SMILE = re.compile(r"(?<![\d:])[:;]-?(?:\)+|D\b)")
 _FROWN = re.compile(r"(?<![\d:]):'?-?\(+(?![\w(])")
+_EMOJI_CHARACTERS = frozenset(
+    character for character in "".join([*emoji.EMOJI_DATA, "\ufe0e"]) if not character.isascii()
+)
+# In ASCII: a tag, an entity, an emoticon, or any white space but single spaces between words.
+_MAY_NEED_CLEANING = r"<|&#?\w+;|[:;]'?-?[()D]|[\x00-\x1f]|^ |  | $"
 _REPEATED_NAME = re.compile(r"(\([^()]+\))(?: \1)+")
 _SKIN_TONE = re.compile(r"_(?:light|medium|dark)[\w-]*_skin_tone")
 # Vowel signs, as in Hindi, are marks and not letters.
@@ -47,20 +56,31 @@ def fix_mojibake(text: str) -> str:
 
 def clean_text(text: str) -> str:
     """Return the text without mojibake or HTML markup, and with composed accents and single spaces."""
-    text = _HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = HTML_ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = unicodedata.normalize("NFC", fix_mojibake(text))
-    return " ".join(_HTML_TAG.sub(" ", text).split())
+    return " ".join(HTML_TAG.sub(" ", text).split())
 
 
 def spell_out_emoji(text: str) -> str:
     """Replace each run of one emoji or emoticon by its name, since tokenizers read every emoji as the same token."""
     spelt = _SMILE.sub(" (smiling face) ", text)
     spelt = _FROWN.sub(" (frowning face) ", spelt)
-    if not spelt.isascii():
+    if not _EMOJI_CHARACTERS.isdisjoint(spelt):
         spelt = emoji.replace_emoji(spelt, _emoji_name)
     if spelt == text:
         return text
     return _REPEATED_NAME.sub(r"\1", " ".join(spelt.split()))
+
+
+def clean_with_emoji_names(text: str) -> str:
+    return clean_text(spell_out_emoji(text))
+
+
+def may_need_cleaning(texts: Sequence[str]) -> np.ndarray:
+    """Return which texts `clean_text` or `spell_out_emoji` might change. It is far quicker than calling them."""
+    # Only ASCII goes to Arrow, which would refuse half of an emoji.
+    ascii_texts = pa.array([text if text.isascii() else None for text in texts], pa.large_string())
+    return np.asarray(pc.match_substring_regex(ascii_texts, _MAY_NEED_CLEANING).fill_null(True))
 
 
 def words(text: str) -> list[str]:

@@ -14,7 +14,7 @@ function readPassage([segment, text, tags = [], tone = -1, ...themes]) {
   return {
     segment,
     text,
-    tags: tags.map(([category, feeling]) => ({ category: data.categories[category], sentiment: data.sentiments[feeling] })),
+    tags: tags.map(([category, feeling, ...span]) => ({ category: data.categories[category], sentiment: data.sentiments[feeling], span })),
     tone: data.sentiments[tone],
     themes: themes.map((index) => data.themes[index].name),
   };
@@ -129,6 +129,12 @@ const subject = {
     if (view.category === data.noCategory) return passage.tone === view.sentiment ? passage.tone : "";
     const tag = passage.tags.find((candidate) => tagMatches(candidate, view));
     return tag ? (tag.sentiment ?? "neutral") : "";
+  },
+
+  evidence(passage, view) {
+    if (view.theme && !passage.themes.includes(view.theme)) return [];
+    const wanted = view.theme ? { category: themesByName.get(view.theme).category } : view;
+    return passage.tags.filter((tag) => tag.span.length && tagMatches(tag, wanted)).map((tag) => tag.span);
   },
 
   labels(passage) {

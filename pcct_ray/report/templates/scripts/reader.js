@@ -9,6 +9,7 @@
 //   labels(passage, view)  A passage's labels, each with its `text` and `shade`.
 //   cells(review)          The further cells of its row in a download.
 // It may also have:
+//   evidence(passage, view) The start and end, in code points, of each run of words that carries a label in the view.
 //   offer(view, reviews)   Fit the controls' choices to a view.
 //   reconciled(view)       The view less any choice that the user's last one rules out.
 //   canonical(view)        One form for the views that have the same reviews.
@@ -144,10 +145,23 @@ function sentenceElements(review) {
   for (const passage of review.passages) {
     const end = start + passage.text.length;
     const className = subject.shade(passage, reader.view) ?? "";
-    sentences.push(element("span", { className }, ...markedNodes(passage.text, isFound.slice(start, end))));
+    const spans = subject.evidence?.(passage, reader.view) ?? [];
+    sentences.push(element("span", { className }, ...passageNodes(passage.text, spans, isFound.slice(start, end))));
     start = end + " ".length;
   }
   return sentences;
+}
+
+// Return a text as nodes, with its evidence in bold. The marks of a search lie within or beside that.
+function passageNodes(text, spans, isFound) {
+  const codePoints = [...text];
+  const indexOf = (offset) => codePoints.slice(0, offset).join("").length; // A string counts most emoji as two.
+  const isEvidence = new Array(text.length).fill(false);
+  for (const [start, end] of spans) isEvidence.fill(true, indexOf(start), indexOf(end));
+  return runsOf(isEvidence).flatMap(([start, end]) => {
+    const nodes = markedNodes(text.slice(start, end), isFound.slice(start, end));
+    return isEvidence[start] ? element("strong", { className: "evidence" }, ...nodes) : nodes;
+  });
 }
 
 // Return a button for each of a review's labels, which points out the sentences that have it.

@@ -55,14 +55,18 @@ function foundCharacters(text, terms) {
 
 // Return a text as nodes, with a mark around each run of found characters.
 function markedNodes(text, isFound) {
-  const nodes = [];
+  return runsOf(isFound).map(([start, end]) => (isFound[start] ? element("mark", {}, text.slice(start, end)) : text.slice(start, end)));
+}
+
+// Return the start and the end of each run of true values, and of false ones.
+function runsOf(flags) {
+  const runs = [];
   let start = 0;
-  while (start < text.length) {
-    const change = isFound.indexOf(!isFound[start], start);
-    const end = change < 0 ? text.length : change;
-    const run = text.slice(start, end);
-    nodes.push(isFound[start] ? element("mark", {}, run) : run);
+  while (start < flags.length) {
+    const change = flags.indexOf(!flags[start], start);
+    const end = change < 0 ? flags.length : change;
+    runs.push([start, end]);
     start = end;
   }
-  return nodes;
+  return runs;
 }
