@@ -16,8 +16,9 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 from finished import HOSTILE, label_row, labelled
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from processes import finished, started
+from review_page import applied, listed, loopback_browser, press
 
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
@@ -48,7 +49,7 @@ class MemoryReview:
         self.texts = texts
         self.closed = closed
         self.title = "out/mine"
-        self.context = ("We came at noon. ", " Never again.")
+        self.context = ("We came at noon.", "Never again.")
         self.evidence = [(4, 8)]
         self.answers = {}
         self.lost_names = {}
@@ -173,10 +174,7 @@ def port(review):
 
 @pytest.fixture(scope="module")
 def browser(chromium):
-    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    quiet = ["--disable-background-networking", "--disable-component-update", only_loopback]
-    expect.set_options(timeout=15_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=quiet) as browser:
+    with loopback_browser(chromium) as browser:
         yield browser
 
 
@@ -211,19 +209,6 @@ def read(page, text):
     expect(page.locator("#text")).to_be_visible()
     page.clock.run_for(500)
     expect(page.locator("#accept")).to_be_enabled()
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def listed(page):
-    return page.locator("#labels .name").all_inner_texts()
-
-
-def applied(page):
-    return page.locator("#labels .applies .name").all_inner_texts()
 
 
 @pytest.mark.parametrize("wrong", [None, "", "Bearer", "Bearer the-toke", "Bearer the-tokens", "Bearer é"])
@@ -275,7 +260,7 @@ def test_a_large_or_malformed_request_changes_nothing(review, port):
     for change in [{"queue": "other"}, {"labels": {"food": "angry"}}, {"labels": None}, {"key": "\ud800"}]:
         assert ask(port, "/api/answer", answer | change).status == 422
     assert ask(port, "/api/answer", "{").status == 422
-    for description in ["a" * 2001, "\ud800"]:
+    for description in ["a" * 301, "\ud800"]:
         assert ask(port, "/api/describe", {"category": "food", "description": description}).status == 422
     assert review.state() == MemoryReview().state()
 

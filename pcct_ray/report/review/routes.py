@@ -10,12 +10,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, PlainTextResponse, Response
 
 from pcct_ray.corpus.labels.answers import Labels, Queue
+from pcct_ray.corpus.labels.categories import MAX_DESCRIPTION_LENGTH
 from pcct_ray.errors import PcctError, disk_full, first_line
 from pcct_ray.report.review.guard import REPORT_PATH, Guard
 from pcct_ray.report.review.interface import Card, Review, ReviewState
 
 MAX_REQUEST_BYTES = 250_000
-MAX_DESCRIPTION_LENGTH = 2000
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 # In a sandbox the report has an origin of its own. Its own policy, in its head, narrows the scripts to its hashes.
 _REPORT_POLICY = (

@@ -42,7 +42,8 @@ function showLines(lines) {
   const isContinued = [...log.children].every((shown, index) => shown.textContent === lines[index]);
   if (!isContinued) log.replaceChildren();
   for (const line of lines.slice(log.children.length)) {
-    log.append(element("p", {}, line));
+    const isTableRow = /\S {2}/.test(line);
+    log.append(element("p", { className: isTableRow ? "table-row" : "" }, line));
     log.scrollTop = log.scrollHeight;
   }
 }

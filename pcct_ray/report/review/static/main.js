@@ -26,11 +26,11 @@ async function open() {
   byId("report").hidden = false;
   byId("review").hidden = false;
   hideProblem();
-  if (!categories.some(({ name }) => name === currentView().category)) changeAddress({ category: "" });
   // The address of a new server on the same port loads no new page, so an answer that was not saved is still here.
-  if (queue.isUnsaved) changeAddress({ mode: queue.draft.card.queue });
+  if (queue.unsaved) changeAddress({ ...queue.unsaved.view, token: currentView().token });
+  if (!categories.some(({ name }) => name === currentView().category)) changeAddress({ category: "" });
   showView();
-  if (!queue.isUnsaved) await restart();
+  await restart();
 }
 
 window.addEventListener("hashchange", () => inTurn(open));

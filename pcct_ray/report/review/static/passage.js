@@ -3,8 +3,8 @@
 import { byId, element } from "./common.js";
 
 export function showPassage(card) {
-  byId("before").textContent = card.before;
-  byId("after").textContent = card.after;
+  byId("before").textContent = card.before && `${card.before} `;
+  byId("after").textContent = card.after && ` ${card.after}`;
   byId("card").classList.toggle("in-context", Boolean(card.before || card.after));
 }
 

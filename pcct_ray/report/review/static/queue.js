@@ -10,7 +10,7 @@ import { refreshState, review } from "./state.js";
 // Nobody reads a text in this time, so a key or a tap within it was meant for the one before.
 const UNSEEN_MS = 400;
 
-export const queue = { draft: null, isUnsaved: false };
+export const queue = { draft: null, unsaved: null };
 const answerIds = { teach: [], check: [] };
 // When several answers are taken back, the later ones wait here to be shown again with the person's labels.
 const takenBack = [];
@@ -88,11 +88,12 @@ function store(route, body, confirmation) {
     try {
       answerIds[card.queue].push(await post(route, { queue: card.queue, key: card.key, ...body }));
     } catch (error) {
-      queue.isUnsaved = true;
+      queue.unsaved = { draft: queue.draft, view: currentView() };
       say("Not saved.", true);
       showProblem("Your answer was not saved.", error);
       return;
     }
+    queue.unsaved = null;
     await showNext("Your answer was saved, but the next text could not be fetched.");
     say(confirmation);
     refreshState();
@@ -114,8 +115,11 @@ async function showNext(consequence) {
       showProblem(consequence, error, () => inTurn(restart));
       return false;
     }
-    if (card) show(draftOf(card));
-    else showEmpty(view);
+    const unsaved = queue.unsaved?.draft;
+    queue.unsaved = null;
+    if (!card) showEmpty(view);
+    else if (card.queue === unsaved?.card.queue && card.key === unsaved.card.key) show(unsaved);
+    else show(draftOf(card));
   }
   hideProblem();
   return true;
@@ -128,7 +132,6 @@ function draftOf(card) {
 
 function show(draft, wasAnswered = false) {
   queue.draft = draft;
-  queue.isUnsaved = false;
   isTakenBack = wasAnswered;
   isSeen = false;
   clearTimeout(seenTimer);
