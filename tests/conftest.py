@@ -19,10 +19,11 @@ STUDENT = ROOT / "tests/released/format-1-student"
 RELEASED_RUNS = ROOT / "tests/released-runs"
 
 # How the developer reaches Hugging Face. The tests' own environment hides the cache and turns the network off.
+# pytest-xdist's workers inherit that environment, so the developer's values are handed on under other names.
 _cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 HUB_ENVIRONMENT = {
-    "HF_HOME": os.environ.get("HF_HOME", str(_cache / "huggingface")),
-    "HF_HUB_OFFLINE": os.environ.get("HF_HUB_OFFLINE", "0"),
+    name: os.environ.setdefault(f"PCCT_TEST_{name}", os.environ.pop(name, default))
+    for name, default in {"HF_HOME": str(_cache / "huggingface"), "HF_HUB_OFFLINE": "0"}.items()
 }
 
 # Ray reads these when it is imported. Without the bootstrap file it would query cloud metadata addresses.
@@ -62,6 +63,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The longest files first, so that two processes end together."""
     names = ("resuming", "cluster", "jobs", "default_models", "api", "discover", "autoscaling", "notebook")
+    names += ("review", "review_in_browser")
     longest = [f"test_{name}" for name in names]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 

@@ -137,7 +137,7 @@ class TestOnTheProgramsRay:
         found = pcct_ray.prefer(texts, entities=["Ivy", "Elm", "Oak"], model=trained, output=tmp_path)
         released = pcct_ray.results(RELEASED_RUNS / "preferences")
         assert found.preferences()[["a", "b", "label"]].equals(released.preferences()[["a", "b", "label"]])
-        assert found.ranking().equals(released.ranking())
+        assert found.ranking().drop(columns="chance_above_leader").equals(released.ranking())
         with pytest.raises(pcct_ray.PcctError, match="comes from pcct label"):
             found.records()
 

@@ -358,6 +358,7 @@ class ReviewConfig(JobConfig, ResultsConfig):
     SETTING_FLAGS: ClassVar[FieldNames] = ("steps", "workers", "cache")
     UNUSED_FLAGS: ClassVar[FieldNames] = ("inputs", "keep", "no_split", "no_mask", "output", "overwrite")
 
+    settings: Settings
     port: Port = flag(0, "the page's port; any free one otherwise")
     apply: Boolean = flag(False, "with no page: train on the answers, label again and renew the findings")
     examples: Examples | None = flag(None, "more answers for --apply: the columns text and categories", "FILE")

@@ -51,7 +51,7 @@ def record_rows(run: FinishedRun) -> Iterator[Row]:
         row = {name: segments[0].get(name) for name in columns}
         sentiments = sentiments_by_category(segments)
         for column, name in sentiment_columns.items():
-            row[column] = _overall_sentiment(sentiments.get(name, []))
+            row[column] = overall_sentiment(sentiments.get(name, []))
         return row | {"text": _text(segments), "categories": list(sentiments)}
 
     rejected_by_source = defaultdict(list)
@@ -95,7 +95,7 @@ def random(run: FinishedRun, count: int) -> Iterator[Row]:
             drawn = heapq.nsmallest(count, drawn, key=itemgetter(0))
     for _, record in drawn:
         mentions = sentiments_by_category(record)
-        sentiments = filter(None, map(_overall_sentiment, mentions.values()))
+        sentiments = filter(None, map(overall_sentiment, mentions.values()))
         labels = {"categories": "; ".join(mentions), "sentiments": "; ".join(sentiments)}
         yield {"text": _text(record), **labels, "source": record[0]["source"], "row": record[0]["row"]}
 
@@ -143,7 +143,7 @@ def _text(segments: list[Row]) -> str:
     return " ".join(segment["text"] for segment in segments)
 
 
-def _overall_sentiment(sentiments: list[str]) -> str | None:
+def overall_sentiment(sentiments: list[str]) -> str | None:
     """Return one sentiment for several. Praise or a complaint outweighs a neutral one, and the two are `mixed`."""
     if "positive" in sentiments and "negative" in sentiments:
         return "mixed"

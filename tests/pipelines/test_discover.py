@@ -31,7 +31,7 @@ def model_that_knows(complaints, folder):
 
 def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tmp_path):
     settings = {"embedders": [word_embedder], "no_split": True}
-    found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **settings)
+    found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, teacher="small", **settings)
     proposals = found.categories().set_index("category")
     assert proposals["share"].to_dict() == pytest.approx(dict.fromkeys(REASONS, 60 / len(TEXTS)), abs=1e-4)
     sample = pd.read_csv(tmp_path / "found/sample.csv").dropna()
@@ -60,7 +60,7 @@ def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, t
 @pytest.mark.parametrize(("texts", "cause"), [(TEXTS[:10], "only 10 different"), (TEXTS[:1] * 99, "only one text")])
 def test_too_few_texts_get_a_message(word_embedder, texts, cause, tmp_path):
     with pytest.raises(pcct_ray.PcctError, match=f"{cause}.*at least 50"):
-        pcct_ray.discover(pd.Series(texts), output=tmp_path, embedders=[word_embedder])
+        pcct_ray.discover(pd.Series(texts), output=tmp_path, teacher="small", embedders=[word_embedder])
     assert json.loads((tmp_path / "run.json").read_text())["counts"] == {}  # Any command may now take the folder.
 
 

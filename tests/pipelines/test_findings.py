@@ -285,6 +285,8 @@ def test_a_workbook_has_the_tables_after_the_labels_and_still_serves_as_examples
     assert book.sheetnames == ["Sheet1", "categories", "groups", "trends", "drivers", *added]
     assert {(cell.value, cell.data_type != "f") for cell in book["groups"]["B"][1:]} >= {("=East", True), ("007", True)}
     assert book["categories"]["B2"].value == 40
+    book["changes"].append(["a change"])
+    book.save(tmp_path / "records.xlsx")
     assert len(read_labelled(str(tmp_path / "records.xlsx"), NAMES)) == 40
 
 

@@ -151,7 +151,9 @@ def test_answers_are_applied_whole_and_outlast_every_later_job(out, local_ray, t
     stored = {file: file.read_bytes() for file in (out / "answers/_person").iterdir()}
     assert len(stored) == 9
 
-    pd.DataFrame({"review": ["The wine was late."], "restaurant": "A", "date": "2025-06-01", "rating": 2}).to_csv("b.csv")
+    pd.DataFrame({"review": ["The wine was late."], "restaurant": "A", "date": "2025-06-01", "rating": 2}).to_csv(
+        "b.csv"
+    )
     assert main(["label", "b.csv", "--append", "--output", "out", "--config", "tiny.toml", "--no-themes"]) == 0
     with reviewing() as review:
         assert (review.state().taught, review.state().checked, review.state().has_unapplied) == (7, 1, False)

@@ -8,7 +8,7 @@ import os
 import time
 import uuid
 from itertools import zip_longest
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -41,7 +41,7 @@ class Answer(BaseModel):
 
     @classmethod
     def from_labelled(cls, example: Labelled, key: str, offered: list[str]) -> Self:
-        labels: Labels = {}
+        labels: dict[str, Any] = {}
         for name, sentiment in zip_longest(example.categories, example.sentiments):
             labels[name] = sentiment if sentiment in get_args(Sentiment) else ""
         return cls(queue="teach", key=key, text=example.text, labels=labels, offered=offered)

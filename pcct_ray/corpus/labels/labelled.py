@@ -62,14 +62,18 @@ def read_labelled(
     columns = columns or LabelColumns()
     labelled = []
     sources = find_sources([name], options=options, text_column=columns.text, keep=[columns.label or ""]).sources
+    exported_workbook = None
     for source in sources:
+        if source.sheet and source.container is exported_workbook:
+            continue
         rows = []
         for position, row in enumerate(read_rows(source)):
             if isinstance(row, UnreadableRow):
                 raise PcctError(f"Row {position} of {source.name} cannot be read ({row.reason}). Mend or remove it.")
             rows.append(row)
-        # In an exported workbook, sheets of findings follow the labels.
+        # In an exported workbook, sheets of findings follow the labels, and the first of them has these columns.
         if source.sheet and source is not sources[0] and _FINDINGS_COLUMNS.issubset(column_names(rows[:1])):
+            exported_workbook = source.container
             continue
         labelled += parse_labelled(rows, categories, source.name, columns)
     if not labelled:

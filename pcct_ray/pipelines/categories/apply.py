@@ -8,7 +8,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from pcct_ray import engine
 from pcct_ray.analysis.findings.grave_complaints import SEVERITY_FILE
 from pcct_ray.analysis.label_changes import compare_labels
 from pcct_ray.analysis.options import FindingsOptions

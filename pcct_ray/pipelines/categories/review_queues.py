@@ -45,7 +45,7 @@ class TeachQueue:
         done = _done_keys(answers, "teach")
         if search and search.strip():
             passage = self._next_hit(search, done)
-            return passage and self._card(passage)
+            return self._card(passage) if passage else None
         keys = [key for key in self.pool if key not in done]
         if not keys:
             return None
@@ -133,7 +133,7 @@ class CheckQueue:
         segments = self._records[key]
         sentiments = sentiments_by_category(segments)
         evidence = _evidence_in_joined_text(segments)
-        likeliest_sentiment = overall_sentiment([segment.get("sentiment") for segment in segments]) or "neutral"
+        likeliest_sentiment = overall_sentiment([segment.get("sentiment", "") for segment in segments]) or "neutral"
         suggestions = []
         for name in sorted(self._names, key=lambda name: -max(segment["scores"][name] for segment in segments)):
             suggestion = Suggestion(
