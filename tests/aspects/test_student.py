@@ -311,3 +311,8 @@ def test_a_students_cut_comes_to_lie_at_the_default_threshold(tiny_lm, tmp_path)
         [row] = pcct_ray.load(tmp_path / str(cut)).predict(["good food"])
         odds[cut] = logit(list(row["scores"].values()))
     assert odds[0.25] - odds[THRESHOLD] == pytest.approx(np.log(2), abs=1e-3)
+
+
+def test_a_paper_model_gives_no_evidence():
+    [row] = pcct_ray.load(STUDENT.with_name("format-1-paper")).predict(["good food"], closed=True, evidence=True)
+    assert (len(row["categories"]), row["evidence"]) == (1, None)
