@@ -1,5 +1,6 @@
 """The whole loop of `pcct review`: a real process, a tiny student that a release trained, and Chromium."""
 
+import json
 import re
 import shutil
 import sys
@@ -20,7 +21,7 @@ NAMES = ["food", "staff", "price"]
 
 @contextmanager
 def reviewing(folder, port):
-    flags = ["--config", "tiny.toml", "--steps", "120", "--port", port]
+    flags = ["--config", "tiny.toml", "--steps", "20", "--port", port]
     with started(sys.executable, "-m", "pcct_ray", "review", "out", *flags, cwd=folder) as process:
         said = ""
         while not (address := re.search(r"http://\S+", said)):
@@ -48,6 +49,11 @@ def blame_staff(page):
 def test_teach_check_kill_restart_and_apply(chromium, tmp_path):
     (tmp_path / "tiny.toml").write_text(f'embedders = ["{JOBS / "tiny-bert"}"]')
     out = shutil.copytree(JOBS / "6b934d4/labels", tmp_path / "out")
+    # Finding the themes again is slow, and test_review.py does it.
+    (out / "themes.parquet").unlink()
+    record = json.loads((out / "run.json").read_text())
+    del record["themes"]
+    (out / "run.json").write_text(json.dumps(record))
     before = pcct_ray.results(out).segments()
     port = free_port()
     errors = []
@@ -102,9 +108,8 @@ def test_teach_check_kill_restart_and_apply(chromium, tmp_path):
             expect(page.get_by_role("log")).to_contain_text("Training the student", timeout=300_000)
             taught.append(blame_staff(page))
             expect(page.locator("#apply-status")).not_to_contain_text("Applying.", timeout=300_000)
-            expect(page.get_by_role("log")).to_contain_text("The model learned 6 answers")
+            expect(page.get_by_text("The model learned 6 answers")).to_be_in_viewport()
             expect(page.locator("#apply-status")).to_have_text("Applied. You have said more since.")
-            page.screenshot(path="/work/x/page-shots/real.png", full_page=True)
 
             with context.expect_page() as opened:
                 page.get_by_role("link", name="Open the new report").click()
@@ -117,9 +122,8 @@ def test_teach_check_kill_restart_and_apply(chromium, tmp_path):
 
     assert errors == []
     answers = PersonsAnswers(open_finished_run(out).folder, NAMES)
-    assert {answer.text: answer.labels for answer in answers.taught()} == {
-        text: {"staff": "negative"} for text in taught
-    }
+    stored = {answer.text: answer.labels for answer in answers.feedback().answers}
+    assert stored == {text: {"staff": "negative"} for text in taught}
     assert [answer.text for answer in answers.checked()] == [checked]
     after = pcct_ray.results(out).segments()
     was_applied = before["text"].isin(taught[:6])

@@ -4,6 +4,9 @@ import { post } from "./api.js";
 import { byId, element, hideProblem, setText, showProblem } from "./common.js";
 import { onState, refreshState, review } from "./state.js";
 
+// The command prints what changed and then the findings, which would push that out of sight.
+const CHANGES_BEGIN = /^The model (learned|has nothing new)/;
+
 onState((state) => {
   const { status, lines } = state.apply;
   setText("apply-status", describe(state));
@@ -41,9 +44,11 @@ function showLines(lines) {
   log.hidden = !lines.length;
   const isContinued = [...log.children].every((shown, index) => shown.textContent === lines[index]);
   if (!isContinued) log.replaceChildren();
-  for (const line of lines.slice(log.children.length)) {
+  const added = lines.slice(log.children.length);
+  for (const line of added) {
     const isTableRow = /\S {2}/.test(line);
     log.append(element("p", { className: isTableRow ? "table-row" : "" }, line));
-    log.scrollTop = log.scrollHeight;
   }
+  const changes = log.children[lines.findLastIndex((line) => CHANGES_BEGIN.test(line))];
+  if (added.length) log.scrollTop = changes?.offsetTop ?? log.scrollHeight;
 }
