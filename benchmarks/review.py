@@ -37,7 +37,7 @@ from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
 METHODS = ("queue", "random", "SetFit")
-_SETFIT_PAIRS_PER_TEXT = 20
+_SETFIT_PAIRS_PER_TEXT = 5
 
 
 def gold_answers(task: Task) -> dict[str, Answer]:

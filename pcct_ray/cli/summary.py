@@ -150,7 +150,9 @@ def print_evaluation(evaluation: Evaluation) -> None:
 def print_export(export: Export) -> None:
     print(f"Wrote {export.rows:,} rows to {export.file}")
     if export.config.uncertain:
-        print('Correct its categories, joined by ";" or empty for none. Then give it to pcct review --apply --examples.')
+        print(
+            'Correct its categories, joined by ";" or empty for none. Then give it to pcct review --apply --examples.'
+        )
     if export.config.random:
         print('Correct the categories and sentiments of every row, joined by ";". Then give it to pcct report --gold.')
 

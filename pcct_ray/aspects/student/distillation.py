@@ -134,9 +134,9 @@ class Distillation(Objective):
 class Retraining(Distillation):
     """Trains the student that is saved in `model` further."""
 
-    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, model: Location) -> None:
+    def __init__(self, manifest: Manifest, soft_labels: SoftLabels, model: Location, threshold: float) -> None:
         with model.local_folder() as self._folder:
-            super().__init__(manifest, soft_labels, str(self._folder / "encoder"))
+            super().__init__(manifest, soft_labels, str(self._folder / "encoder"), threshold=threshold)
 
     def _initialise_head(self) -> None:
         self.network.load_head(self._folder)

@@ -1,13 +1,14 @@
 """Choosing what to ask a person next, by a model that learns from each answer."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from pcct_ray.aspects.manifest import text_key
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.student.reading import ReadTexts, StudentReader
-from pcct_ray.aspects.teachers.person import Correction, person_labels, question_values
+from pcct_ray.aspects.student.reading import StudentReader
+from pcct_ray.aspects.teachers.correction import Correction, Featuriser
+from pcct_ray.aspects.teachers.person import person_labels
 from pcct_ray.corpus.labels.answers import Feedback
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.runs.progress import track
@@ -26,11 +27,13 @@ class PersonQueue:
     def __init__(self, reader: StudentReader, pool: Sequence[str]) -> None:
         self._reader = reader
         self._categories = in_learning_order(reader.scorer.manifest.categories)
-        self._read = reader.read(pool[:1])
-        self._row_of = {text_key(pool[0]): 0}
-        track(lambda: len(self._row_of) / len(pool))
-        self._add(pool)
-        self._centre = self._read.embedding.mean(0)
+        self._read = reader.read(pool[:_TEXTS_AT_A_TIME])
+        track(lambda: len(self._read) / len(pool))
+        for start in range(_TEXTS_AT_A_TIME, len(pool), _TEXTS_AT_A_TIME):
+            self._read += reader.read(pool[start : start + _TEXTS_AT_A_TIME])
+        self._row_of = {text_key(text): row for row, text in enumerate(pool)}
+        self._featurise = Featuriser(self._read.text, self._read.embedding)
+        self._features = self._featurise(self._read.text, self._read.embedding)
         self._learned: Feedback | None = None
         self.learn(Feedback())
 
@@ -39,33 +42,33 @@ class PersonQueue:
         if feedback == self._learned:
             return
         person = person_labels(feedback, self._categories)
-        answered = self._read_again(person.texts.tolist())
-        self._correct = Correction(person, answered.labels, answered.embedding, self._centre)
-        self._values = question_values(self._correct(self._read.labels, self._read.embedding).applies)
+        rows = self._rows(person.texts.tolist())
+        self._correct = Correction(person, self._read[rows].labels, self._features[rows])
+        applies = self._correct(self._read.labels, self._features).applies
+        self._doubt = applies * (1 - applies)
         self._learned = feedback
 
     def best_question(self, keys: Collection[str], column: int | None) -> str:
-        """Return that of the pool's keys whose answer would teach most, of one category or else of all."""
+        """Return that of the pool's keys about which there is most doubt, of one category or else of all."""
         keys = list(keys)
-        values = self._values[[self._row_of[key] for key in keys]]
+        doubt = self._doubt[[self._row_of[key] for key in keys]]
         if column is None:
-            return keys[values.sum(1).argmax()]
-        return keys[values[:, column].argmax()]
+            return keys[doubt.sum(1).argmax()]
+        return keys[doubt[:, column].argmax()]
 
     def labels_of(self, text: str) -> tuple[SoftLabels, np.ndarray]:
         """Return any text's corrected labels, and the student's own scores for it."""
-        read = self._read_again([text])
-        return self._correct(read.labels, read.embedding), read.scores[0]
+        rows = self._rows([text])
+        read = self._read[rows]
+        return self._correct(read.labels, self._features[rows]), read.scores[0]
 
-    def _read_again(self, texts: list[str]) -> ReadTexts:
-        self._add(texts)
-        return self._read[np.array([self._row_of[text_key(text)] for text in texts], int)]
-
-    def _add(self, texts: Iterable[str]) -> None:
-        by_key = {text_key(text): text for text in texts}
-        new_keys = [key for key in by_key if key not in self._row_of]
-        for start in range(0, len(new_keys), _TEXTS_AT_A_TIME):
-            keys = new_keys[start : start + _TEXTS_AT_A_TIME]
-            first_row = len(self._read)
-            self._read += self._reader.read([by_key[key] for key in keys])
-            self._row_of.update(zip(keys, range(first_row, len(self._read)), strict=True))
+    def _rows(self, texts: list[str]) -> np.ndarray:
+        """Return the texts' rows, reading those that are new."""
+        keys = list(map(text_key, texts))
+        new = {key: text for key, text in zip(keys, texts, strict=True) if key not in self._row_of}
+        if new:
+            read = self._reader.read(list(new.values()))
+            self._row_of.update({key: row for row, key in enumerate(new, start=len(self._read))})
+            self._read += read
+            self._features += self._featurise(read.text, read.embedding)
+        return np.array([self._row_of[key] for key in keys], int)

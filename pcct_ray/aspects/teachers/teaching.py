@@ -21,9 +21,9 @@ from pcct_ray.aspects.teachers.choosers import (
     embeddings_choice,
     unreadable_warning,
 )
+from pcct_ray.aspects.teachers.correction import Correction, Featuriser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Teacher, cost_per_text
 from pcct_ray.aspects.teachers.local import LocalTeacher
-from pcct_ray.aspects.teachers.person import Correction
 from pcct_ray.aspects.teachers.pool import PROBE_SIZE, Pool
 from pcct_ray.aspects.teachers.served import ServedTeacher, prompts
 from pcct_ray.corpus.labels.categories import Category
@@ -147,9 +147,10 @@ def teach(
     threshold = head.best_threshold(predicted.applies)
     if len(examples):
         expected = head.sharpened(without_praised_complaints(predicted[len(pool.texts) :], complaints))
-        correct = Correction(examples, expected, pool.examples.embedding, pool.texts.embedding.mean(0))
-        answers = correct(answers, texts.embedding[answered_rows])
-        extended = correct(extended, texts.embedding[extended_rows])
+        features = Featuriser.of_corpus(texts.text, texts.embedding)
+        correct = Correction(examples, expected, features[len(pool.texts) :])
+        answers = correct(answers, features[answered_rows])
+        extended = correct(extended, features[extended_rows])
     return TeacherLabels(answers[is_learned], answers[~is_learned], extended, complaints, threshold)
 
 

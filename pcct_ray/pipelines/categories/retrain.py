@@ -14,7 +14,9 @@ from pcct_ray.aspects.student.augmentation import training_rows
 from pcct_ray.aspects.student.diagnostics import keywords
 from pcct_ray.aspects.student.distillation import Retraining
 from pcct_ray.aspects.student.reading import MAX_EMBEDDED_LENGTH, ReadTexts, StudentReader
-from pcct_ray.aspects.teachers.person import Correction, person_labels, with_feedback
+from pcct_ray.aspects.teachers.correction import Correction, Featuriser
+from pcct_ray.aspects.teachers.head import best_threshold
+from pcct_ray.aspects.teachers.person import person_labels, with_feedback
 from pcct_ray.corpus.labels.answers import Feedback
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.models.settings import Schedule
@@ -71,10 +73,12 @@ def plan_retraining(
     manifest = with_feedback(Manifest.load(model), feedback)
     categories = in_learning_order(manifest.categories)
     person = person_labels(feedback, categories)
-    correct = Correction(person, answered.labels, answered.embedding, pool.embedding.mean(0))
-    extended = correct(pool.labels, pool.embedding)
+    read = answered + pool
+    features = Featuriser.of_corpus(read.text, read.embedding)
+    correct = Correction(person, answered.labels, features[: len(answered)])
+    extended = correct(pool.labels, features[len(answered) :])
 
     rows = training_rows(extended[:0], extended, person, categories, manifest.complaints, settings.seed)
     words = dict(zip(manifest.columns, keywords(extended + person), strict=True))
-    build = partial(Retraining, replace(manifest, keywords=words), rows, model)
+    build = partial(Retraining, replace(manifest, keywords=words), rows, model, best_threshold(extended.applies))
     return build, settings.schedule(settings.steps or _STEPS)

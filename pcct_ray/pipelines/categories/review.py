@@ -98,6 +98,8 @@ class FolderReview:
             text, offered = self._shown[queue, key]
             if unknown := set(labels or {}).difference(offered):
                 raise PcctError(f"There is no category {quoted(unknown, 1)}. Reload the page.")
+            if queue == "teach" and self._run.record.settings["closed"] and len(labels or {}) > 1:
+                raise PcctError("This job gives each text one category. Choose only one.")
             if queue == "check" and "" in (labels or {}).values():
                 raise PcctError("A checked record needs a sentiment for each of its categories.")
             return self._answers.add(Answer(queue=queue, key=key, text=text, labels=labels, offered=offered))
