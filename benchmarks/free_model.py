@@ -45,7 +45,9 @@ def save_empty_student(folder: Path) -> Path:
     return folder / "free"
 
 
-def free_scorer(model: Location, threshold: float | None, precision: str) -> WindowScorer:
+def free_scorer(
+    model: Location, threshold: float | None, precision: str, _fast_student: Location | None = None
+) -> WindowScorer:
     """Return the GPU's stage. Its random answers give a segment about one category."""
     stage = WindowScorer(model, threshold, "bf16" if precision == "auto" else precision)
     network = stage.scorer.network

@@ -1,7 +1,11 @@
-"""Time `pcct label --model`, Ray's start included, beside a zero-shot pipeline and a plain MiniLM loop."""
+"""Time `pcct label --model` beside a zero-shot pipeline and a plain MiniLM loop.
+
+The time is from the start of the process to its end, and so includes the training of any fast student.
+"""
 
 import random
 import shutil
+import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +20,25 @@ from benchmarks import harness
 
 ZERO_SHOT = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+_OPENINGS = ("honestly", "overall", "as usual", "last night", "this time", "to be fair", "in my opinion", "once again")
+_JOINS = (" and ", " but ", ", and ", ", although ", "; ")
+
+
+def review_sentences(data: Path, count: int) -> list[str]:
+    """Return distinct sentences in random order. Those of the restaurant corpora are made up to the count.
+
+    Half of the further ones are a sentence with an opening such as "honestly", and half are two short ones joined.
+    """
+    draw = random.Random(0)
+    lines = harness.corpus_lines(data, "restaurant", count) + harness.corpus_lines(data, "yelp", count)
+    originals = [line for line in lines if line]
+    median_length = statistics.median(map(len, originals))
+    short = [line for line in originals if len(line) <= median_length]
+    sentences = dict.fromkeys(originals)
+    while len(sentences) < count:
+        sentences[f"{draw.choice(_OPENINGS)}, {draw.choice(originals)}"] = None
+        sentences[draw.choice(short).rstrip(" .!") + draw.choice(_JOINS) + draw.choice(short)] = None
+    return draw.sample(list(sentences), count)
 
 
 def rate(run: Callable[[list[str]], object], texts: list[str]) -> float:
@@ -61,13 +84,15 @@ def agreement(model: pcct_ray.Model, output: Path, rows: list[int]) -> float:
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("model", type=Path, help="a default model of five categories")
-    parser.add_argument("--segments", type=int, default=100_000)
+    parser.add_argument("--segments", type=int, default=1_000_000)
+    parser.add_argument("--student", default="auto")
     arguments = parser.parse_args()
-    texts = harness.corpus_lines(arguments.data, "restaurant", arguments.segments)
+    texts = review_sentences(arguments.data, arguments.segments)
     source, output = harness.write_texts(arguments.work / "speed.jsonl", texts), arguments.work / "speed"
     shutil.rmtree(output, ignore_errors=True)
     start = time.monotonic()
-    harness.pcct("label", source, "--no-split", "--no-themes", "--model", arguments.model, "--output", output)
+    flags = ("--no-split", "--model", arguments.model, "--student", arguments.student)
+    harness.pcct("label", source, *flags, "--output", output)
     ours = len(texts) / (time.monotonic() - start)
     # The peers would take hours on all of it, so they get an even sample.
     rows = random.Random(0).sample(range(len(texts)), min(5000, len(texts)))
@@ -78,7 +103,8 @@ def main() -> None:
         ("zero-shot pipeline", rate(zero_shot(model.categories), sample[:80])),
     ):
         print(f"| {name} | {peer:.1f} | {ours / peer:.2f} |", flush=True)
-    print(f"\n{agreement(model, output, rows):.2%} of {len(rows):,} labels are those of float32.")
+    print(f"\n{agreement(model, output, rows):.2%} of {len(rows):,} labels are those of the full student in float32.")
+    print(f"Seconds by stage: {harness.seconds(output)}")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ from pcct_ray.runs.storage import Location
 
 FORMAT_VERSION = 3
 """Each format only added fields, whose defaults are what the earlier ones meant."""
+FAST_STUDENT = "fast_student.safetensors"
+"""The file in an output folder that holds a fast student. It reads with its full student's manifest and tokenizer."""
 
 
 @dataclass(frozen=True, kw_only=True)

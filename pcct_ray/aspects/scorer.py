@@ -25,7 +25,8 @@ from pcct_ray.aspects.scores import (
     discount_long_records,
     record_lengths,
 )
-from pcct_ray.aspects.student.network import StudentNetwork
+from pcct_ray.aspects.student.fast_network import FastNetwork
+from pcct_ray.aspects.student.network import Student, StudentNetwork
 from pcct_ray.aspects.tokeniser import text_windows
 from pcct_ray.corpus.cells import as_text
 from pcct_ray.errors import PcctError
@@ -46,9 +47,15 @@ _MAX_CACHED_LENGTH = 300
 
 
 class Scorer:
-    """A saved model, loaded in one of the precisions of `--precision`."""
+    """A saved model, loaded in one of the precisions of `--precision`.
 
-    def __init__(self, model: Location, precision: str = "float32") -> None:
+    Args:
+        model: Its folder.
+        precision: The full student's.
+        fast_student: The file of a fast student, which then reads every text first.
+    """
+
+    def __init__(self, model: Location, precision: str = "float32", fast_student: Location | None = None) -> None:
         self.manifest = Manifest.load(model)
         network_type = PromptNetwork if self.manifest.is_paper else StudentNetwork
         with model.local_folder() as folder:
@@ -63,9 +70,12 @@ class Scorer:
         self.margin = _ROUNDING_MARGINS[self.precision]
         if self.manifest.is_paper:
             self.margin *= _PAPER_LOGIT_SCALE
-        self.fast_network = self.network
+        self.rounded_network = self.network
         if self.precision == "int8":
-            self.fast_network = network.with_encoder(int8.Int8Encoder(network.encoder, network.tokens))
+            self.rounded_network = network.with_encoder(int8.Int8Encoder(network.encoder, network.tokens))
+        self.fast_student = None
+        if fast_student:
+            self.fast_student = FastNetwork.load(fast_student, self.manifest, network.tokens).to(best_device())
 
     def __call__(self, texts: Sequence[str], threshold: float | None, lengths: np.ndarray | None = None) -> np.ndarray:
         """Return the scores by text, category and kind, with the EVIDENCE of every category.
@@ -87,14 +97,24 @@ class Scorer:
         closed = threshold is None
         if lengths is None or closed or not self.manifest.discounts_long_records:
             lengths = np.ones(len(windows.counts), int)
+        if self.fast_student is None:
+            return self._score_in_full(windows, threshold, lengths)
+        scores = run_network(self.fast_student, windows, lengths, closed)
+        unsure = np.flatnonzero(decision_margins(scores, threshold) < self.fast_student.margin.item())
+        if len(unsure):
+            scores[unsure] = self._score_in_full(windows.take(unsure), threshold, lengths[unsure])
+        return scores
+
+    def _score_in_full(self, windows: Windows, threshold: float | None, lengths: np.ndarray) -> np.ndarray:
+        closed = threshold is None
         with bf16(self.network.device, self.precision == "bf16"):
-            scores = _run_network(self.fast_network, windows, lengths, closed)
-        # Texts whose labels the fast precision's rounding could have changed are scored again in float32.
+            scores = run_network(self.rounded_network, windows, lengths, closed)
+        # Texts whose labels a lower precision's rounding could have changed are scored again in float32.
         if self.margin:
             doubtful = np.flatnonzero(decision_margins(scores, threshold) < self.margin)
             if len(doubtful):
                 with float32(self.network.device):
-                    scores[doubtful] = _run_network(self.network, windows.take(doubtful), lengths[doubtful], closed)
+                    scores[doubtful] = run_network(self.network, windows.take(doubtful), lengths[doubtful], closed)
         return scores
 
 
@@ -107,12 +127,19 @@ class Labeller:
         threshold: The score from which a category applies. With None, every text gets exactly one.
         precision: As for `--precision`.
         extras: Which of the optional columns to add too.
+        fast_student: As for `Scorer`.
     """
 
     def __init__(
-        self, model: Location, text_column: str, threshold: float | None, precision: str, extras: Sequence[str] = ()
+        self,
+        model: Location,
+        text_column: str,
+        threshold: float | None,
+        precision: str,
+        extras: Sequence[str] = (),
+        fast_student: Location | None = None,
     ) -> None:
-        self.scorer = Scorer(model, precision)
+        self.scorer = Scorer(model, precision, fast_student)
         self.manifest = self.scorer.manifest
         self.text_column = text_column
         self.threshold = threshold
@@ -148,8 +175,10 @@ class Labeller:
 class SegmentLabeller(Labeller):
     """The stage that labels a job's parts on a CPU. Their rows are the segments of whole records."""
 
-    def __init__(self, model: Location, threshold: float | None, precision: str) -> None:
-        super().__init__(model, "text", threshold, precision, EXTRAS)
+    def __init__(
+        self, model: Location, threshold: float | None, precision: str, fast_student: Location | None = None
+    ) -> None:
+        super().__init__(model, "text", threshold, precision, EXTRAS, fast_student)
 
     def _record_lengths(self, table: pa.Table) -> np.ndarray:
         return record_lengths(table)
@@ -158,8 +187,10 @@ class SegmentLabeller(Labeller):
 class WindowScorer:
     """A GPU's share of labelling, between `Tokeniser` and `with_output_columns`. Several threads may call it."""
 
-    def __init__(self, model: Location, threshold: float | None, precision: str) -> None:
-        self.scorer = Scorer(model, precision)
+    def __init__(
+        self, model: Location, threshold: float | None, precision: str, fast_student: Location | None = None
+    ) -> None:
+        self.scorer = Scorer(model, precision, fast_student)
         self.threshold = threshold
 
     def __call__(self, segments: pa.Table) -> pa.Table:
@@ -186,7 +217,7 @@ class ScoreCache:
 
 
 @torch.no_grad()
-def _run_network(network: Network, windows: Windows, lengths: np.ndarray, closed: bool) -> np.ndarray:
+def run_network(network: Network | Student, windows: Windows, lengths: np.ndarray, closed: bool) -> np.ndarray:
     """Return each text's scores. A category's come from the window in which that category is strongest."""
     probabilities = network.read(windows.sequences)
     applies = probabilities.applies.cpu().numpy()

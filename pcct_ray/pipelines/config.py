@@ -65,6 +65,7 @@ Columns = Annotated[
 ]
 GroupColumns = Annotated[tuple[str, ...], BeforeValidator(_wrap_one_name), must_be("a column, or a list of columns")]
 Period = Annotated[Literal["auto", "day", "week", "month", "quarter"], must_be("auto, day, week, month or quarter")]
+Student = Annotated[Literal["auto", "full", "fast"], must_be("auto, full or fast")]
 DateOrder = Annotated[Literal["dmy", "mdy", "ymd"], must_be("dmy, mdy or ymd")]
 Names = Annotated[str | tuple[str, ...] | dict[str, str | None], must_be("names, or names with descriptions")]
 Examples = Annotated[str | tuple[dict[Any, Any], ...], must_be("a file, or rows with text and categories")]
@@ -261,6 +262,7 @@ class LabelConfig(FindingsConfig, FitConfig):
     model: Text | None = flag(None, "label with this saved model, and learn nothing", "DIR")
     threshold: Probability = flag(THRESHOLD, "the score from which a category applies", "P")
     precision: Precision = flag("auto", "auto is the fastest that the hardware allows")
+    student: Student = flag("auto", "which network labels; auto takes the fast one for a large corpus")
     append: Boolean = flag(False, "add the new records to the finished job")
     themes: Boolean | None = flag(None, "find recurring reasons and the gravest complaints; on with a fit")
 
@@ -274,6 +276,8 @@ class LabelConfig(FindingsConfig, FitConfig):
             raise PcctError("--append keeps the earlier results, and --overwrite replaces them. Leave one out.")
         if self.themes and self.settings.is_paper:
             raise PcctError("Themes need sentiments, which the paper's method does not give. Leave out --themes.")
+        if self.student == "fast" and self.settings.is_paper:
+            raise PcctError("The paper's method has no fast student. Leave out --student.")
         if self.model:
             self._refuse_with_model("preset", "encoder", "sample", "subject", "steps", "examples")
             self._refuse_with_model("teacher", "teacher_budget", "teacher_url")

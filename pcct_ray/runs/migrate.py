@@ -13,6 +13,7 @@ _SETTINGS_ADDED_SINCE: Json = {
     "header_row": None,
     "no_header": False,
     "themes": None,
+    "student": "auto",
     "parents": {},
     "teacher_url": None,
     "thread_column": None,

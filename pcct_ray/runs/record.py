@@ -82,6 +82,28 @@ class SeverityRecord(_Section):
     nli_model: str
 
 
+class Fidelity(_Section):
+    """How far the fast student, with the full one reading what it is unsure of, agrees with the full one alone."""
+
+    texts: int
+    """The held-out texts that were compared."""
+    f1: float | None
+    sentiment: float | None
+    """Of the categories that both give, the share with the same sentiment."""
+    miscounted: list[str]
+    """The categories whose count of complaints is out by over a tenth, and by more than chance."""
+
+
+class StudentRecord(_Section):
+    """Which student labelled. The other fields are there if a fast one was trained."""
+
+    name: Literal["full", "fast"]
+    model: str | None = None
+    """The fingerprint of the full student from which it learned."""
+    learned: int | None = None
+    fidelity: Fidelity | None = None
+
+
 class ReviewRecord(_Section):
     """What the folder's own model has learned from a person, and what applying that changed."""
 
@@ -131,6 +153,7 @@ class RunRecord(_Section):
 
     keywords: dict[str, list[str]] = {}
     agreement: dict[str, dict[str, Any]] = {}
+    student: StudentRecord | None = None
     themes: ThemesRecord | None = None
     severity: SeverityRecord | None = None
     review: ReviewRecord | None = None

@@ -7,8 +7,9 @@ import numpy as np
 
 from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.english.composing import CONJUNCTIONS, CONTRASTS, as_typed, compose, general_opinions, load_table
+from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.soft_labels import NEGATIVE, NEUTRAL, POSITIVE, SoftLabels, mean_sentiment
-from pcct_ray.corpus.labels.categories import Category
+from pcct_ray.corpus.labels.categories import Category, in_learning_order
 from pcct_ray.corpus.labels.labelled import SENTIMENTS
 from pcct_ray.corpus.text.cleaning import words
 
@@ -16,6 +17,7 @@ _EPOCHS = 2
 _MIN_COMPOSED = 2000
 _MAX_COPIES_OF_RARE = 8
 _MAX_TERMS = 16
+_MAX_TEXTS_FOR_TERMS = 5000
 _MIN_TERM_LIFT = 0.45
 _MAX_JOINED_LENGTH = 70
 _SAME_SENTIMENT_SHARE = 0.25
@@ -61,6 +63,29 @@ def training_rows(
     for _ in range(_EPOCHS):
         rows += composer.opinions_of_other_domains() + without_content
         rows += taught + answers + _oversample_rare(taught, random) + _oversample_examples(examples, len(taught))
+    return rows
+
+
+def fast_training_rows(labelled: SoftLabels, manifest: Manifest, epochs: int, seed: int) -> SoftLabels:
+    """Return all the rows for the fast student's single pass of training.
+
+    It has no pre-training from which to know negation and contrast, so it reads far more composed sentences.
+
+    Args:
+        labelled: The full student's labels for a sample of the corpus.
+        manifest: The full student's.
+        epochs: How often the sample is repeated.
+        seed: Decides the composed sentences.
+    """
+    random = np.random.default_rng(seed)
+    categories = in_learning_order(manifest.categories)
+    terms = _aspect_terms(labelled[:_MAX_TEXTS_FOR_TERMS], len(categories))
+    composer = _Composer(categories, terms, manifest.complaints, random)
+    count = max(_MIN_COMPOSED, len(labelled) // 2)
+    rows = (composer.single_opinions(count) + composer.mixed_opinions(count // 2)).sentiments_only()
+    rows += _joined_pairs(labelled, count, random)
+    for _ in range(epochs):
+        rows += labelled + composer.opinions_of_other_domains()
     return rows
 
 

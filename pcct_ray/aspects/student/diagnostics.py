@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from pcct_ray.aspects.english import grammar
+from pcct_ray.aspects.manifest import Manifest
+from pcct_ray.aspects.scores import SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD
-from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.soft_labels import NEGATIVE, SoftLabels
 from pcct_ray.corpus.text.cleaning import words
 from pcct_ray.corpus.text.masking import masked
 from pcct_ray.errors import quoted
@@ -16,6 +18,7 @@ from pcct_ray.errors import quoted
 _MAX_KEYWORDS = 20
 _MIN_TEXTS_TO_JUDGE = 5
 _MIN_F1 = 0.4
+_MAX_MISCOUNT = 0.1
 
 Agreement = dict[str, dict[str, Any]]
 """By category: the held-out texts that the `teacher`, the `student` and `both` give it, their `f1`, and the share of
@@ -61,6 +64,26 @@ def agreement(names: Sequence[str], taught: SoftLabels, applies: np.ndarray, sen
     return figures
 
 
+def fidelity(manifest: Manifest, full: np.ndarray, fast: np.ndarray, threshold: float | None) -> dict[str, Any]:
+    """Compare the two students' scores for the same texts. `runs.record.Fidelity` describes the figures."""
+    by_full, full_sentiment = _decisions(manifest, full, threshold)
+    by_fast, fast_sentiment = _decisions(manifest, fast, threshold)
+    by_both = by_full & by_fast
+
+    full_complaints = by_full & (full_sentiment == NEGATIVE)
+    fast_complaints = by_fast & (fast_sentiment == NEGATIVE)
+    gaps = np.abs(fast_complaints.sum(0) - full_complaints.sum(0))
+    # As in McNemar's test, chance alone leaves a gap of about the square root of the number of disagreements.
+    standard_errors = np.sqrt((fast_complaints != full_complaints).sum(0))
+    is_miscounted = gaps > np.maximum(_MAX_MISCOUNT * full_complaints.sum(0), 3 * standard_errors)
+    return {
+        "texts": len(full),
+        "f1": _share(2 * int(by_both.sum()), int(by_full.sum() + by_fast.sum())),
+        "sentiment": _share(int((full_sentiment == fast_sentiment)[by_both].sum()), int(by_both.sum())),
+        "miscounted": [manifest.columns[column] for column in np.flatnonzero(is_miscounted)],
+    }
+
+
 def unlearned_warning(figures: Agreement) -> str | None:
     """Name the categories on which the student seldom agrees with its teacher."""
     failed = [name for name, row in figures.items() if row["teacher"] >= _MIN_TEXTS_TO_JUDGE and row["f1"] < _MIN_F1]
@@ -70,6 +93,15 @@ def unlearned_warning(figures: Agreement) -> str | None:
         f"The student failed to learn {quoted(failed)}: it seldom agrees with the teacher on held-out texts. "
         "Describe the category, give --examples of it, or raise --teacher-budget."
     )
+
+
+def _decisions(manifest: Manifest, scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """Return, by text and category, whether it applies, and its place in SENTIMENTS."""
+    applies = scores[..., SCORE]
+    cut = applies.max(1, keepdims=True) if threshold is None else threshold
+    sentiment = scores[..., SENTIMENT].argmax(-1)
+    sentiment[:, np.isin(manifest.columns, manifest.complaints)] = NEGATIVE
+    return applies >= cut, sentiment
 
 
 def _content_words(text: str) -> set[str]:

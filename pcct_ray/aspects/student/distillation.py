@@ -15,7 +15,7 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import agreement
-from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, StudentNetwork
+from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, Student, StudentNetwork
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.tokens import Ids
@@ -38,29 +38,12 @@ def training_steps(rows: int, pool_size: int, batch_size: int) -> int:
     return max(_MIN_STEPS, math.ceil(min(rows, _MAX_ROWS_PER_TEXT * pool_size) / batch_size))
 
 
-class Distillation(Objective):
-    """Trains a student on soft labels.
+class SoftLabelObjective(Objective):
+    """The loss of either student on some soft labels."""
 
-    Args:
-        manifest: Describes the student.
-        soft_labels: The rows that it learns.
-        encoder: The hub name or folder of the model that it starts from.
-        held_out: The exported model records its agreement with these labels.
-        threshold: The exported model's scores are raised, so that this probability lies at the default threshold.
-    """
-
-    def __init__(
-        self,
-        manifest: Manifest,
-        soft_labels: SoftLabels,
-        encoder: str,
-        held_out: SoftLabels | None = None,
-        threshold: float = THRESHOLD,
-    ) -> None:
+    def __init__(self, network: Student, soft_labels: SoftLabels) -> None:
         super().__init__()
-        self.held_out = held_out
-        self.threshold = threshold
-        self.network = StudentNetwork(encoder, manifest).to(best_device())
+        self.network = network
         self.sequences = self._sequences(soft_labels)
         self.size = len(soft_labels)
 
@@ -71,9 +54,6 @@ class Distillation(Objective):
         self.best = as_tensor(soft_labels.best)
         self.sentiment = as_tensor(soft_labels.sentiment)
         self.overall = as_tensor(soft_labels.overall)
-
-        freeze_lower_layers(self.network.encoder, _FROZEN_SHARE)
-        self._initialise_head()
 
     def train(self, mode: bool = True) -> Self:
         """Keep dropout off. Soft labels regularise enough, and on a CPU it is a large part of a step's time."""
@@ -99,6 +79,43 @@ class Distillation(Objective):
             loss -= _OVERALL_WEIGHT * (self.overall[rows] * logits[:, 0, OVERALL].log_softmax(-1)).sum()
         return loss / len(batch)
 
+    def _sequences(self, labels: SoftLabels) -> list[Ids]:
+        texts = list(labels.texts)
+        if self.network.manifest.reads_emoji:
+            texts = list(map(spell_out_emoji, texts))
+        return self.network.tokens.first_windows(texts, self.network.tokens.limit)
+
+    def _logits(self, rows: Tensor) -> Tensor:
+        return self.network([self.sequences[row] for row in rows.tolist()])
+
+
+class Distillation(SoftLabelObjective):
+    """Trains the full student.
+
+    Args:
+        manifest: Describes the student.
+        soft_labels: The rows that it learns.
+        encoder: The hub name or folder of the model that it starts from.
+        held_out: The exported model records its agreement with these labels.
+        threshold: The exported model's scores are raised, so that this probability lies at the default threshold.
+    """
+
+    network: StudentNetwork
+
+    def __init__(
+        self,
+        manifest: Manifest,
+        soft_labels: SoftLabels,
+        encoder: str,
+        held_out: SoftLabels | None = None,
+        threshold: float = THRESHOLD,
+    ) -> None:
+        super().__init__(StudentNetwork(encoder, manifest).to(best_device()), soft_labels)
+        self.held_out = held_out
+        self.threshold = threshold
+        freeze_lower_layers(self.network.encoder, _FROZEN_SHARE)
+        self._initialise_head()
+
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         encoder = [parameter for parameter in self.network.encoder.parameters() if parameter.requires_grad]
         head = list(self.network.head.values())
@@ -120,15 +137,6 @@ class Distillation(Objective):
         confidence = (self.applies * self.best).cpu()
         seeds = confidence.topk(min(_SEEDS_PER_CATEGORY, self.size), dim=0).indices.unique()
         self.network.place_centroids([self.sequences[row] for row in seeds.tolist()], confidence[seeds] ** 2)
-
-    def _sequences(self, labels: SoftLabels) -> list[Ids]:
-        texts = list(labels.texts)
-        if self.network.manifest.reads_emoji:
-            texts = list(map(spell_out_emoji, texts))
-        return self.network.tokens.first_windows(texts, self.network.tokens.limit)
-
-    def _logits(self, rows: Tensor) -> Tensor:
-        return self.network([self.sequences[row] for row in rows.tolist()])
 
 
 class Retraining(Distillation):

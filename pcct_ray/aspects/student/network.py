@@ -8,7 +8,7 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.network import Network, Probabilities
 from pcct_ray.aspects.student.evidence import strongest_runs
 from pcct_ray.models.runtime import Batch, float32, mean_embedding, run_by_length
-from pcct_ray.models.tokens import Rows
+from pcct_ray.models.tokens import Rows, Tokens
 
 # Where each logit lies along the last axis of the network's output. OVERALL is the same for every category.
 APPLIES = 0
@@ -21,7 +21,46 @@ _LOGIT_SCALE = 12.0
 _ATTENTION_SCALE = 20.0
 
 
-class StudentNetwork(Network):
+class Student(nn.Module):
+    """What the full and the fast student have in common: how their logits and their attention become answers."""
+
+    manifest: Manifest
+    tokens: Tokens
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def forward(self, windows: Rows) -> Tensor:
+        """Return logits by window and category."""
+        return run_by_length(self._logits, windows, self.tokens.pad, self.device)
+
+    def read(self, windows: Rows) -> Probabilities:
+        outputs = run_by_length(self._logits_and_evidence, windows, self.tokens.pad, self.device)
+        logits = outputs[..., :-2]
+        return Probabilities(
+            applies=logits[..., APPLIES].sigmoid(),
+            best=logits[..., BEST].softmax(1),
+            sentiment=logits[..., SENTIMENT].softmax(-1),
+            overall=logits[:, 0, OVERALL].softmax(-1) if self.manifest.overall_sentiment else None,
+            evidence=outputs[..., -2:].long(),
+        )
+
+    def _logits(self, batch: Batch) -> Tensor:
+        logits, _ = self._run(batch)
+        return logits
+
+    def _logits_and_evidence(self, batch: Batch) -> Tensor:
+        logits, relevance = self._run(batch)
+        runs = strongest_runs(relevance, batch["attention_mask"], self.tokens)
+        return torch.cat([logits, runs.float()], dim=-1)
+
+    def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return the logits by window and category, and those of the attention by window, token and category."""
+        raise NotImplementedError
+
+
+class StudentNetwork(Student, Network):
     """Each category attends to the tokens that concern it.
 
     A category's score compares its centroid with the sentence and with those tokens. Its sentiment is read from the
@@ -43,21 +82,6 @@ class StudentNetwork(Network):
             shapes["overall_sentiment"] = (width, 3)
         self.head.update({name: nn.Parameter(torch.zeros(shape)) for name, shape in shapes.items()})
 
-    def forward(self, windows: Rows) -> Tensor:
-        """Return logits by window and category."""
-        return run_by_length(self._logits, windows, self.tokens.pad, self.device)
-
-    def read(self, windows: Rows) -> Probabilities:
-        outputs = run_by_length(self._logits_and_evidence, windows, self.tokens.pad, self.device)
-        logits = outputs[..., :-2]
-        return Probabilities(
-            applies=logits[..., APPLIES].sigmoid(),
-            best=logits[..., BEST].softmax(1),
-            sentiment=logits[..., SENTIMENT].softmax(-1),
-            overall=logits[:, 0, OVERALL].softmax(-1) if self.manifest.overall_sentiment else None,
-            evidence=outputs[..., -2:].long(),
-        )
-
     @torch.no_grad()
     def place_centroids(self, windows: Rows, weights: Tensor) -> None:
         """Start each centroid at the weighted mean of its category's segments, as PCCT's concept constraint does."""
@@ -78,22 +102,12 @@ class StudentNetwork(Network):
         """Add this to the log-odds that any category applies."""
         self.head["offsets"][:, APPLIES] += log_odds / _LOGIT_SCALE
 
-    def _logits(self, batch: Batch) -> Tensor:
-        logits, _ = self._run(batch)
-        return logits
-
-    def _logits_and_evidence(self, batch: Batch) -> Tensor:
-        logits, relevance = self._run(batch)
-        runs = strongest_runs(relevance, batch["attention_mask"], self.tokens)
-        return torch.cat([logits, runs.float()], dim=-1)
-
     def _run(self, batch: Batch) -> tuple[Tensor, Tensor]:
         hidden = self.encoder(**batch).last_hidden_state
         with float32(self.device):
             return self._head(hidden.float(), batch["attention_mask"])
 
     def _head(self, hidden: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the logits by window and category, and those of the attention by window, token and category."""
         head = self.head
         sentence = mean_embedding(hidden, mask)
         tokens = normalize(hidden, dim=-1)

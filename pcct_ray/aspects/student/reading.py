@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.scorer import Scorer
-from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels
 from pcct_ray.aspects.teachers.pool import cached_embedder
@@ -29,9 +28,7 @@ class ReadTexts(ArrayTable):
 
     @property
     def labels(self) -> SoftLabels:
-        applies = self.scores[..., SCORE]
-        best = applies / applies.sum(1, keepdims=True).clip(1e-9)
-        return SoftLabels(self.text, applies, best, self.scores[..., SENTIMENT], self.scores[:, 0, OVERALL])
+        return SoftLabels.of_scores(self.text, self.scores)
 
 
 class StudentReader:

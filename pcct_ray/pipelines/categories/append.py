@@ -19,6 +19,7 @@ from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.categories import findings, gravest, themes
+from pcct_ray.pipelines.categories.fast_student import kept_fast_student
 from pcct_ray.pipelines.categories.new_files import find_new_files, path_to_remember
 from pcct_ray.pipelines.categories.new_rows import find_new_rows
 from pcct_ray.pipelines.categories.request import FitRequest
@@ -33,7 +34,7 @@ from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 from pcct_ray.validation import flag_name
 
-_LABELLING_OPTIONS = ("no_split", "closed", "threshold", "precision")
+_LABELLING_OPTIONS = ("no_split", "closed", "threshold", "precision", "student")
 
 
 def append(config: LabelConfig, earlier: FinishedRun, model: Location, progress: Progress) -> FinishedRun:
@@ -56,6 +57,7 @@ class AppendJob(Job):
         self.earlier = earlier
         self.model = model
         self.manifest = Manifest.load(model)
+        self.fast_student = kept_fast_student(earlier.folder, earlier.record)
         self.options = findings.next_options(earlier, config.findings)
         self.options.check(earlier.record.kept_columns)
         self.theme_settings = self._theme_settings()
@@ -76,7 +78,7 @@ class AppendJob(Job):
         if segments.names:  # A file may have grown by blank rows alone.
             findings.check_all_records(self, [self.earlier.parts("labels"), segments], self.options)
             rule = DecisionRule(closed=settings["closed"], threshold=settings["threshold"])
-            label_segments(self, segments, self.model, rule, settings["precision"])
+            label_segments(self, segments, self.model, rule, settings["precision"], self.fast_student)
         self._add_earlier_results()
         if self.theme_settings:
             themes.find_themes(self, self.model, self.theme_settings, self.options)
@@ -108,6 +110,7 @@ class AppendJob(Job):
     def open_folder(self) -> RunFolder:
         record = RunRecord.continuing(self.earlier.record, self.identity(), self.new_files.fingerprint)
         record.inputs = self.new_files.inputs
+        record.student = self.earlier.record.student
         if self.earlier.record.settings.get("model") and not self.earlier.record.review:
             record.model_folder = path_to_remember(self.model)
         reads = self.input_locations()

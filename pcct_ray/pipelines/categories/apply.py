@@ -21,6 +21,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines.categories import findings, themes
 from pcct_ray.pipelines.categories.append import finished_label_job, model_of
+from pcct_ray.pipelines.categories.fast_student import choose_student, student_outputs
 from pcct_ray.pipelines.categories.request import warn_of_lost_names
 from pcct_ray.pipelines.categories.stages import label_segments, texts_of
 from pcct_ray.pipelines.config import ReviewConfig
@@ -73,7 +74,9 @@ class ApplyJob(Job):
         segments = self._take_over_earlier_results()
         model = retrain_student(self, texts_of(segments), self.model, self.feedback, self.settings)
         rule = DecisionRule(closed=settings["closed"], threshold=settings["threshold"])
-        label_segments(self, segments, model, rule, settings["precision"])
+        precision = settings["precision"]
+        fast_student = choose_student(self, segments, model, settings["student"], rule, precision, self.settings.seed)
+        label_segments(self, segments, model, rule, precision, fast_student)
         if self.earlier.record.themes:
             themes.find_themes(self, model, self.settings, self.options)
         changes = compare_labels(self.earlier, self.folder.staged_result())
@@ -90,7 +93,8 @@ class ApplyJob(Job):
         earlier = self.earlier.record
         has_themes = earlier.themes is not None
         has_severity = earlier.severity is not None
-        return ["model", *findings.labelling_outputs(self.options, has_themes=has_themes, has_severity=has_severity)]
+        outputs = findings.labelling_outputs(self.options, has_themes=has_themes, has_severity=has_severity)
+        return ["model", *outputs, *student_outputs(earlier.settings["student"])]
 
     def model_folders(self) -> list[Location]:
         return [self.model]

@@ -10,6 +10,7 @@ from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.pipelines.categories import findings, gravest, themes
 from pcct_ray.pipelines.categories.append import append, finished_label_job, model_of
+from pcct_ray.pipelines.categories.fast_student import choose_student, student_outputs
 from pcct_ray.pipelines.categories.fit import check_can_fit, fit_model
 from pcct_ray.pipelines.categories.new_files import describe_inputs, path_to_remember
 from pcct_ray.pipelines.categories.request import FitRequest, given_categories, settings_for_texts
@@ -17,6 +18,7 @@ from pcct_ray.pipelines.categories.stages import label_segments, read_segments, 
 from pcct_ray.pipelines.config import LabelConfig
 from pcct_ray.pipelines.job import Job, first_texts, open_input
 from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
@@ -50,13 +52,22 @@ class _LabelJob(Job):
                 kept.append(column)
         self.corpus = open_input(self.config, kept)
 
+    def label_with(self, segments: Parts, model: Location) -> None:
+        config = self.config
+        rule = config.decision_rule
+        fast_student = choose_student(
+            self, segments, model, config.student, rule, config.precision, config.settings.seed
+        )
+        label_segments(self, segments, model, rule, config.precision, fast_student)
+
     def identity(self) -> dict[str, Any]:
-        return {name: getattr(self.config, name) for name in ("closed", "threshold", "precision", "themes")}
+        return {name: getattr(self.config, name) for name in ("closed", "threshold", "precision", "student", "themes")}
 
     def outputs(self) -> list[str]:
         has_themes = self.theme_settings is not None
         has_severity = self.severity_settings is not None
-        return findings.labelling_outputs(self.config.findings, has_themes=has_themes, has_severity=has_severity)
+        outputs = findings.labelling_outputs(self.config.findings, has_themes=has_themes, has_severity=has_severity)
+        return outputs + student_outputs(self.config.student)
 
     def reuse(self, earlier: FinishedRun) -> FinishedRun:
         return findings.renewed_if_asked(earlier, self.config.findings, self.progress)
@@ -80,7 +91,7 @@ class FitAndLabelJob(_LabelJob):
         segments = read_segments(self, large_model=config.settings.is_paper)
         findings.check_all_records(self, [segments], config.findings)
         model = fit_model(self, texts_of(segments), self.request)
-        label_segments(self, segments, model, config.decision_rule, config.precision)
+        self.label_with(segments, model)
         if self.theme_settings:
             themes.find_themes(self, model, self.theme_settings, config.findings)
         if self.severity_settings:
@@ -108,6 +119,8 @@ class SavedModelJob(_LabelJob):
         self.model = saved_model(config.model)
         self.manifest = Manifest.load(self.model)
         _check_same_categories(self.model, config)
+        if config.student == "fast" and self.manifest.is_paper:
+            raise PcctError("A model of the paper's preset has no fast student. Leave out --student.")
         self.open_corpus()
         self.settings = settings_for_texts(config.settings, first_texts(self.corpus))
         self.theme_settings = None
@@ -121,7 +134,7 @@ class SavedModelJob(_LabelJob):
         self.record.model_folder = path_to_remember(self.model)
         segments = stream_segments(self, large_model=self.manifest.is_paper)
         findings.check_all_records(self, [segments], config.findings)
-        label_segments(self, segments, self.model, config.decision_rule, config.precision)
+        self.label_with(segments, self.model)
         if self.theme_settings:
             themes.find_themes(self, self.model, self.theme_settings, config.findings)
         findings.write_findings(self, self.manifest, config.findings)

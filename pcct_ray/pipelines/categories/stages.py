@@ -108,20 +108,26 @@ def stage_runner(work: Location) -> RunStage:
     return run_stage
 
 
-def label_segments(job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str) -> None:
+def model_gib(model: Location) -> float:
+    """Return the memory that a worker needs to label with a saved model."""
+    model_bytes = sum(file.info.size for file in model.files())
+    return engine.HEAVY_GIB if model_bytes > _MAX_LIGHT_MODEL_BYTES else engine.LIGHT_GIB
+
+
+def label_segments(
+    job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str, fast_student: Location | None
+) -> None:
     """Label each part of segments into work/labels, which later stages read as the folder's `staged_result`."""
     counts = job.record.counts
     amount = f"{counts.segments:,} segments" if counts.segments else f"{counts.records:,} records"
-    model_bytes = sum(file.info.size for file in model.files())
-    gib = engine.HEAVY_GIB if model_bytes > _MAX_LIGHT_MODEL_BYTES else engine.LIGHT_GIB
     with job.progress.stage("label", f"Labelling {amount}"):
-        on_cpu = partial(_load_segment_labeller, model, rule.cutoff, precision)
+        on_cpu = partial(_load_segment_labeller, model, rule.cutoff, precision, fast_student)
         on_gpu = engine.GpuStages(
             tokenise=partial(Tokeniser, model),
-            model=partial(_load_window_scorer, model, rule.cutoff, precision),
+            model=partial(_load_window_scorer, model, rule.cutoff, precision, fast_student),
             finish=partial(with_output_columns, Manifest.load(model), rule.cutoff),
         )
-        labels, cpu_seconds = engine.map_parts(segments, job.work / "labels", on_cpu, on_gpu, gib)
+        labels, cpu_seconds = engine.map_parts(segments, job.work / "labels", on_cpu, on_gpu, model_gib(model))
     if counts.segments is None:  # Streamed segments are first counted here.
         counts.segments = labels.count()
     counts.labelled = counts.segments
@@ -194,13 +200,17 @@ def _load_labeller(
     return Labeller(model, column, threshold, precision, extras)
 
 
-def _load_segment_labeller(model: Location, threshold: float | None, precision: str) -> engine.Stage:
+def _load_segment_labeller(
+    model: Location, threshold: float | None, precision: str, fast_student: Location | None
+) -> engine.Stage:
     from pcct_ray.aspects.scorer import SegmentLabeller
 
-    return SegmentLabeller(model, threshold, precision)
+    return SegmentLabeller(model, threshold, precision, fast_student)
 
 
-def _load_window_scorer(model: Location, threshold: float | None, precision: str) -> engine.Stage:
+def _load_window_scorer(
+    model: Location, threshold: float | None, precision: str, fast_student: Location | None
+) -> engine.Stage:
     from pcct_ray.aspects.scorer import WindowScorer
 
-    return WindowScorer(model, threshold, precision)
+    return WindowScorer(model, threshold, precision, fast_student)
