@@ -1,7 +1,4 @@
-"""Run the real GPU pipeline on a logical GPU with a model that costs nothing, and print what limits it.
-
-With --model, it runs on the real hardware instead, beside sentence-transformers' `encode`.
-"""
+"""Run the real GPU pipeline on a logical GPU with a model that costs nothing, and print what limits it."""
 
 import json
 import os
@@ -13,7 +10,7 @@ from pathlib import Path
 from benchmarks import harness
 from benchmarks.free_model import free_scorer, save_empty_student
 from benchmarks.scale import watched
-from pcct_ray.aspects.settings import THRESHOLD, Settings
+from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.tokeniser import Tokeniser
 from pcct_ray.engine.session import ray_session
 from pcct_ray.engine.stages import GpuStages, Stage, map_parts
@@ -35,16 +32,6 @@ def write_corpus(file: Path, lines: list[str], sentences: int) -> Path:
             )
             stream.write(json.dumps({"text": text}) + "\n")
     return file
-
-
-def encode_rate(texts: list[str]) -> float:
-    from sentence_transformers import SentenceTransformer
-
-    model = SentenceTransformer(Settings.encoder)
-    model.encode(texts[:1000])
-    start = time.monotonic()
-    model.encode(texts)
-    return len(texts) / (time.monotonic() - start)
 
 
 def no_stage() -> Stage:
@@ -73,15 +60,12 @@ def fed_rate(model: Location, output: Location, work: Location) -> float:
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--sentences", type=int, nargs="+", default=[310_000, 3_000_000])
-    parser.add_argument("--model", type=Path, help="a default model, to label with")
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     lines = harness.corpus_lines(arguments.data, "restaurant", 10**6)
-    model = arguments.model or save_empty_student(work)
-    program = "pcct_ray" if arguments.model else "benchmarks.free_model"
-    if not arguments.model:
-        os.environ.update(RAY_OVERRIDE_RESOURCES='{"GPU": 1}', PCCT_LOGICAL_GPUS="1", CUDA_VISIBLE_DEVICES="0")
+    model = save_empty_student(work)
+    os.environ.update(RAY_OVERRIDE_RESOURCES='{"GPU": 1}', PCCT_LOGICAL_GPUS="1", CUDA_VISIBLE_DEVICES="0")
 
     print(
         "| segments | start to end | read | prepare | GPU actor | write | report | driver, GiB |\n" + "|---" * 8 + "|"
@@ -90,18 +74,14 @@ def main() -> None:
         source, output = write_corpus(work / "in.jsonl", lines, sentences), work / f"out-{sentences}"
         shutil.rmtree(output, ignore_errors=True)
         start = time.monotonic()
-        driver, _ = watched("label", source, "--model", model, "--output", output, program=program)
+        driver, _ = watched("label", source, "--model", model, "--output", output, program="benchmarks.free_model")
         whole, record = time.monotonic() - start, json.loads((output / "run.json").read_bytes())
         segments, seconds = record["counts"]["segments"], record["seconds"] | record["label_cpu_seconds"]
         spent = [whole, *(seconds.get(name) for name in ("read", "prepare", "model", "write", "report"))]
         rates = " | ".join(f"{segments / figure:,.0f}" if figure else "" for figure in spent)
         print(f"| {segments:,} | {rates} | {driver:.2f} |", flush=True)
-    if arguments.model:
-        peer = encode_rate(lines[:100_000])
-        print(f"\nencode reads {peer:,.0f} a second, and the last job is {segments / whole / peer:.1f} times as fast.")
-    else:
-        rate = fed_rate(*map(Location.parse, (model, output, work / "fed")))
-        print(f"\nFed with tokenised parts, the GPU actor does {rate:,.0f} a second.")
+    rate = fed_rate(*map(Location.parse, (model, output, work / "fed")))
+    print(f"\nFed with tokenised parts, the GPU actor does {rate:,.0f} a second.")
 
 
 if __name__ == "__main__":
