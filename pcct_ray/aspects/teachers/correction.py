@@ -83,7 +83,7 @@ class Correction:
         self._weights, self._scales = _fit_with_offset(kernel, _logits(model), person.applies)
 
         # The sentiment's mean error in each text is extended by kernel ridge regression.
-        is_known = person.sentiment.any(-1) & model.sentiment.any(-1)
+        is_known = np.asarray(person.sentiment.any(-1) & model.sentiment.any(-1))
         errors = (is_known[..., None] * (person.sentiment - model.sentiment)).sum(1) / is_known.sum(1)[:, None].clip(1)
         rows = np.flatnonzero(is_known.any(1))
         penalised = kernel[np.ix_(rows, rows)] + _SENTIMENT_PENALTY * np.eye(len(rows))
