@@ -51,6 +51,7 @@ os.environ.update(
     AWS_ACCESS_KEY_ID="test",
     AWS_SECRET_ACCESS_KEY="test",
     OMP_NUM_THREADS="1",
+    OMP_WAIT_POLICY="PASSIVE",  # Two test processes share the cores, and a spinning thread starves the other.
     PYTHONPATH=os.pathsep.join(filter(None, [str(ROOT / "tests/startup"), os.environ.get("PYTHONPATH")])),
 )
 

@@ -19,7 +19,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories import fast_student, stages
 from pcct_ray.runs.storage import Location
 
-MODEL = ROOT / "tests/released/format-2-student"
+MODEL = ROOT / "tests/released-jobs/6b934d4/labels/model"
 
 
 def record_of(output):
@@ -41,6 +41,7 @@ def output(local_ray, texts, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fast") / "out"
     model = shutil.copytree(MODEL, folder.with_name("model"))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fast_student, "_MIN_STEPS", 120)
         patch.setattr(stages, "_load_segment_labeller", None)
         with pytest.raises(TypeError):
             pcct_ray.run(texts, model=model, output=folder, student="fast")
