@@ -47,9 +47,8 @@ def main() -> None:
         print(f"Opening takes {time.monotonic() - start:.0f} s.")
         for queue in ("teach", "check"):
             seconds = waits(review, queue)
-            print(
-                f"In {queue}, the median wait is {statistics.median(seconds):.2f} s, and the longest {max(seconds):.2f} s."
-            )
+            median = statistics.median(seconds)
+            print(f"In {queue}, the median wait is {median:.2f} s, and the longest {max(seconds):.2f} s.")
     if arguments.apply:
         start = time.monotonic()
         harness.pcct("review", copy, "--apply")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,12 @@ class Manifest:
     def is_paper(self) -> bool:
         """Whether the paper's preset made the model, which is then large and gives no sentiments."""
         return self.network == "prompt"
+
+    def without_review(self) -> Manifest:
+        """Return the manifest without the examples that were answers of a review."""
+        reviewed = set(self.reviewed)
+        examples = {key: labels for key, labels in self.examples.items() if key not in reviewed}
+        return replace(self, examples=examples, reviewed=[])
 
     def save(self, folder: Path) -> None:
         write_description(folder, FORMAT_VERSION, asdict(self))

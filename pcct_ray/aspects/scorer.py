@@ -73,7 +73,7 @@ class Scorer:
         self.rounded_network = self.network
         if self.precision == "int8":
             self.rounded_network = network.with_encoder(int8.Int8Encoder(network.encoder, network.tokens))
-        self.fast_student = None
+        self.fast_student: FastNetwork | None = None
         if fast_student:
             self.fast_student = FastNetwork.load(fast_student, self.manifest, network.tokens).to(best_device())
 
@@ -99,7 +99,7 @@ class Scorer:
             lengths = np.ones(len(windows.counts), int)
         if self.fast_student is None:
             return self._score_in_full(windows, threshold, lengths)
-        scores = run_network(self.fast_student, windows, lengths, closed)
+        scores = _run_network(self.fast_student, windows, lengths, closed)
         unsure = np.flatnonzero(decision_margins(scores, threshold) < self.fast_student.margin.item())
         if len(unsure):
             scores[unsure] = self._score_in_full(windows.take(unsure), threshold, lengths[unsure])
@@ -108,13 +108,13 @@ class Scorer:
     def _score_in_full(self, windows: Windows, threshold: float | None, lengths: np.ndarray) -> np.ndarray:
         closed = threshold is None
         with bf16(self.network.device, self.precision == "bf16"):
-            scores = run_network(self.rounded_network, windows, lengths, closed)
+            scores = _run_network(self.rounded_network, windows, lengths, closed)
         # Texts whose labels a lower precision's rounding could have changed are scored again in float32.
         if self.margin:
             doubtful = np.flatnonzero(decision_margins(scores, threshold) < self.margin)
             if len(doubtful):
                 with float32(self.network.device):
-                    scores[doubtful] = run_network(self.network, windows.take(doubtful), lengths[doubtful], closed)
+                    scores[doubtful] = _run_network(self.network, windows.take(doubtful), lengths[doubtful], closed)
         return scores
 
 
@@ -217,7 +217,7 @@ class ScoreCache:
 
 
 @torch.no_grad()
-def run_network(network: Network | Student, windows: Windows, lengths: np.ndarray, closed: bool) -> np.ndarray:
+def _run_network(network: Network | Student, windows: Windows, lengths: np.ndarray, closed: bool) -> np.ndarray:
     """Return each text's scores. A category's come from the window in which that category is strongest."""
     probabilities = network.read(windows.sequences)
     applies = probabilities.applies.cpu().numpy()

@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.labels.labelled import SENTIMENTS, Labelled
 from pcct_ray.runs.parts import part_name, write_part
@@ -88,13 +87,6 @@ class SoftLabels(ArrayTable):
         unknown = np.full((len(texts), category_count), np.nan, np.float32)
         by_category = overall[:, None].repeat(category_count, axis=1)
         return cls(np.array(texts, dtype=object), unknown, np.zeros_like(unknown), by_category, overall)
-
-    @classmethod
-    def of_scores(cls, texts: np.ndarray, scores: np.ndarray) -> SoftLabels:
-        """Return what a student's scores say of the texts."""
-        applies = scores[..., SCORE]
-        best = applies / applies.sum(1, keepdims=True).clip(1e-9)
-        return cls(texts, applies, best, scores[..., SENTIMENT], scores[:, 0, OVERALL])
 
     def sentiments_only(self) -> SoftLabels:
         """Return the labels without what they say of which categories apply."""

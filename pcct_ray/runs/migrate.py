@@ -13,7 +13,7 @@ _SETTINGS_ADDED_SINCE: Json = {
     "header_row": None,
     "no_header": False,
     "themes": None,
-    "student": "auto",
+    "student": "full",
     "parents": {},
     "teacher_url": None,
     "thread_column": None,
@@ -44,7 +44,7 @@ def lift_record(record: Json) -> Json:
 
 def _changed_defaults(settings: Json) -> Json:
     """Return today's value of each old default that the job used, so that its command still matches the folder."""
-    today: Json = {}
+    today: Json = {"student": "auto"}
     has_small_teacher = settings.get("teacher", "small") == "small"
     if has_small_teacher and settings.get("learning_rate") == 1e-4:
         today["learning_rate"] = 3e-4

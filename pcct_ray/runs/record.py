@@ -228,6 +228,11 @@ class RunRecord(_Section):
         return list(self.counts.categories or {})
 
     @property
+    def student_name(self) -> str:
+        """Which student labelled: "full" or "fast"."""
+        return self.student.name if self.student else "full"
+
+    @property
     def state(self) -> str:
         """Changes whenever records or a person's answers are added to the results."""
         return f"{self.input_fingerprint} {self.review.digest if self.review else None}"

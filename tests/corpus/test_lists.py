@@ -92,6 +92,11 @@ def test_a_deeply_nested_list_is_refused_in_words(tmp_path, opening):
         read_entities(str(save(tmp_path / "e.json", opening * 100_000)))
 
 
+def test_a_file_that_only_names_its_separator_has_no_names(tmp_path):
+    with pytest.raises(PcctError, match="At least two category names"):
+        read_categories(str(save(tmp_path / "names.csv", "sep=;\n")))
+
+
 def test_a_labelled_file_may_have_its_own_columns(tmp_path):
     rows = [["Title", "Stay", "Coded as"], ["Flat", REVIEWS[0], "Bed"], ["Lost", REVIEWS[2], ""]]
     path = str(save(tmp_path / "gold.csv", as_csv(rows)))

@@ -1,6 +1,7 @@
 """The fast student: its training, its cascade, and the jobs that choose, keep and reuse one."""
 
 import json
+import math
 import shutil
 
 import numpy as np
@@ -69,7 +70,8 @@ def test_it_gives_every_column_and_nearly_the_full_students_labels(output):
 
     student = record_of(output)["student"]
     assert student["name"] == "fast"
-    assert student["learned"] + student["fidelity"]["texts"] == len(set(fast["text"].to_pylist()))
+    assert student["fidelity"]["texts"] == math.ceil(len(fast) / 10)
+    assert "a fast model" in (output / "report.html").read_text()
 
 
 def test_a_text_reads_the_same_in_any_batch(scorer, reviews):
@@ -126,7 +128,7 @@ def test_auto_drops_one_that_disagrees(local_ray, texts, tmp_path, monkeypatch, 
     caplog.set_level("INFO", "pcct_ray")
     pcct_ray.run(texts, model=MODEL, output=tmp_path / "out")
     student = record_of(tmp_path / "out")["student"]
-    assert (student["name"], student["learned"]) == ("full", 90)
+    assert (student["name"], student["learned"]) == ("full", 100)
     assert "The full student labels, since" in caplog.text
     assert not (tmp_path / "out" / FAST_STUDENT).exists()
 

@@ -10,12 +10,15 @@ import pytest
 from conftest import ROOT
 
 import pcct_ray
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.student.reading import StudentReader
 from pcct_ray.cli.main import main
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories import retrain
 from pcct_ray.pipelines.categories.review import FolderReview
 from pcct_ray.pipelines.config import ReviewConfig
 from pcct_ray.runs.progress import Progress
+from pcct_ray.runs.storage import Location
 
 JOBS = ROOT / "tests/released-jobs"
 APPLY = ["review", "out", "--apply", "--config", "tiny.toml", "--steps", "120"]
@@ -145,6 +148,9 @@ def test_answers_are_applied_whole_and_outlast_every_later_job(out, local_ray, t
     assert ["staff", str(gained), str(lost)] in [line.split() for line in printed.splitlines()]
     manifest = json.loads((out / "model/pcct.json").read_text())
     assert len(manifest["reviewed"]) == 7 and manifest["categories"][1]["description"] == "the wine waiter"
+    # What the next answers correct is the network's own view, and not its memory of the earlier ones.
+    reader = StudentReader(Location.parse(out / "model"), Settings(embedders=(str(JOBS / "tiny-bert"),)))
+    assert reader.read(["We came on Saturday."]).labels.applies.max() < 1
 
     assert main([*APPLY, "--examples", "more.csv"]) == 0
     assert "nothing new to learn" in capsys.readouterr().out

@@ -66,27 +66,24 @@ def training_rows(
     return rows
 
 
-def fast_training_rows(labelled: SoftLabels, manifest: Manifest, epochs: int, seed: int) -> SoftLabels:
-    """Return all the rows for the fast student's single pass of training.
+def fast_training_rows(labelled: SoftLabels, manifest: Manifest, seed: int) -> SoftLabels:
+    """Return the rows that the fast student learns.
 
     It has no pre-training from which to know negation and contrast, so it reads far more composed sentences.
 
     Args:
         labelled: The full student's labels for a sample of the corpus.
         manifest: The full student's.
-        epochs: How often the sample is repeated.
         seed: Decides the composed sentences.
     """
     random = np.random.default_rng(seed)
     categories = in_learning_order(manifest.categories)
     terms = _aspect_terms(labelled[:_MAX_TEXTS_FOR_TERMS], len(categories))
     composer = _Composer(categories, terms, manifest.complaints, random)
-    count = max(_MIN_COMPOSED, len(labelled) // 2)
+    count = max(_MIN_COMPOSED, len(labelled) // 3)
     rows = (composer.single_opinions(count) + composer.mixed_opinions(count // 2)).sentiments_only()
     rows += _joined_pairs(labelled, count, random)
-    for _ in range(epochs):
-        rows += labelled + composer.opinions_of_other_domains()
-    return rows
+    return rows + composer.opinions_of_other_domains() + labelled
 
 
 @dataclass(frozen=True)

@@ -66,8 +66,8 @@ def agreement(names: Sequence[str], taught: SoftLabels, applies: np.ndarray, sen
 
 def fidelity(manifest: Manifest, full: np.ndarray, fast: np.ndarray, threshold: float | None) -> dict[str, Any]:
     """Compare the two students' scores for the same texts. `runs.record.Fidelity` describes the figures."""
-    by_full, full_sentiment = _decisions(manifest, full, threshold)
-    by_fast, fast_sentiment = _decisions(manifest, fast, threshold)
+    by_full, full_sentiment = _decisions(full, threshold)
+    by_fast, fast_sentiment = _decisions(fast, threshold)
     by_both = by_full & by_fast
 
     full_complaints = by_full & (full_sentiment == NEGATIVE)
@@ -95,13 +95,11 @@ def unlearned_warning(figures: Agreement) -> str | None:
     )
 
 
-def _decisions(manifest: Manifest, scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
+def _decisions(scores: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Return, by text and category, whether it applies, and its place in SENTIMENTS."""
     applies = scores[..., SCORE]
     cut = applies.max(1, keepdims=True) if threshold is None else threshold
-    sentiment = scores[..., SENTIMENT].argmax(-1)
-    sentiment[:, np.isin(manifest.columns, manifest.complaints)] = NEGATIVE
-    return applies >= cut, sentiment
+    return applies >= cut, scores[..., SENTIMENT].argmax(-1)
 
 
 def _content_words(text: str) -> set[str]:

@@ -1,7 +1,6 @@
 """Training the fast student on the full student's scores, and measuring how far the two agree."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +8,16 @@ import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
-from pcct_ray.aspects.manifest import FAST_STUDENT, Manifest
-from pcct_ray.aspects.scorer import Scorer, run_network
+from pcct_ray.aspects.manifest import FAST_STUDENT
+from pcct_ray.aspects.scorer import Scorer
 from pcct_ray.aspects.scores import decision_margins
-from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels
+from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import fidelity
 from pcct_ray.aspects.student.distillation import SoftLabelObjective
 from pcct_ray.aspects.student.fast_network import WIDTH, FastNetwork
 from pcct_ray.aspects.tokeniser import text_windows
-from pcct_ray.models.pretrained import best_device, load_pretrained
+from pcct_ray.models.pretrained import best_device
+from pcct_ray.models.runtime import bf16
 from pcct_ray.runs.storage import Location
 
 FIDELITY_FILE = "fidelity.json"
@@ -26,23 +26,24 @@ CASCADE_SHARE = 0.04
 _MAX_TRAINED_TOKENS = 4000
 
 
-@dataclass(frozen=True)
-class ScoredTexts(ArrayTable):
-    text: np.ndarray
-    scores: np.ndarray
-    """The full student's, as `Scorer` gives them."""
+class SampleLabeller:
+    """The stage in which the full student gives its soft labels for texts of about one window."""
 
-
-class TextScorer:
-    """The stage in which the full student scores a sample."""
-
-    def __init__(self, model: Location, threshold: float | None, precision: str) -> None:
+    def __init__(self, model: Location, precision: str) -> None:
         self.scorer = Scorer(model, precision)
-        self.threshold = threshold
 
+    @torch.no_grad()
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
-        return ScoredTexts(np.array(texts, dtype=object), self.scorer(texts, self.threshold)).to_table()
+        network = self.scorer.rounded_network
+        windows = text_windows(network.tokens, network.manifest, texts)
+        with bf16(network.device, self.scorer.precision == "bf16"):
+            applies, best, sentiment, overall, _ = network.read(windows.sequences.take(windows.firsts))
+        assert sentiment is not None
+        if overall is None:
+            overall = torch.zeros(len(texts), 3)
+        arrays = [tensor.cpu().numpy() for tensor in (applies, best, sentiment, overall)]
+        return SoftLabels(np.array(texts, dtype=object), *arrays).to_table()
 
 
 class FastDistillation(SoftLabelObjective):
@@ -51,20 +52,19 @@ class FastDistillation(SoftLabelObjective):
     Args:
         model: The full student's folder.
         soft_labels: The rows that it learns.
-        held_out: Other texts, which set its margin and measure it.
+        held_out: Other segments, which set its margin and measure it: their `text` and their `record_length`.
         threshold: The job's, as for `Scorer`.
     """
 
     network: FastNetwork
 
-    def __init__(
-        self, model: Location, soft_labels: SoftLabels, held_out: ScoredTexts, threshold: float | None
-    ) -> None:
-        with model.local_folder() as folder:
-            encoder, tokens = load_pretrained(str(folder / "encoder"), "encoder")
-        embedding = _ProjectedEmbedding(encoder.get_input_embeddings().weight.detach())
-        super().__init__(FastNetwork(Manifest.load(model), tokens, embedding).to(best_device()), soft_labels)
+    def __init__(self, model: Location, soft_labels: SoftLabels, held_out: pa.Table, threshold: float | None) -> None:
+        scorer = Scorer(model, "auto")
+        full = scorer.network
+        embedding = _ProjectedEmbedding(full.encoder.get_input_embeddings().weight.detach())
+        super().__init__(FastNetwork(full.manifest, full.tokens, embedding).to(best_device()), soft_labels)
         embedding.free_commonest(np.concatenate(self.sequences))
+        self.scorer = scorer
         self.held_out = held_out
         self.threshold = threshold
 
@@ -74,16 +74,18 @@ class FastDistillation(SoftLabelObjective):
         assert isinstance(network.embedding, _ProjectedEmbedding)
         network.embedding = network.embedding.as_table()
 
-        texts = self.held_out.text.tolist()
-        windows = text_windows(network.tokens, network.manifest, texts)
-        scores = run_network(network, windows, np.ones(len(texts), int), closed=self.threshold is None)
-        margins = decision_margins(scores, self.threshold)
+        texts = self.held_out["text"].to_pylist()
+        lengths = self.held_out["record_length"].to_numpy()
+        full_scores = self.scorer(texts, self.threshold, lengths)
+        self.scorer.fast_student = network
+        fast_scores = self.scorer(texts, self.threshold, lengths)  # With its margin still zero, it reads alone.
+        margins = decision_margins(fast_scores, self.threshold)
         margin = np.quantile(margins, CASCADE_SHARE, method="lower")
         network.margin.fill_(float(margin))
         network.save(folder / FAST_STUDENT)
 
-        scores[margins < margin] = self.held_out.scores[margins < margin]
-        figures = fidelity(network.manifest, self.held_out.scores, scores, self.threshold)
+        fast_scores[margins < margin] = full_scores[margins < margin]
+        figures = fidelity(network.manifest, full_scores, fast_scores, self.threshold)
         (folder / FIDELITY_FILE).write_text(json.dumps(figures), encoding="utf-8")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.scorer import Scorer
+from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels
 from pcct_ray.aspects.teachers.pool import cached_embedder
@@ -28,7 +29,9 @@ class ReadTexts(ArrayTable):
 
     @property
     def labels(self) -> SoftLabels:
-        return SoftLabels.of_scores(self.text, self.scores)
+        applies = self.scores[..., SCORE]
+        best = applies / applies.sum(1, keepdims=True).clip(1e-9)
+        return SoftLabels(self.text, applies, best, self.scores[..., SENTIMENT], self.scores[:, 0, OVERALL])
 
 
 class StudentReader:
@@ -36,6 +39,8 @@ class StudentReader:
 
     def __init__(self, model: Location, settings: Settings) -> None:
         self.scorer = Scorer(model, "auto")
+        # An answer that was applied may since have been taken back, so the student must not recite it.
+        self.scorer.manifest = self.scorer.manifest.without_review()
         self.embedders = [cached_embedder(name, settings) for name in settings.embedders]
 
     def read(self, texts: Sequence[str]) -> ReadTexts:

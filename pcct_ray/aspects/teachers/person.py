@@ -28,8 +28,7 @@ def person_labels(feedback: Feedback, categories: Sequence[Category]) -> SoftLab
 
 def with_feedback(manifest: Manifest, feedback: Feedback) -> Manifest:
     """Return the manifest of a student that obeys these answers, in place of those of any earlier review."""
-    earlier = set(manifest.reviewed)
-    examples = {key: labels for key, labels in manifest.examples.items() if key not in earlier}
+    examples = manifest.without_review().examples
     reviewed = []
     complaints = manifest.complaints
     for answer in feedback.answers:

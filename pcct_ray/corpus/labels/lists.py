@@ -79,10 +79,13 @@ def read_list(name: str, kind: str, headers: Collection[str], *, hashtags: bool 
             markdown_rows.append(line.strip("|").split("|"))
     if len(markdown_rows) == len(lines):
         return _from_table(markdown_rows, headers)
-    _, (first_row, *other_rows) = split_rows(lines)
+    _, rows = split_rows(lines)
+    first_row = next(rows, None)
+    if first_row is None:  # The file only names its separator.
+        return _from_lines([])
     is_table = name.lower().endswith((".csv", ".tsv")) and ":" not in first_row[0]
     if is_table or (len(first_row) > 1 and _is_header(first_row, _NAME_COLUMNS)):
-        return _from_table([first_row, *other_rows], headers)
+        return _from_table([first_row, *rows], headers)
     if _has_heading(stripped_lines) or _is_header(stripped_lines[:1], headers):
         return _from_lines(stripped_lines[1:])
     return _from_lines(stripped_lines)

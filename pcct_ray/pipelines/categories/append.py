@@ -34,7 +34,7 @@ from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 from pcct_ray.validation import flag_name
 
-_LABELLING_OPTIONS = ("no_split", "closed", "threshold", "precision", "student")
+_LABELLING_OPTIONS = ("no_split", "closed", "threshold", "precision")
 
 
 def append(config: LabelConfig, earlier: FinishedRun, model: Location, progress: Progress) -> FinishedRun:
@@ -198,6 +198,8 @@ def _check_same_job(config: LabelConfig, earlier: FinishedRun) -> None:
             given[name] = getattr(config, name)
 
     differing = [name for name, value in given.items() if earlier.record.settings.get(name, value) != value]
+    if config.student not in ("auto", earlier.record.student_name):
+        differing.append("student")
     if any(find_column(column, earlier.record.kept_columns) is None for column in config.keep):
         differing.append("keep")
     if differing:

@@ -75,7 +75,8 @@ class ApplyJob(Job):
         model = retrain_student(self, texts_of(segments), self.model, self.feedback, self.settings)
         rule = DecisionRule(closed=settings["closed"], threshold=settings["threshold"])
         precision = settings["precision"]
-        fast_student = choose_student(self, segments, model, settings["student"], rule, precision, self.settings.seed)
+        student = self.earlier.record.student_name
+        fast_student = choose_student(self, segments, model, student, rule, precision, self.settings.seed)
         label_segments(self, segments, model, rule, precision, fast_student)
         if self.earlier.record.themes:
             themes.find_themes(self, model, self.settings, self.options)
@@ -94,7 +95,7 @@ class ApplyJob(Job):
         has_themes = earlier.themes is not None
         has_severity = earlier.severity is not None
         outputs = findings.labelling_outputs(self.options, has_themes=has_themes, has_severity=has_severity)
-        return ["model", *outputs, *student_outputs(earlier.settings["student"])]
+        return ["model", *outputs, *student_outputs(earlier.student_name)]
 
     def model_folders(self) -> list[Location]:
         return [self.model]

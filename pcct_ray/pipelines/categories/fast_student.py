@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from pcct_ray import engine
 from pcct_ray.aspects.manifest import FAST_STUDENT, Manifest
+from pcct_ray.aspects.scores import record_lengths
 from pcct_ray.aspects.settings import DecisionRule
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.corpus.text.cleaning import chunk_text
@@ -25,14 +27,17 @@ from pcct_ray.runs.storage import Location
 SAMPLE_SIZE = 30_000
 _HELD_OUT_SHARE = 0.1
 _MAX_SAMPLED_PARTS = 64
+_MAX_SAMPLED_LENGTH = 2000
 _MAX_PIECE_LENGTH = 250
 _TEXTS_PER_PART = 1000
-_EPOCHS = 4
+_EPOCHS = 3
 _MIN_STEPS = 400
 _BATCH_SIZE = 128
 _LEARNING_RATE = 3e-3
 _TRAINING_COST = 15_000
 """One CPU labels this many segments with the full student in the time that the fast one trains."""
+_MAX_CATEGORIES = 100
+"""With more, the sample has too few texts of each."""
 _MIN_F1 = 0.9
 _MIN_SENTIMENT_AGREEMENT = 0.9
 
@@ -82,7 +87,7 @@ def choose_student(
 
 def kept_fast_student(folder: Location, record: RunRecord) -> Location | None:
     """Return the fast student that labelled a finished job, if one did."""
-    if record.student is None or record.student.name == "full":
+    if record.student_name == "full":
         return None
     file = folder / FAST_STUDENT
     if not file.exists() or not is_whole(file):
@@ -93,7 +98,8 @@ def kept_fast_student(folder: Location, record: RunRecord) -> Location | None:
 def _repays_training(job: Job, segments: Parts, model: Location) -> bool:
     """Return whether labelling would take twice as long as training. A GPU labels as fast as its texts are prepared."""
     hardware = engine.Hardware.current()
-    if hardware.gpus or Manifest.load(model).is_paper:
+    manifest = Manifest.load(model)
+    if hardware.gpus or manifest.is_paper or len(manifest.categories) > _MAX_CATEGORIES:
         return False
     count = job.record.counts.segments
     if count is None:  # They are split only as they are read.
@@ -105,52 +111,62 @@ def _repays_training(job: Job, segments: Parts, model: Location) -> bool:
 def _take_over(job: Job, model: Location, rule: DecisionRule) -> StudentRecord | None:
     """Copy the fast student that lies beside a saved model, if it was trained from that model for the same task."""
     earlier = RunRecord.read(model.parent)
-    if not (earlier and earlier.is_complete and earlier.student and earlier.student.name == "fast"):
+    if not (earlier and earlier.is_complete and earlier.student and earlier.student_name == "fast"):
         return None
     is_same = earlier.student.model == model_fingerprint(model) and earlier.settings["closed"] == rule.closed
     if not is_same or not (model.parent / FAST_STUDENT).exists() or not is_whole(model.parent / FAST_STUDENT):
         return None
     (model.parent / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)
-    job.progress.tell(f"The fast student is that of {model.parent}.")
+    job.progress.tell(f"The fast student is that of {model.parent}, on whose texts it was measured.")
     return earlier.student
 
 
 def _train(job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str, seed: int) -> StudentRecord:
     # These are imported here, because labelling with the full student needs no torch on the driver.
     from pcct_ray.aspects.student.augmentation import fast_training_rows
-    from pcct_ray.aspects.student.fast_distillation import FIDELITY_FILE, FastDistillation, ScoredTexts, TextScorer
+    from pcct_ray.aspects.student.fast_distillation import FIDELITY_FILE, FastDistillation, SampleLabeller
 
     work = job.work / "fast"
     with job.progress.stage("fast_sample", f"The full student labels a sample (at most {SAMPLE_SIZE:,} sentences)"):
-        sample = pa.table({"text": _draw_sample(segments, seed)})
-        load = partial(TextScorer, model, rule.cutoff, precision)
-        scored = ScoredTexts.from_table(engine.map_table(sample, work, load, _TEXTS_PER_PART, model_gib(model)))
+        held_out, sample = _draw_samples(segments, seed)
+        load = partial(SampleLabeller, model, precision)
+        labelled = SoftLabels.from_table(engine.map_table(sample, work, load, _TEXTS_PER_PART, model_gib(model)))
 
-    held_out = scored[: math.ceil(_HELD_OUT_SHARE * len(scored))]
-    learned = scored[len(held_out) :] or held_out  # A corpus may have a single text.
-    rows = fast_training_rows(SoftLabels.of_scores(learned.text, learned.scores), Manifest.load(model), _EPOCHS, seed)
-    steps = max(_MIN_STEPS, math.ceil(len(rows) / _BATCH_SIZE))
+    rows = fast_training_rows(labelled, Manifest.load(model), seed)
+    steps = max(_MIN_STEPS, math.ceil(_EPOCHS * len(rows) / _BATCH_SIZE))
     schedule = Schedule(steps=steps, batch_size=_BATCH_SIZE, learning_rate=_LEARNING_RATE, seed=seed)
+    build = partial(FastDistillation, model, rows, held_out, rule.cutoff)
     with job.progress.stage("fast_train", f"Training the fast student ({steps:,} steps)"):
-        trained, _ = engine.train(
-            partial(FastDistillation, model, rows, held_out, rule.cutoff), schedule, 1, work, "fast"
-        )
+        trained, _ = engine.train(build, schedule, 1, work, "fast")
     (trained / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)
     fidelity = Fidelity(**(trained / FIDELITY_FILE).read_json())
-    return StudentRecord(name="fast", model=model_fingerprint(model), learned=len(learned), fidelity=fidelity)
+    return StudentRecord(name="fast", model=model_fingerprint(model), learned=len(labelled), fidelity=fidelity)
 
 
-def _draw_sample(segments: Parts, seed: int) -> list[str]:
-    """Return distinct texts in random order, from parts that are spread over the corpus. A long one is in pieces."""
+def _draw_samples(segments: Parts, seed: int) -> tuple[pa.Table, pa.Table]:
+    """Return random segments to hold out, and the distinct pieces of others, from parts spread over the corpus.
+
+    The former are as the job will meet them: whole, with their repeats, and with the length of their records.
+    """
     names = _evenly_spaced(segments.names, _MAX_SAMPLED_PARTS)
     per_part = math.ceil(2 * SAMPLE_SIZE / len(names))  # Twice what is needed, since some will be repeats.
 
-    def sample_part(name: str) -> list[str]:
-        texts = engine.sample_of(segments.read(name, ["text"])["text"].to_pylist(), per_part, seed)
-        return [piece for text in texts for piece in chunk_text(text, _MAX_PIECE_LENGTH) or [text]]
+    def sample_part(name: str) -> pa.Table:
+        part = segments.read(name, ["segment", "text"])
+        texts = pc.utf8_slice_codeunits(part["text"], 0, _MAX_SAMPLED_LENGTH)
+        rows = np.random.default_rng(seed).permutation(len(part))[:per_part]
+        return pa.table({"text": texts, "record_length": record_lengths(part)}).take(rows)
 
-    pieces = [piece for part in engine.run_tasks(sample_part, names) for piece in part]
-    return engine.sample_of(pieces, SAMPLE_SIZE, seed)
+    drawn = pa.concat_tables(engine.run_tasks(sample_part, names))
+    drawn = drawn.take(np.random.default_rng(seed).permutation(len(drawn)))
+    held_out_count = math.ceil(_HELD_OUT_SHARE * min(len(drawn), SAMPLE_SIZE))
+    others = drawn[held_out_count:] or drawn  # A corpus may have a single segment.
+    pieces: dict[str, None] = {}
+    for text in others["text"].to_pylist():
+        pieces |= dict.fromkeys(chunk_text(text, _MAX_PIECE_LENGTH) or [text])
+        if len(pieces) >= SAMPLE_SIZE:
+            break
+    return drawn.take(np.arange(held_out_count)), pa.table({"text": list(pieces)[:SAMPLE_SIZE]})
 
 
 def _evenly_spaced(names: list[str], count: int) -> list[str]:
