@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks import harness
-from pcct_ray.corpus.labels.answers import Queue
+from pcct_ray.corpus.labels.answers import Labels, Queue
 from pcct_ray.pipelines.categories.review import FolderReview
 from pcct_ray.pipelines.config import ReviewConfig
 from pcct_ray.runs.progress import Progress
@@ -20,10 +20,11 @@ _ANSWERS = 200
 
 
 def waits(review: FolderReview, queue: Queue) -> list[float]:
-    seconds = []
+    seconds: list[float] = []
     card = review.next_card(queue)
     while card and len(seconds) < _ANSWERS:
-        labels = {suggestion.category: suggestion.sentiment for suggestion in card.suggestions if suggestion.applies}
+        applied = [suggestion for suggestion in card.suggestions if suggestion.applies]
+        labels: Labels = {suggestion.category: suggestion.sentiment for suggestion in applied}
         start = time.monotonic()
         review.answer(queue, card.key, labels if len(seconds) % 5 else {})
         card = review.next_card(queue)
