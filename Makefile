@@ -31,4 +31,4 @@ lint: install
 test: lint pytest
 
 pytest: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder

@@ -9,9 +9,10 @@ import statistics
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from benchmarks import harness
-from pcct_ray.corpus.labels.answers import Labels, Queue
+from pcct_ray.corpus.labels.answers import Queue
 from pcct_ray.pipelines.categories.review import FolderReview
 from pcct_ray.pipelines.config import ReviewConfig
 from pcct_ray.runs.progress import Progress
@@ -24,7 +25,7 @@ def waits(review: FolderReview, queue: Queue) -> list[float]:
     card = review.next_card(queue)
     while card and len(seconds) < _ANSWERS:
         applied = [suggestion for suggestion in card.suggestions if suggestion.applies]
-        labels: Labels = {suggestion.category: suggestion.sentiment for suggestion in applied}
+        labels: dict[str, Any] = {suggestion.category: suggestion.sentiment for suggestion in applied}
         start = time.monotonic()
         review.answer(queue, card.key, labels if len(seconds) % 5 else {})
         card = review.next_card(queue)

@@ -62,9 +62,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files first, so that two processes end together."""
+    """The longest files first, so that the processes end together."""
     names = ("resuming", "cluster", "jobs", "default_models", "api", "discover", "autoscaling", "notebook")
-    names += ("review", "review_in_browser")
+    names += ("review", "review_in_browser", "fast_student")
     longest = [f"test_{name}" for name in names]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 

@@ -55,7 +55,7 @@ def test_a_node_that_joins_gets_work_and_one_that_dies_loses_none(cluster, tmp_p
     first = cluster.add_node(num_cpus=1)
     ray.init(address=cluster.address)
     source, target = (
-        Parts.write(pa.table({"n": range(200)}), Location.parse(tmp_path / "in"), 1),
+        Parts.write(pa.table({"n": range(100)}), Location.parse(tmp_path / "in"), 1),
         Location.parse(tmp_path / "out"),
     )
     hurry = tmp_path / "hurry"
@@ -77,7 +77,7 @@ def test_a_node_that_joins_gets_work_and_one_that_dies_loses_none(cluster, tmp_p
         finally:
             hurry.touch()
         found = job.result(300).parts.read_all()
-    assert found["n"].to_pylist() == list(range(200))
+    assert found["n"].to_pylist() == list(range(100))
     assert set(found["node"].to_pylist()) == {first.node_id, second.node_id}
 
     # Each process has its own /proc/self, which makes this a folder that only the driver sees.

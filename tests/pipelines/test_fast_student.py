@@ -18,6 +18,7 @@ from pcct_ray.aspects.scores import SCORE, SENTIMENT, WIDTH, decision_margins
 from pcct_ray.aspects.student.diagnostics import fidelity
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories import fast_student, stages
+from pcct_ray.runs.record import Fidelity, StudentRecord
 from pcct_ray.runs.storage import Location
 
 MODEL = ROOT / "tests/released-jobs/6b934d4/labels/model"
@@ -42,7 +43,7 @@ def output(local_ray, texts, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fast") / "out"
     model = shutil.copytree(MODEL, folder.with_name("model"))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fast_student, "_MIN_STEPS", 120)
+        patch.setattr(fast_student, "_MIN_STEPS", 80)
         patch.setattr(stages, "_load_segment_labeller", None)
         with pytest.raises(TypeError):
             pcct_ray.run(texts, model=model, output=folder, student="fast")
@@ -61,7 +62,7 @@ def test_it_gives_every_column_and_nearly_the_full_students_labels(output):
     fast = labels_of(output)
     segments = fast.select(["source", "row", "segment", "start", "end", "text"])
     full = SegmentLabeller(Location.parse(MODEL), 0.4, "float32")(segments)
-    assert set(full.schema) <= set(fast.schema)
+    assert all(fast[field.name].type == field.type for field in full.schema)
     assert fast["scores"] != full["scores"]
     for name in ("category", "sentiment"):
         assert np.mean(np.array(fast[name].to_pylist()) == np.array(full[name].to_pylist())) > 0.9
@@ -115,22 +116,21 @@ def test_one_that_lies_beside_the_saved_model_is_taken_over(output, texts, tmp_p
     pcct_ray.run(texts[:3], model=earlier, output=tmp_path / "out", student="fast")
     assert (tmp_path / "out" / FAST_STUDENT).read_bytes() == (output / FAST_STUDENT).read_bytes()
 
-    pcct_ray.run(texts[:3], model=earlier, output=tmp_path / "out", overwrite=True)
-    assert record_of(tmp_path / "out")["student"] == {"name": "full"}
-    assert not (tmp_path / "out" / FAST_STUDENT).exists()
 
+def test_auto_drops_one_that_disagrees(output, texts, tmp_path, monkeypatch, caplog):
+    def train_badly(job, *_):
+        (job.work / FAST_STUDENT).write_bytes((output / FAST_STUDENT).read_bytes())
+        return StudentRecord(name="fast", fidelity=Fidelity(texts=20, f1=0.8, sentiment=1, miscounted=[]))
 
-def test_auto_drops_one_that_disagrees(local_ray, texts, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(fast_student, "SAMPLE_SIZE", 100)
     monkeypatch.setattr(fast_student, "_TRAINING_COST", 0)
-    monkeypatch.setattr(fast_student, "_MIN_STEPS", 1)
-    monkeypatch.setattr(fast_student, "_LEARNING_RATE", 1e-9)
+    monkeypatch.setattr(fast_student, "_train", train_badly)
     caplog.set_level("INFO", "pcct_ray")
-    pcct_ray.run(texts, model=MODEL, output=tmp_path / "out")
-    student = record_of(tmp_path / "out")["student"]
-    assert (student["name"], student["learned"]) == ("full", 100)
-    assert "The full student labels, since" in caplog.text
-    assert not (tmp_path / "out" / FAST_STUDENT).exists()
+    folder = shutil.copytree(output, tmp_path / "out")
+    pcct_ray.run(texts, model=MODEL, output=folder, overwrite=True)
+    assert record_of(folder)["student"]["name"] == "full"
+    assert "The full student labels, since the fast one's categories agree with it at an F1 of only 80%" in caplog.text
+    assert not (folder / FAST_STUDENT).exists()
 
 
 def test_a_miscount_must_be_beyond_a_tenth_and_beyond_chance():

@@ -126,7 +126,7 @@ def test_a_job_killed_while_asking_training_and_labelling(server, tiny_lm, revie
     used = record["counts"]["teacher"]
     assert (len(server.requests), used["requests"], used["prompt_tokens"]) == (200, 200, 192 * 100)
     assert record["agreement"]["food"]["teacher"] > 0
-    assert "agreement" not in said and "pcct evaluate" in said
+    assert "agreement" not in said and "pcct review" in said
     assert len(pq.read_table(output / "answers")) == used["answers"]
     assert 'id="agreement"' in (output / "report.html").read_text()
     assert {request.key for request in server.requests} == {KEY}
