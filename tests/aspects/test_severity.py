@@ -2,11 +2,16 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
+from conftest import REVIEWS
 
 from pcct_ray.aspects.english.phrases import COMPLAINS, HARMS
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.severity import SeverityRater, shortlist
 from pcct_ray.aspects.teachers import local
+from pcct_ray.pipelines.categories.label import FitAndLabelJob
+from pcct_ray.pipelines.config import LabelConfig
+from pcct_ray.runs.progress import Progress
 
 
 def test_a_rare_incident_is_shortlisted_however_many_texts_are_nearer_to_a_common_one():
@@ -32,3 +37,9 @@ def test_an_injury_outranks_a_theft_and_thanks_are_no_complaint(monkeypatch):
     rated = SeverityRater(Settings())(pa.table({"text": list(entailed)})).to_pydict()
     assert rated["harm"][:2] == ["injury or illness", "theft"]
     assert np.round(rated["severity"], 1).tolist() == [1, 0.4, 0, 0]
+
+
+@pytest.mark.parametrize(("flags", "is_rated"), [({}, True), ({"teacher": "small"}, False)])
+def test_only_the_large_nli_model_rates_complaints(flags, is_rated, tmp_path):
+    config = LabelConfig.from_flags({"inputs": [REVIEWS], "categories": "food,staff", "output": tmp_path} | flags)
+    assert ("severity.parquet" in FitAndLabelJob(config, Progress()).outputs()) == is_rated

@@ -40,7 +40,7 @@ _FLAG_BY_TABLE = {
     "trends": "--date-column",
     "drivers": "--rating-column",
     "themes": "--themes",
-    "gravest": "--categories, a local teacher and themes",
+    "gravest": "--categories, the default teacher and themes",
     "any_category": None,
     "group_trends": "--group-by and --date-column",
     "changes": "--date-column",

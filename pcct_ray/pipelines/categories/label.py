@@ -8,6 +8,7 @@ from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.labels.categories import canonical_name, parents_of
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
+from pcct_ray.models.settings import SMALL_NLI
 from pcct_ray.pipelines.categories import findings, gravest, themes
 from pcct_ray.pipelines.categories.append import append, finished_label_job, model_of
 from pcct_ray.pipelines.categories.fast_student import choose_student, student_outputs
@@ -82,7 +83,8 @@ class FitAndLabelJob(_LabelJob):
         self.theme_settings = None
         if config.themes is not False and not config.settings.is_paper:
             self.theme_settings = self.request.settings.for_workers()
-        if not config.settings.teacher_url:  # A server's job has no NLI model.
+        # A server's job has no NLI model, and the small one finds an injury in peeling paint.
+        if not config.settings.teacher_url and self.request.settings.nli_model != SMALL_NLI:
             self.severity_settings = self.theme_settings
 
     def run_stages(self) -> None:
