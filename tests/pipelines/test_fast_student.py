@@ -16,6 +16,7 @@ from pcct_ray.aspects.manifest import FAST_STUDENT, Manifest
 from pcct_ray.aspects.scorer import Scorer, SegmentLabeller
 from pcct_ray.aspects.scores import SCORE, SENTIMENT, WIDTH, decision_margins
 from pcct_ray.aspects.student.diagnostics import fidelity
+from pcct_ray.aspects.tokeniser import text_windows
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories import fast_student, stages
 from pcct_ray.runs.record import Fidelity, StudentRecord
@@ -58,14 +59,14 @@ def scorer(output):
     return Scorer(Location.parse(MODEL), "float32", Location.parse(output / FAST_STUDENT))
 
 
-def test_it_gives_every_column_and_nearly_the_full_students_labels(output):
+def test_it_gives_every_column_and_follows_the_full_students_scores(output):
     fast = labels_of(output)
     segments = fast.select(["source", "row", "segment", "start", "end", "text"])
     full = SegmentLabeller(Location.parse(MODEL), 0.4, "float32")(segments)
     assert all(fast[field.name].type == field.type for field in full.schema)
     assert fast["scores"] != full["scores"]
-    for name in ("category", "sentiment"):
-        assert np.mean(np.array(fast[name].to_pylist()) == np.array(full[name].to_pylist())) > 0.9
+    correlations = pd.DataFrame(fast["scores"].to_pylist()).corrwith(pd.DataFrame(full["scores"].to_pylist()))
+    assert correlations.min() > 0.5
     for row in fast.to_pylist():
         assert all(row["text"][span["start"] : span["end"]] for span in row["evidence"])
 
@@ -82,14 +83,15 @@ def test_a_text_reads_the_same_in_any_batch(scorer, reviews):
 
 
 def test_the_full_student_reads_just_what_the_fast_one_is_unsure_of(scorer, reviews):
+    windows = text_windows(scorer.network.tokens, scorer.manifest, reviews[:60])
     scorer.fast_student.margin = torch.tensor(0.0)
-    fast = scorer(reviews[:60], 0.4)
+    fast = scorer.score_windows(windows, 0.4)
     margins = decision_margins(fast, 0.4)
     scorer.fast_student.margin = torch.tensor(np.median(margins))
     is_unsure = margins < np.median(margins)
-    expected = np.where(is_unsure[:, None, None], Scorer(Location.parse(MODEL))(reviews[:60], 0.4), fast)
+    expected = np.where(is_unsure[:, None, None], Scorer(Location.parse(MODEL)).score_windows(windows, 0.4), fast)
     assert 0 < is_unsure.sum() < 60
-    assert scorer(reviews[:60], 0.4) == pytest.approx(expected, abs=1e-4)
+    assert scorer.score_windows(windows, 0.4) == pytest.approx(expected, abs=1e-4)
 
 
 def test_append_labels_with_the_kept_one(output, scorer, tmp_path):

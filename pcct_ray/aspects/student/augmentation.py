@@ -1,5 +1,6 @@
 """Composing further training sentences from the categories' names and from the teacher's labels."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -80,7 +81,7 @@ def fast_training_rows(labelled: SoftLabels, manifest: Manifest, seed: int) -> S
     categories = in_learning_order(manifest.categories)
     terms = _aspect_terms(labelled[:_MAX_TEXTS_FOR_TERMS], len(categories))
     composer = _Composer(categories, terms, manifest.complaints, random)
-    count = max(_MIN_COMPOSED, len(labelled) // 3)
+    count = math.ceil(len(labelled) / 3)
     rows = (composer.single_opinions(count) + composer.mixed_opinions(count // 2)).sentiments_only()
     rows += _joined_pairs(labelled, count, random)
     return rows + composer.opinions_of_other_domains() + labelled
