@@ -39,7 +39,7 @@ _TRAINING_COST = 15_000
 _MAX_CATEGORIES = 100
 """With more, the sample has too few texts of each."""
 _MIN_F1 = 0.9
-_MIN_SENTIMENT_AGREEMENT = 0.9
+_MIN_SENTIMENT_AGREEMENT = 0.95
 
 
 def student_outputs(choice: str) -> list[str]:
