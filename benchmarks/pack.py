@@ -25,15 +25,16 @@ _UNUSED = ("ray/jars", "ray/rllib", "ray/dashboard/client", "virtualenv/seed")
 """Large folders that no job reads."""
 
 
-def missing_packages(roots: list[str], installed: set[str]) -> set[str]:
-    """Return those of these requirements, and of theirs in turn, that are not installed."""
+def missing_packages(roots: list[str], installed: dict[str, str]) -> set[str]:
+    """Return those of these requirements, and of theirs in turn, that no installed version meets."""
     missing = set()
     seen = set()
     pending = list(map(Requirement, roots))
     while pending:
         requirement = pending.pop()
         name = canonicalize_name(requirement.name)
-        if name in installed or (name, frozenset(requirement.extras)) in seen:
+        is_met = name in installed and installed[name] in requirement.specifier
+        if is_met or (name, frozenset(requirement.extras)) in seen:
             continue
         seen.add((name, frozenset(requirement.extras)))
         missing.add(str(name))
@@ -61,8 +62,9 @@ def main() -> None:
     parser.add_argument("archive", type=Path, help="the .tar.xz file to write")
     parser.add_argument("--python", default="3.12", help="the other machine's version")
     arguments = parser.parse_args()
-    first_words = re.findall(r"^[\w.-]+", arguments.installed.read_text(), re.MULTILINE)
-    names = missing_packages(["pcct-ray", "pytest", "hypothesis"], set(map(canonicalize_name, first_words)))
+    listed = re.findall(r"^([\w.-]+)[ =]+(\d\S*)", arguments.installed.read_text(), re.MULTILINE)
+    installed = {str(canonicalize_name(name)): version for name, version in listed}
+    names = missing_packages(["pcct-ray", "pytest", "hypothesis"], installed)
     with tempfile.TemporaryDirectory() as folder:
         install(names - {"pcct-ray"}, arguments.python, Path(folder, "site"))
         for model in MODELS:

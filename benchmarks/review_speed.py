@@ -1,6 +1,6 @@
 """Time the review page's queues on a copy of a finished job's folder, and with --apply, the applying of the answers.
 
-The simulated reviewer accepts each text's labels, but clears every fifth's. A wait is from one answer to the next text.
+The simulated reviewer accepts every label, so applying should change little. A wait is from an answer to the next text.
 """
 
 import argparse
@@ -27,7 +27,7 @@ def waits(review: FolderReview, queue: Queue) -> list[float]:
         applied = [suggestion for suggestion in card.suggestions if suggestion.applies]
         labels: dict[str, Any] = {suggestion.category: suggestion.sentiment for suggestion in applied}
         start = time.monotonic()
-        review.answer(queue, card.key, labels if len(seconds) % 5 else {})
+        review.answer(queue, card.key, labels)
         card = review.next_card(queue)
         review.state()
         seconds.append(time.monotonic() - start)

@@ -83,7 +83,7 @@ def agreement(model: pcct_ray.Model, output: Path, rows: list[int]) -> float:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("model", type=Path, help="a default model of five categories")
+    parser.add_argument("model", type=Path, help="a default model of food, service, ambience and price")
     parser.add_argument("--segments", type=int, default=1_000_000)
     parser.add_argument("--student", default="auto")
     arguments = parser.parse_args()

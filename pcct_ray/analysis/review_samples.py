@@ -23,14 +23,13 @@ _MAX_CONTEXT_LENGTH = 2000
 
 @dataclass(frozen=True)
 class Passage:
-    """A segment between the rest of its record, which has `record_length` segments."""
+    """A segment between the rest of its record."""
 
     source: str
     row: int
     before: str
     text: str
     after: str
-    record_length: int
 
 
 class ReviewSamples:
@@ -104,5 +103,4 @@ def _passages(batch: RecordBatch, is_chosen: np.ndarray) -> Iterator[Passage]:
             before=" ".join(texts[:place])[-_MAX_CONTEXT_LENGTH:],
             text=texts[place],
             after=" ".join(texts[place + 1 :])[:_MAX_CONTEXT_LENGTH],
-            record_length=len(texts),
         )

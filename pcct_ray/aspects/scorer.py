@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,7 +34,7 @@ from pcct_ray.errors import PcctError
 from pcct_ray.models import int8
 from pcct_ray.models.folders import damaged_model_error
 from pcct_ray.models.pretrained import best_device
-from pcct_ray.models.runtime import bf16, float32, has_fast_bf16
+from pcct_ray.models.runtime import bf16, has_fast_bf16
 from pcct_ray.models.windows import SPANS, WINDOWS, Windows
 from pcct_ray.runs.storage import Location
 
@@ -44,6 +45,11 @@ _PAPER_LOGIT_SCALE = 20
 _MAX_CACHED_TEXTS = 100_000
 _MAX_CACHED_NUMBERS = 10_000_000
 _MAX_CACHED_LENGTH = 300
+
+
+class _Reader(NamedTuple):
+    network: Network | Student
+    is_bf16: bool = False
 
 
 class Scorer:
@@ -97,25 +103,22 @@ class Scorer:
         closed = threshold is None
         if lengths is None or closed or not self.manifest.discounts_long_records:
             lengths = np.ones(len(windows.counts), int)
-        if self.fast_student is None:
-            return self._score_in_full(windows, threshold, lengths)
-        scores = _run_network(self.fast_student, windows, lengths, closed)
-        unsure = np.flatnonzero(decision_margins(scores, threshold) < self.fast_student.margin.item())
-        if len(unsure):
-            scores[unsure] = self._score_in_full(windows.take(unsure), threshold, lengths[unsure])
+        first, second, margin = self._cascade()
+        with bf16(self.network.device, first.is_bf16):
+            scores = _run_network(first.network, windows, lengths, closed)
+        close_calls = np.flatnonzero(decision_margins(scores, threshold) < margin)
+        if len(close_calls):
+            with bf16(self.network.device, second.is_bf16):
+                reread = _run_network(second.network, windows.take(close_calls), lengths[close_calls], closed)
+            scores[close_calls] = reread
         return scores
 
-    def _score_in_full(self, windows: Windows, threshold: float | None, lengths: np.ndarray) -> np.ndarray:
-        closed = threshold is None
-        with bf16(self.network.device, self.precision == "bf16"):
-            scores = _run_network(self.rounded_network, windows, lengths, closed)
-        # Texts whose labels a lower precision's rounding could have changed are scored again in float32.
-        if self.margin:
-            doubtful = np.flatnonzero(decision_margins(scores, threshold) < self.margin)
-            if len(doubtful):
-                with float32(self.network.device):
-                    scores[doubtful] = _run_network(self.network, windows.take(doubtful), lengths[doubtful], closed)
-        return scores
+    def _cascade(self) -> tuple[_Reader, _Reader, float]:
+        """Return the network that reads every text, the one that reads its close calls again, and their margin."""
+        rounded = _Reader(self.rounded_network, is_bf16=self.precision == "bf16")
+        if self.fast_student is None:
+            return rounded, _Reader(self.network), self.margin
+        return _Reader(self.fast_student), rounded, self.fast_student.margin.item()
 
 
 class Labeller:

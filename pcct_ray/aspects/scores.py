@@ -19,14 +19,14 @@ EVIDENCE = slice(7, 9)
 WIDTH = 9
 
 _SCORES_COLUMN = "pcct_scores"
-MAX_RECORD_LENGTH = 9
+_MAX_RECORD_LENGTH = 9
 
 
 def record_lengths(segments: pa.Table) -> np.ndarray:
     """Return, for each segment, how many its record has, up to a cap. A part holds whole records, in order."""
     starts = np.flatnonzero(segments["segment"].to_numpy() == 0)
     lengths = np.diff(starts, append=len(segments))
-    return lengths.clip(max=MAX_RECORD_LENGTH).repeat(lengths)
+    return lengths.clip(max=_MAX_RECORD_LENGTH).repeat(lengths)
 
 
 def discount_long_records(scores: np.ndarray, lengths: np.ndarray) -> None:

@@ -9,9 +9,8 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment
 from pcct_ray.aspects.teachers.pool import cached_embedder
 
-# These are added to the NLI model's log-odds, since it is slow to entail what a writer tells in other words.
 _HARM_OFFSET = 1.0
-_COMPLAINT_OFFSET = 2.0
+"""This is added to the NLI model's log-odds, since it is slow to entail what a writer tells in other words."""
 
 
 class IncidentSimilarity:
@@ -41,7 +40,7 @@ class SeverityRater:
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
         # Thanks for a ride to the hospital also tell of an injury, and the student may have taken them for a complaint.
-        is_complaint = expit(self.entailment(texts, [COMPLAINS] * len(texts)) + _COMPLAINT_OFFSET)
+        is_complaint = expit(self.entailment(texts, [COMPLAINS] * len(texts)))
         by_harm = []
         for harm in HARMS:
             logits = self.entailment(texts, [harm.hypothesis] * len(texts))

@@ -77,8 +77,8 @@ class SoftLabels(ArrayTable):
                 applies[row, column] = 1
                 if polarity is not None:
                     sentiment[row, column, polarity] = 1
-        best = applies / applies.sum(1, keepdims=True).clip(1)
-        return cls(np.array(texts, dtype=object), applies, best, sentiment, mean_sentiment(applies, sentiment))
+        overall = mean_sentiment(applies, sentiment)
+        return cls(np.array(texts, dtype=object), applies, shares(applies), sentiment, overall)
 
     @classmethod
     def of_sentiments(cls, texts: Sequence[str], sentiments: Sequence[int], category_count: int) -> SoftLabels:
@@ -89,8 +89,10 @@ class SoftLabels(ArrayTable):
         return cls(np.array(texts, dtype=object), unknown, np.zeros_like(unknown), by_category, overall)
 
     def sentiments_only(self) -> SoftLabels:
-        """Return the labels without what they say of which categories apply."""
-        return replace(self, applies=np.full_like(self.applies, np.nan), best=np.zeros_like(self.best))
+        """Return the sentiments of the categories that apply, without teaching which those are."""
+        sentiment = self.sentiment * (self.applies > 0.5)[..., None]
+        unknown = np.full_like(self.applies, np.nan)
+        return replace(self, applies=unknown, best=np.zeros_like(self.best), sentiment=sentiment)
 
 
 def from_examples(examples: Sequence[Labelled], categories: Sequence[Category]) -> SoftLabels:
@@ -104,6 +106,11 @@ def from_examples(examples: Sequence[Labelled], categories: Sequence[Category]) 
                 label[column_of[name]] = SENTIMENTS.index(sentiment)
         labels.append(label)
     return SoftLabels.certain([example.text for example in examples], labels, len(categories))
+
+
+def shares(applies: np.ndarray) -> np.ndarray:
+    """Return each category's share of a text's probabilities, which stands for `best` where no model gave that."""
+    return np.asarray(applies / applies.sum(1, keepdims=True).clip(1e-9))
 
 
 def mean_sentiment(applies: np.ndarray, sentiment: np.ndarray) -> np.ndarray:

@@ -96,9 +96,11 @@ class PlainTokens:
         width = max(min(size, self.limit) - len(self.opening) - len(ending), 4)
         return Windows.cut(ids, spans, bounds, width, self.opening, ending)
 
-    def first_windows(self, texts: Sequence[str], size: int, suffix: Sequence[int] = ()) -> list[Ids]:
+    def first_windows(
+        self, texts: Sequence[str], size: int, suffix: Sequence[int] = (), *, reads_emoji: bool = False
+    ) -> list[Ids]:
         """Return only each text's first window, for texts that were already cut to about that size."""
-        windows = self.windows(texts, size, suffix)
+        windows = self.windows(texts, size, suffix, reads_emoji=reads_emoji)
         return list(windows.sequences.take(windows.firsts).to_pylist())
 
     def _tokenise_by_word(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -31,7 +31,9 @@ def test_an_injury_outranks_a_theft_and_thanks_are_no_complaint(monkeypatch):
     }
 
     def knowing(pairs):
-        return np.array([[8 if hypothesis in entailed.get(text, ()) else -8] for text, hypothesis in pairs])
+        """The model's no is less sure about a complaint than about a harm."""
+        denials = [-3 if hypothesis == COMPLAINS else -8 for _, hypothesis in pairs]
+        return np.where([hypothesis in entailed.get(text, ()) for text, hypothesis in pairs], 8, denials)[:, None]
 
     monkeypatch.setattr(local, "_load_pair_model", lambda _name: knowing)
     rated = SeverityRater(Settings())(pa.table({"text": list(entailed)})).to_pydict()

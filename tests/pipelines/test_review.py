@@ -66,6 +66,19 @@ def test_no_record_is_both_taught_and_checked_and_each_comes_once(out):
     assert state.precision.low < 1 and state.checks_to_halve > 0 and state.has_unapplied
 
 
+def test_a_segment_is_offered_with_its_own_labels_however_long_its_record(out):
+    manifest = json.loads((out / "model/pcct.json").read_text())
+    (out / "model/pcct.json").write_text(json.dumps(manifest | {"discounts_long_records": True}))
+    with reviewing() as review:
+        cards = []
+        while card := review.next_card("teach"):
+            review.answer("teach", card.key, None)
+            cards.append(card)
+    assert any(card.before or card.after for card in cards)
+    alone = pcct_ray.load(out).predict([card.text for card in cards])
+    assert [set(labels_of(card)) for card in cards] == [set(row["categories"]) for row in alone]
+
+
 def test_a_mistake_that_was_corrected_is_not_offered_again(out):
     with reviewing() as review:
         offered = []

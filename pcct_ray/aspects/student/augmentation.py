@@ -82,9 +82,10 @@ def fast_training_rows(labelled: SoftLabels, manifest: Manifest, seed: int) -> S
     terms = _aspect_terms(labelled[:_MAX_TEXTS_FOR_TERMS], len(categories))
     composer = _Composer(categories, terms, manifest.complaints, random)
     count = math.ceil(len(labelled) / 3)
-    rows = (composer.single_opinions(count) + composer.mixed_opinions(count // 2)).sentiments_only()
-    rows += _joined_pairs(labelled, count, random)
-    return rows + composer.opinions_of_other_domains() + labelled
+    composed = composer.single_opinions(count) + composer.mixed_opinions(count // 2)
+    composed += _joined_pairs(labelled, count, random)
+    # These favour the rare categories, so if they taught which apply, those would be overcounted.
+    return composed.sentiments_only() + composer.opinions_of_other_domains() + labelled
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,6 @@ from pcct_ray.aspects.settings import THRESHOLD
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import agreement
 from pcct_ray.aspects.student.network import APPLIES, BEST, OVERALL, SENTIMENT, Student, StudentNetwork
-from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, freeze_lower_layers
 from pcct_ray.models.tokens import Ids
 from pcct_ray.models.training_loop import Objective
@@ -80,10 +79,8 @@ class SoftLabelObjective(Objective):
         return loss / len(batch)
 
     def _sequences(self, labels: SoftLabels) -> list[Ids]:
-        texts = list(labels.texts)
-        if self.network.manifest.reads_emoji:
-            texts = list(map(spell_out_emoji, texts))
-        return self.network.tokens.first_windows(texts, self.network.tokens.limit)
+        tokens = self.network.tokens
+        return tokens.first_windows(list(labels.texts), tokens.limit, reads_emoji=self.network.manifest.reads_emoji)
 
     def _logits(self, rows: Tensor) -> Tensor:
         return self.network([self.sequences[row] for row in rows.tolist()])

@@ -15,13 +15,12 @@ from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import fidelity
 from pcct_ray.aspects.student.distillation import SoftLabelObjective
 from pcct_ray.aspects.student.fast_network import WIDTH, FastNetwork
-from pcct_ray.aspects.tokeniser import text_windows
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.runtime import bf16
 from pcct_ray.runs.storage import Location
 
 FIDELITY_FILE = "fidelity.json"
-CASCADE_SHARE = 0.04
+CASCADE_SHARE = 0.03
 """The share of texts that the full student still reads."""
 _MAX_TRAINED_TOKENS = 4000
 
@@ -36,9 +35,9 @@ class SampleLabeller:
     def __call__(self, table: pa.Table) -> pa.Table:
         texts = table["text"].to_pylist()
         network = self.scorer.rounded_network
-        windows = text_windows(network.tokens, network.manifest, texts)
+        windows = network.tokens.first_windows(texts, network.manifest.window, reads_emoji=network.manifest.reads_emoji)
         with bf16(network.device, self.scorer.precision == "bf16"):
-            applies, best, sentiment, overall, _ = network.read(windows.sequences.take(windows.firsts))
+            applies, best, sentiment, overall, _ = network.read(windows)
         assert sentiment is not None
         if overall is None:
             overall = torch.zeros(len(texts), 3)
@@ -51,6 +50,7 @@ class FastDistillation(SoftLabelObjective):
 
     Args:
         model: The full student's folder.
+        precision: The full student's.
         soft_labels: The rows that it learns.
         held_out: Other segments, which set its margin and measure it: their `text` and their `record_length`.
         threshold: The job's, as for `Scorer`.
@@ -58,8 +58,10 @@ class FastDistillation(SoftLabelObjective):
 
     network: FastNetwork
 
-    def __init__(self, model: Location, soft_labels: SoftLabels, held_out: pa.Table, threshold: float | None) -> None:
-        scorer = Scorer(model, "auto")
+    def __init__(
+        self, model: Location, precision: str, soft_labels: SoftLabels, held_out: pa.Table, threshold: float | None
+    ) -> None:
+        scorer = Scorer(model, precision)
         full = scorer.network
         embedding = _ProjectedEmbedding(full.encoder.get_input_embeddings().weight.detach())
         super().__init__(FastNetwork(full.manifest, full.tokens, embedding).to(best_device()), soft_labels)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pcct_ray.aspects.scorer import Scorer
 from pcct_ray.aspects.scores import OVERALL, SCORE, SENTIMENT
 from pcct_ray.aspects.settings import THRESHOLD, Settings
-from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels
+from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels, shares
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.text.cleaning import clean_text, spell_out_emoji
 from pcct_ray.runs.storage import Location
@@ -30,8 +30,7 @@ class ReadTexts(ArrayTable):
     @property
     def labels(self) -> SoftLabels:
         applies = self.scores[..., SCORE]
-        best = applies / applies.sum(1, keepdims=True).clip(1e-9)
-        return SoftLabels(self.text, applies, best, self.scores[..., SENTIMENT], self.scores[:, 0, OVERALL])
+        return SoftLabels(self.text, applies, shares(applies), self.scores[..., SENTIMENT], self.scores[:, 0, OVERALL])
 
 
 class StudentReader:

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
-from pcct_ray.aspects.soft_labels import SoftLabels
+from pcct_ray.aspects.soft_labels import SoftLabels, shares
 from pcct_ray.aspects.teachers.interface import unit
 
 # How far the log-odds are expected to be wrong: by a text's meaning, by its words, for a whole category, and in scale.
@@ -47,19 +47,19 @@ class Features:
 
 
 class Featuriser:
-    """Describes texts by what sets them apart from a corpus, of which it is given some texts and their embeddings."""
+    """Describes texts by what sets them apart from a corpus, of which it is given some texts and their embeddings.
+
+    Attributes:
+        corpus: The features of those texts.
+    """
 
     def __init__(self, texts: np.ndarray, embedding: np.ndarray) -> None:
         self._centre = embedding.mean(0)
-        self._tfidf = TfidfTransformer(sublinear_tf=True).fit(_ngram_counts(texts))
+        self._tfidf = TfidfTransformer(sublinear_tf=True)
+        self.corpus = Features(unit(embedding - self._centre), self._tfidf.fit_transform(_ngram_counts(texts)))
 
     def __call__(self, texts: np.ndarray, embedding: np.ndarray) -> Features:
         return Features(unit(embedding - self._centre), self._tfidf.transform(_ngram_counts(texts)))
-
-    @classmethod
-    def of_corpus(cls, texts: np.ndarray, embedding: np.ndarray) -> Features:
-        """Describe texts by what sets each apart from the others."""
-        return cls(texts, embedding)(texts, embedding)
 
 
 class Correction:
@@ -94,11 +94,10 @@ class Correction:
         """Return the model's labels for other texts, corrected."""
         kernel = features.kernel(self._answered)
         applies = expit(self._scales * _logits(model) + kernel @ self._weights)
-        best = applies / applies.sum(1, keepdims=True).clip(1e-9)
 
         sentiment = (model.sentiment + (kernel @ self._sentiment_weights)[:, None]).clip(0)
         sentiment *= model.sentiment.any(-1, keepdims=True) / sentiment.sum(-1, keepdims=True).clip(1e-6)
-        return replace(model, applies=applies, best=best, sentiment=sentiment)
+        return replace(model, applies=applies, best=shares(applies), sentiment=sentiment)
 
 
 def _ngram_counts(texts: np.ndarray) -> sparse.csr_matrix:

@@ -33,7 +33,7 @@ class PersonQueue:
             self._read += reader.read(pool[start : start + _TEXTS_AT_A_TIME])
         self._row_of = {text_key(text): row for row, text in enumerate(pool)}
         self._featurise = Featuriser(self._read.text, self._read.embedding)
-        self._features = self._featurise(self._read.text, self._read.embedding)
+        self._features = self._featurise.corpus
         self._learned: Feedback | None = None
         self.learn(Feedback())
 

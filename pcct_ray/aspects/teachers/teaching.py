@@ -147,7 +147,7 @@ def teach(
     threshold = head.best_threshold(predicted.applies)
     if len(examples):
         expected = head.sharpened(without_praised_complaints(predicted[len(pool.texts) :], complaints))
-        features = Featuriser.of_corpus(texts.text, texts.embedding)
+        features = Featuriser(texts.text, texts.embedding).corpus
         correct = Correction(examples, expected, features[len(pool.texts) :])
         answers = correct(answers, features[answered_rows])
         extended = correct(extended, features[extended_rows])

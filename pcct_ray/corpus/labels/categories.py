@@ -113,7 +113,7 @@ def in_learning_order(categories: Sequence[Category]) -> list[Category]:
 def _validate(categories: list[Category], min_count: int) -> None:
     if len(categories) < min_count:
         raise PcctError(
-            "At least two category names are needed: food,service on the command line, one a line in a file."
+            "At least two category names are needed: --categories food,service, or one a line in a --categories-file."
         )
     if len(categories) > _MAX_CATEGORIES:
         raise PcctError(f"{len(categories):,} categories are over the limit of {_MAX_CATEGORIES:,}. Merge some.")

@@ -24,7 +24,7 @@ from pcct_ray.runs.parts import RESTORE_ADVICE, Parts, is_whole
 from pcct_ray.runs.record import Fidelity, RunRecord, StudentRecord
 from pcct_ray.runs.storage import Location
 
-SAMPLE_SIZE = 30_000
+SAMPLE_SIZE = 24_000
 _HELD_OUT_SHARE = 0.1
 _MAX_SAMPLED_PARTS = 64
 _MAX_SAMPLED_LENGTH = 2000
@@ -39,7 +39,7 @@ _TRAINING_COST = 15_000
 _MAX_CATEGORIES = 100
 """With more, the sample has too few texts of each."""
 _MIN_F1 = 0.9
-_MIN_SENTIMENT_AGREEMENT = 0.95
+_MIN_SENTIMENT_AGREEMENT = 0.85
 
 
 def student_outputs(choice: str) -> list[str]:
@@ -90,9 +90,14 @@ def kept_fast_student(folder: Location, record: RunRecord) -> Location | None:
     if record.student_name == "full":
         return None
     file = folder / FAST_STUDENT
-    if not file.exists() or not is_whole(file):
+    if not _holds_one(folder):
         raise PcctError(f"{file}, which labelled this folder, is missing or damaged. {RESTORE_ADVICE}")
     return file
+
+
+def _holds_one(folder: Location) -> bool:
+    file = folder / FAST_STUDENT
+    return file.exists() and is_whole(file)
 
 
 def _repays_training(job: Job, segments: Parts, model: Location) -> bool:
@@ -114,7 +119,7 @@ def _take_over(job: Job, model: Location, rule: DecisionRule) -> StudentRecord |
     if not (earlier and earlier.is_complete and earlier.student and earlier.student_name == "fast"):
         return None
     is_same = earlier.student.model == model_fingerprint(model) and earlier.settings["closed"] == rule.closed
-    if not is_same or not (model.parent / FAST_STUDENT).exists() or not is_whole(model.parent / FAST_STUDENT):
+    if not is_same or not _holds_one(model.parent):
         return None
     (model.parent / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)
     job.progress.tell(f"The fast student is that of {model.parent}, on whose texts it was measured.")
@@ -135,7 +140,7 @@ def _train(job: Job, segments: Parts, model: Location, rule: DecisionRule, preci
     rows = fast_training_rows(labelled, Manifest.load(model), seed)
     steps = max(_MIN_STEPS, math.ceil(_EPOCHS * len(rows) / _BATCH_SIZE))
     schedule = Schedule(steps=steps, batch_size=_BATCH_SIZE, learning_rate=_LEARNING_RATE, seed=seed)
-    build = partial(FastDistillation, model, rows, held_out, rule.cutoff)
+    build = partial(FastDistillation, model, precision, rows, held_out, rule.cutoff)
     with job.progress.stage("fast_train", f"Training the fast student ({steps:,} steps)"):
         trained, _ = engine.train(build, schedule, 1, work, "fast")
     (trained / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)

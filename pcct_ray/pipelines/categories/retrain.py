@@ -74,7 +74,7 @@ def plan_retraining(
     categories = in_learning_order(manifest.categories)
     person = person_labels(feedback, categories)
     read = answered + pool
-    features = Featuriser.of_corpus(read.text, read.embedding)
+    features = Featuriser(read.text, read.embedding).corpus
     correct = Correction(person, answered.labels, features[: len(answered)])
     extended = correct(pool.labels, features[len(answered) :])
 

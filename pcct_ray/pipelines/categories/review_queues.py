@@ -9,7 +9,7 @@ from pcct_ray.analysis.record_batches import Row, sentiments_by_category
 from pcct_ray.analysis.review_samples import Passage, ReviewSamples
 from pcct_ray.analysis.statistics.accuracy import Accuracy, accuracy
 from pcct_ray.aspects.manifest import text_key
-from pcct_ray.aspects.scores import EVIDENCE, MAX_RECORD_LENGTH, discount_long_records
+from pcct_ray.aspects.scores import EVIDENCE
 from pcct_ray.aspects.student.reading import MAX_EMBEDDED_LENGTH, StudentReader
 from pcct_ray.aspects.teachers.person_queue import PersonQueue
 from pcct_ray.corpus.labels.answers import Answer, PersonsAnswers, Queue
@@ -54,7 +54,7 @@ class TeachQueue:
 
     def card_of(self, answer: Answer) -> Card:
         self._query = ""  # A search has passed this text by, and must begin again.
-        return self._card(self._passages.get(answer.key) or Passage("", 0, "", answer.text, "", 1))
+        return self._card(self._passages.get(answer.key) or Passage("", 0, "", answer.text, ""))
 
     def _next_hit(self, query: str, done: set[str]) -> Passage | None:
         """Return the first match in the whole corpus that has no answer. A search carries on where it was."""
@@ -70,9 +70,8 @@ class TeachQueue:
         key = text_key(passage.text)
         self._passages[key] = passage
         labels, scores = self._model.labels_of(passage.text)
-        applies = labels.applies.copy()
-        if self._manifest.discounts_long_records:
-            discount_long_records(applies[..., None], np.array([min(passage.record_length, MAX_RECORD_LENGTH)]))
+        # The scores are not lowered for a long record, as a job's are. Accepting those would teach the student "no".
+        applies = labels.applies
         if self._settings["closed"]:
             is_chosen = np.arange(applies.shape[1]) == applies.argmax()
         else:
