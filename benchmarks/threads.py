@@ -1,6 +1,8 @@
 """Rank the colleges from the raw College posts, with no labels, and compare that with what the crowd said."""
 
 import json
+import random
+import statistics
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ RUNS = {
     "--teacher small, no threads": ("plain", "--teacher", "small"),
     "--thread-column": ("threads", "--thread-column", "discussion"),
 }
+_SPLITS = 100
 Verdicts = dict[tuple[int, frozenset[str]], str | None]
 """The winner, if any, by post and pair."""
 
@@ -34,6 +37,25 @@ def strengths(predicted: Verdicts, entities: list[str]) -> dict[str, float]:
             if place.strength is not None:
                 strength_of[place.entity] = place.strength
     return strength_of
+
+
+def correlation(first: dict[str, float], second: dict[str, float]) -> float:
+    """Return Spearman's correlation of two rankings, over the entities that both have."""
+    both = sorted(first.keys() & second.keys())
+    return float(spearmanr([first[entity] for entity in both], [second[entity] for entity in both]).statistic)
+
+
+def split_half_correlation(crowd: Verdicts, entities: list[str]) -> float:
+    """Return the mean correlation between the rankings from two random halves of the posts."""
+    posts = sorted({post for post, _ in crowd})
+    correlations = []
+    for seed in range(_SPLITS):
+        first_half = set(random.Random(seed).sample(posts, len(posts) // 2))
+        halves: list[Verdicts] = [{}, {}]
+        for (post, pair), winner in crowd.items():
+            halves[post in first_half][post, pair] = winner
+        correlations.append(correlation(strengths(halves[0], entities), strengths(halves[1], entities)))
+    return statistics.mean(correlations)
 
 
 def shares(predicted: Verdicts, crowd: Verdicts) -> str:
@@ -59,6 +81,10 @@ def main() -> None:
     crowd = verdicts(judged)
     held_out = verdicts([row for row in judged if row["fold"] == 0])
     expected = strengths(crowd, entities)
+    print(
+        f"Two halves of the crowd's own labels correlate at {split_half_correlation(crowd, entities):.2f}.\n",
+        flush=True,
+    )
 
     print("| | paired | the crowd's | fold 0: paired | the crowd's | Spearman | colleges |\n" + "|---" * 7 + "|")
     for title, (name, *flags) in RUNS.items():
@@ -67,9 +93,8 @@ def main() -> None:
         rows: Any = pcct_ray.results(work / name).preferences().to_dict("records")
         predicted = verdicts(rows)
         ranked = strengths(predicted, entities)
-        both = sorted(ranked.keys() & expected.keys())
-        correlation = spearmanr([ranked[entity] for entity in both], [expected[entity] for entity in both]).statistic
-        cells = [title, shares(predicted, crowd), shares(predicted, held_out), f"{correlation:.2f}", str(len(both))]
+        cells = [title, shares(predicted, crowd), shares(predicted, held_out)]
+        cells += [f"{correlation(ranked, expected):.2f}", str(len(ranked.keys() & expected.keys()))]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -95,13 +95,15 @@ class Fidelity(_Section):
 
 
 class StudentRecord(_Section):
-    """Which student labelled. The other fields are there if a fast one was trained."""
+    """Which student labelled. The other fields are there if a fast one was tried."""
 
     name: Literal["full", "fast"]
     model: str | None = None
     """The fingerprint of the full student from which it learned."""
     learned: int | None = None
     fidelity: Fidelity | None = None
+    fault: str | None = None
+    """Why it is less accurate than the full one, if it is."""
 
 
 class ReviewRecord(_Section):

@@ -19,7 +19,7 @@ from pcct_ray.aspects.student.diagnostics import fidelity
 from pcct_ray.aspects.tokeniser import text_windows
 from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories import fast_student, stages
-from pcct_ray.runs.record import Fidelity, StudentRecord
+from pcct_ray.runs.record import Fidelity
 from pcct_ray.runs.storage import Location
 
 MODEL = ROOT / "tests/released-jobs/6b934d4/labels/model"
@@ -119,20 +119,26 @@ def test_one_that_lies_beside_the_saved_model_is_taken_over(output, texts, tmp_p
     assert (tmp_path / "out" / FAST_STUDENT).read_bytes() == (output / FAST_STUDENT).read_bytes()
 
 
-def test_auto_drops_one_that_disagrees(output, texts, tmp_path, monkeypatch, caplog):
-    def train_badly(job, *_):
-        (job.work / FAST_STUDENT).write_bytes((output / FAST_STUDENT).read_bytes())
-        return StudentRecord(name="fast", fidelity=Fidelity(texts=20, f1=0.8, sentiment=1, miscounted=[]))
-
-    monkeypatch.setattr(fast_student, "SAMPLE_SIZE", 100)
+def test_auto_trains_none_for_a_category_that_is_too_rare(output, texts, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(fast_student, "SAMPLE_SIZE", 99)
     monkeypatch.setattr(fast_student, "_TRAINING_COST", 0)
-    monkeypatch.setattr(fast_student, "_train", train_badly)
     caplog.set_level("INFO", "pcct_ray")
     folder = shutil.copytree(output, tmp_path / "out")
     pcct_ray.run(texts, model=MODEL, output=folder, overwrite=True)
-    assert record_of(folder)["student"]["name"] == "full"
-    assert "The full student labels, since the fast one's categories agree with it at an F1 of only 80%" in caplog.text
+    record = record_of(folder)
+    assert record["student"]["name"] == "full" and "fast_train" not in record["seconds"]
+    assert 'The full student labels, since the sample has too few texts of "food"' in caplog.text
     assert not (folder / FAST_STUDENT).exists()
+
+
+@pytest.mark.parametrize(
+    ("figures", "fault"),
+    [({"f1": 0.8}, "F1 of only 80%"), ({"sentiment": 0.7}, "only 70%"), ({"miscounted": ["food"]}, '"food"')],
+)
+def test_one_that_disagrees_has_a_fault(figures, fault):
+    good = {"texts": 20, "f1": 0.95, "sentiment": 0.9, "miscounted": []}
+    assert fast_student._fidelity_fault(Fidelity(**good)) is None
+    assert fault in fast_student._fidelity_fault(Fidelity(**good | figures))
 
 
 def test_a_miscount_must_be_beyond_a_tenth_and_beyond_chance():

@@ -17,6 +17,7 @@ from pcct_ray.corpus.text.cleaning import words
 _EPOCHS = 2
 _MIN_COMPOSED = 2000
 _MAX_COPIES_OF_RARE = 8
+_COMMON_SIZE_WHEN_FAST = 500
 _MAX_TERMS = 16
 _MAX_TEXTS_FOR_TERMS = 5000
 _MIN_TERM_LIFT = 0.45
@@ -85,7 +86,8 @@ def fast_training_rows(labelled: SoftLabels, manifest: Manifest, seed: int) -> S
     composed = composer.single_opinions(count) + composer.mixed_opinions(count // 2)
     composed += _joined_pairs(labelled, count, random)
     # These favour the rare categories, so if they taught which apply, those would be overcounted.
-    return composed.sentiments_only() + composer.opinions_of_other_domains() + labelled
+    rows = composed.sentiments_only() + composer.opinions_of_other_domains()
+    return rows + labelled + _oversample_rare(labelled, random, common_size=_COMMON_SIZE_WHEN_FAST)
 
 
 @dataclass(frozen=True)
@@ -223,11 +225,14 @@ def _joined_pairs(labels: SoftLabels, count: int, random: np.random.Generator) -
     return SoftLabels(np.array(texts, dtype=object), applies, best, sentiments, mean_sentiment(applies, sentiments))
 
 
-def _oversample_rare(taught: SoftLabels, random: np.random.Generator) -> SoftLabels:
-    """Return further copies of the texts of rare categories, which the student would otherwise learn to ignore."""
+def _oversample_rare(taught: SoftLabels, random: np.random.Generator, common_size: float = np.inf) -> SoftLabels:
+    """Return further copies of the texts of rare categories, which the student would otherwise learn to ignore.
+
+    The largest category gets none, and nor does one with `common_size` texts.
+    """
     is_member = taught.applies > 0.5
     sizes = is_member.sum(0).clip(1)
-    wanted = (is_member * np.sqrt(sizes.max() / sizes)).max(1).clip(1, _MAX_COPIES_OF_RARE)
+    wanted = (is_member * np.sqrt(min(sizes.max(), common_size) / sizes)).max(1).clip(1, _MAX_COPIES_OF_RARE)
     further_copies = (wanted - 1 + random.random(len(taught))).astype(int)  # Rounded up or down at random.
     return taught[np.repeat(np.arange(len(taught)), further_copies)]
 

@@ -31,13 +31,14 @@ _MAX_SAMPLED_LENGTH = 2000
 _MAX_PIECE_LENGTH = 250
 _TEXTS_PER_PART = 1000
 _EPOCHS = 3
-_MIN_STEPS = 400
+_MIN_STEPS = 800
 _BATCH_SIZE = 128
 _LEARNING_RATE = 3e-3
 _TRAINING_COST = 15_000
 """One CPU labels this many segments with the full student in the time that the fast one trains."""
+_MIN_TEXTS_PER_CATEGORY = 100
 _MAX_CATEGORIES = 100
-"""With more, the sample has too few texts of each."""
+"""With more, the sample would have too few texts of some."""
 _MIN_F1 = 0.9
 _MIN_SENTIMENT_AGREEMENT = 0.85
 
@@ -62,17 +63,12 @@ def choose_student(
         seed: Decides the sample and the training.
     """
     if job.record.student is None:
-        record = StudentRecord(name="full")
+        record = None
         if choice == "fast":
-            record = _take_over(job, model, rule) or _train(job, segments, model, rule, precision, seed)
+            record = _take_over(job, model, rule) or _train(job, segments, model, rule, precision, seed, insists=True)
         elif choice == "auto" and _repays_training(job, segments, model):
-            record = _train(job, segments, model, rule, precision, seed)
-            assert record.fidelity is not None
-            if fault := _fault(record.fidelity):
-                job.progress.tell(f"The full student labels, since {fault}. --student fast overrules this.")
-                record.name = "full"
-                (job.work / FAST_STUDENT).remove()
-        job.record.student = record
+            record = _train(job, segments, model, rule, precision, seed, insists=False)
+        job.record.student = record or StudentRecord(name="full")
         job.folder.save()
 
     record = job.record.student
@@ -80,8 +76,10 @@ def choose_student(
         return None
     assert record.fidelity is not None
     job.progress.tell(f"The fast student labels. {_describe(record.fidelity)}")
-    if fault := _fault(record.fidelity):
-        job.progress.warn(f"The full student would be more accurate, since {fault}. Use --student full for that.")
+    if record.fault:
+        job.progress.warn(
+            f"The full student would be more accurate, since {record.fault}. Use --student full for that."
+        )
     return job.work / FAST_STUDENT
 
 
@@ -126,26 +124,38 @@ def _take_over(job: Job, model: Location, rule: DecisionRule) -> StudentRecord |
     return earlier.student
 
 
-def _train(job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str, seed: int) -> StudentRecord:
+def _train(
+    job: Job, segments: Parts, model: Location, rule: DecisionRule, precision: str, seed: int, *, insists: bool
+) -> StudentRecord:
+    """Train a fast student. Unless the user `insists`, give it up for the full one at its first fault."""
     # These are imported here, because labelling with the full student needs no torch on the driver.
     from pcct_ray.aspects.student.augmentation import fast_training_rows
     from pcct_ray.aspects.student.fast_distillation import FIDELITY_FILE, FastDistillation, SampleLabeller
 
     work = job.work / "fast"
+    manifest = Manifest.load(model)
     with job.progress.stage("fast_sample", f"The full student labels a sample (at most {SAMPLE_SIZE:,} sentences)"):
         held_out, sample = _draw_samples(segments, seed)
         load = partial(SampleLabeller, model, precision)
         labelled = SoftLabels.from_table(engine.map_table(sample, work, load, _TEXTS_PER_PART, model_gib(model)))
+    record = StudentRecord(name="fast", model=model_fingerprint(model), learned=len(labelled))
+    record.fault = _rarity_fault(labelled, manifest.columns, rule)
 
-    rows = fast_training_rows(labelled, Manifest.load(model), seed)
-    steps = max(_MIN_STEPS, math.ceil(_EPOCHS * len(rows) / _BATCH_SIZE))
-    schedule = Schedule(steps=steps, batch_size=_BATCH_SIZE, learning_rate=_LEARNING_RATE, seed=seed)
-    build = partial(FastDistillation, model, precision, rows, held_out, rule.cutoff)
-    with job.progress.stage("fast_train", f"Training the fast student ({steps:,} steps)"):
-        trained, _ = engine.train(build, schedule, 1, work, "fast")
-    (trained / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)
-    fidelity = Fidelity(**(trained / FIDELITY_FILE).read_json())
-    return StudentRecord(name="fast", model=model_fingerprint(model), learned=len(labelled), fidelity=fidelity)
+    if insists or not record.fault:
+        rows = fast_training_rows(labelled, manifest, seed)
+        steps = max(_MIN_STEPS, math.ceil(_EPOCHS * len(rows) / _BATCH_SIZE))
+        schedule = Schedule(steps=steps, batch_size=_BATCH_SIZE, learning_rate=_LEARNING_RATE, seed=seed)
+        build = partial(FastDistillation, model, precision, rows, held_out, rule.cutoff)
+        with job.progress.stage("fast_train", f"Training the fast student ({steps:,} steps)"):
+            trained, _ = engine.train(build, schedule, 1, work, "fast")
+        record.fidelity = Fidelity(**(trained / FIDELITY_FILE).read_json())
+        record.fault = record.fault or _fidelity_fault(record.fidelity)
+        if insists or not record.fault:
+            (trained / FAST_STUDENT).copy_file(job.work / FAST_STUDENT)
+            return record
+    job.progress.tell(f"The full student labels, since {record.fault}. --student fast overrules this.")
+    record.name = "full"
+    return record
 
 
 def _draw_samples(segments: Parts, seed: int) -> tuple[pa.Table, pa.Table]:
@@ -179,7 +189,19 @@ def _evenly_spaced(names: list[str], count: int) -> list[str]:
     return [names[int(position)] for position in positions]
 
 
-def _fault(fidelity: Fidelity) -> str | None:
+def _rarity_fault(labelled: SoftLabels, names: list[str], rule: DecisionRule) -> str | None:
+    """Name the categories that the sample has too few texts of. Too few are held out to show their undercount."""
+    if rule.closed:
+        counts = np.bincount(labelled.best.argmax(1), minlength=len(names))
+    else:
+        counts = (labelled.applies >= rule.threshold).sum(0)
+    is_rare = counts < _MIN_TEXTS_PER_CATEGORY
+    if not is_rare.any():
+        return None
+    return f"the sample has too few texts of {quoted(np.array(names)[is_rare].tolist(), 5)} for a fast one to learn"
+
+
+def _fidelity_fault(fidelity: Fidelity) -> str | None:
     """Say how the fast student falls short of the full one on the held-out texts, if it does."""
     if fidelity.f1 is not None and fidelity.f1 < _MIN_F1:
         return f"the fast one's categories agree with it at an F1 of only {fidelity.f1:.0%}"
