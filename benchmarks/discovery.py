@@ -18,14 +18,16 @@ from sklearn.metrics import adjusted_mutual_info_score, f1_score
 
 import pcct_ray
 from benchmarks import harness
-from pcct_ray.aspects.discovery.names import ProductNames
-from pcct_ray.aspects.discovery.proposals import Proposer, SampleEmbedder
+from pcct_ray.aspects.discovery.proposals import Proposer
+from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives
+from pcct_ray.aspects.discovery.summaries import Summariser, with_summaries
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.corpus.text.cleaning import chunk_text
 from pcct_ray.engine.datasets import sample_of
+from pcct_ray.pipelines.categories.discover import SUMMARY_COUNT
 from pcct_ray.pipelines.config import DiscoverConfig
 
 SETS = ["fabsa", "nhs_survey", "banking77", "citysearch_open"]
@@ -122,9 +124,10 @@ def left_out(task: Task, settings: Settings) -> dict[str, str | None]:
 
     A proposal is the gold category that it has the best F1 with, provided that a third of its records have that one.
     """
-    names = ProductNames.from_texts(task.texts)
-    sample = SampleEmbedder(names, settings)(pa.table({"text": task.texts}))
-    proposer = Proposer(DiscoverConfig.count, [], names, settings)
+    sample = SampleEmbedder(settings)(pa.table({"text": task.texts}))
+    rows = representatives(sample, SUMMARY_COUNT, settings.seed)
+    sample = with_summaries(sample, rows, Summariser(settings)(sample.take(rows)))
+    proposer = Proposer(DiscoverConfig.count, [], settings)
     proposed = {}
     for column in common_categories(task):
         proposer.given = parse_categories(np.delete(task.names, column).tolist())

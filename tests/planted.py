@@ -7,7 +7,7 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from pcct_ray.aspects.english.composing import load_table
-from pcct_ray.aspects.english.phrases import BARE_OPINIONS, GENERAL_TOPICS
+from pcct_ray.aspects.english.phrases import BARE_OPINIONS
 
 REASONS = {
     "battery": ["drains overnight unplugged", "swells while charging"],
@@ -24,9 +24,18 @@ TOPICS = {
 TEXTS = [*TOPICS, *BARE_OPINIONS]
 
 
+def summary_of(text):
+    """What a good summariser would say of one of the texts."""
+    for topic, reasons in REASONS.items():
+        for reason in reasons:
+            if reason in text:
+                return {"point": f"{topic} {reason}", "aspect": topic.title()}
+    return {"point": "", "aspect": ""}
+
+
 def save_embedder(folder):
     """With random weights and no positions, its embedding is close to a bag of words, less the commonest."""
-    sentences = [*TEXTS, *GENERAL_TOPICS, *load_table("opinions")["sentences"].values()]
+    sentences = [*TEXTS, *load_table("opinions")["sentences"].values()]
     words = sorted(set(re.findall(r"[a-z]+", " ".join(sentences).lower())))
     silent = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", ",", "the", "as", "does"]
     vocabulary = {token: index for index, token in enumerate(dict.fromkeys(silent + words))}

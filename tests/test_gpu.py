@@ -16,6 +16,7 @@ from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import parse_categories
+from pcct_ray.models.completion import LineCompleter
 from pcct_ray.models.instruction import InstructionModel, Question
 from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.runtime import mixed_precision, run_by_length
@@ -79,6 +80,11 @@ def test_the_teacher_in_bf16_agrees_with_float32(card, teacher, reviews, request
     rough, exact = (InstructionModel(request.getfixturevalue(teacher), kind) for kind in ("auto", "float32"))
     assert rough.precision == "bf16"
     assert 0 < np.abs(np.array(rough(questions)) - exact(questions)).mean() < 0.2
+
+
+def test_the_summariser_in_bf16_begins_most_lines_as_in_float32(card, tiny_chat, reviews):
+    rough, exact = (LineCompleter(tiny_chat, kind)("the food", reviews[:12], "is") for kind in ("auto", "float32"))
+    assert np.mean([first[:1] == second[:1] for first, second in zip(rough, exact, strict=True)]) > 0.6
 
 
 @pytest.mark.parametrize("name", ["distillation", "masked_lm", "clustering", "cross_encoder", "gat"])

@@ -29,10 +29,10 @@ _PAPER_ONLY = (
 )
 _DEFAULT_PRESET_ONLY = (
     *("teacher", "teacher_budget", "cache", "embedders", "subject"),
-    *("nli_model", "prompt_model", "hypothesis", "candidates"),
+    *("nli_model", "prompt_model", "summariser", "hypothesis", "candidates"),
 )
 _SMALL_TEACHER_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
-_LOCAL_TEACHER_ONLY = ("nli_model", "hypothesis", "candidates")
+_LOCAL_TEACHER_ONLY = ("nli_model", "summariser", "hypothesis", "candidates")
 
 Departure = Literal["overlap", "matching", "weights", "attention", "centring", "tokens", "sums", "targets"]
 """Each way in which `--preset paper` departs from the paper's maths. docs/paper.md describes them."""
@@ -77,6 +77,7 @@ class Settings(LearningSettings):
     embedders: ModelNames = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-mpnet-base-v2")
     nli_model: Text = LARGE_NLI
     prompt_model: Text = "distilbert/distilbert-base-uncased"
+    summariser: Text = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
     hypothesis: Text = "This example is about {}."
     subject: Text | None = flag(None, 'what the texts are about, such as "hotel"', "WORD")
     candidates: Count = 3
@@ -142,6 +143,7 @@ class Settings(LearningSettings):
             embedders=tuple(map(absolute_model_name, self.embedders)),
             nli_model=absolute_model_name(self.nli_model),
             prompt_model=absolute_model_name(self.prompt_model),
+            summariser=absolute_model_name(self.summariser),
             teacher=absolute_model_name(self.teacher) if self.has_local_teacher else self.teacher,
             cache=absolute(self.cache) if self.cache else None,
         )

@@ -9,9 +9,9 @@ import torch
 from torch.nn.functional import normalize
 
 from pcct_ray.models.hub import entailment_index
-from pcct_ray.models.int8 import CALIBRATION_TEXTS, has_int8, quantise_linear_layers
+from pcct_ray.models.int8 import CALIBRATION_TEXTS, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_pretrained, load_sentence_transformer
-from pcct_ray.models.runtime import Batch, run_by_length
+from pcct_ray.models.runtime import Batch, has_int8, run_by_length
 
 # The E5 models need a prefix, but only their model cards say so.
 _E5_NAME = re.compile(r"(?<![a-z0-9])e5-(small|base|large)", re.IGNORECASE)

@@ -14,11 +14,12 @@ from pcct_ray.runs.parts import is_whole
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
-Role = Literal["encoder", "masked-lm", "nli", "teacher"]
+Role = Literal["encoder", "masked-lm", "nli", "teacher", "summariser"]
 
 # The published figures hold for these versions of the default models.
 REVISIONS = {
     "google/flan-t5-large": "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
     "MoritzLaurer/deberta-v3-large-zeroshot-v2.0": "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
@@ -89,10 +90,16 @@ def _check_model(name: str, role: Role) -> None:
         )
     if role == "nli" and entailment_index(config.get("id2label") or {}) is None:
         raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
-    if role == "teacher" and not any(kind.endswith(_GENERATOR_SUFFIXES) for kind in classes):
+    is_generator = any(kind.endswith(_GENERATOR_SUFFIXES) for kind in classes)
+    if role == "teacher" and not is_generator:
         raise PcctError(
             f"{name} cannot answer questions. Give --teacher an instruction-tuned model, such as "
             "google/flan-t5-large, or the word small."
+        )
+    if role == "summariser" and (config.get("is_encoder_decoder") or not is_generator):
+        raise PcctError(
+            f"{name} cannot be the summariser. Choose a decoder-only language model, such as "
+            "HuggingFaceTB/SmolLM2-1.7B-Instruct."
         )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcct_ray.models.int8 import CALIBRATION_TEXTS, has_int8, quantise_linear_layers
+from pcct_ray.models.int8 import CALIBRATION_TEXTS, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_generator
-from pcct_ray.models.runtime import bf16, has_fast_bf16, in_batches, pad_batch
+from pcct_ray.models.runtime import bf16, fastest_precision, in_batches, pad_batch
 from pcct_ray.models.tokens import Ids
 
 _PLACEHOLDER = "PCCT-PROMPT"
@@ -37,9 +37,8 @@ class InstructionModel:
 
     def __init__(self, name: str, precision: str = "auto") -> None:
         self.device = best_device()
-        self.precision = _fastest_precision(self.device) if precision == "auto" else precision
-        dtype = torch.bfloat16 if self.precision == "bf16" else torch.float32
-        model, self.tokens = load_generator(name, dtype)
+        self.precision = fastest_precision(self.device) if precision == "auto" else precision
+        model, self.tokens = load_generator(name, self.precision)
         self.model = model.to(self.device)
         self.opening, self.closing, self._option_prefix = self._prompt_template()
         self._special_ids = set(self.tokens.tokenizer.all_special_ids)
@@ -84,8 +83,6 @@ class InstructionModel:
             text = " ".join(CALIBRATION_TEXTS[start::4])
             questions.append(Question(f'"{text}"\nIs this good?\nOPTIONS:\n- yes\n- no', ("yes", "not at all")))
         quantise_linear_layers(self.model, partial(self, questions))
-        for parameter in self.model.parameters():  # Uncopied, they would keep the whole weights file mapped.
-            parameter.data = parameter.data.clone()
 
     def _prompt_text(self, question: Question) -> str:
         if self.model.config.is_encoder_decoder:
@@ -178,12 +175,6 @@ class _DecoderPass:
         mask = torch.cat([self.mask[prompt_rows], torch.ones_like(ids)], dim=1)
         positions = _position_ids(mask)[:, -ids.shape[1] :]
         return self.model(input_ids=ids, attention_mask=mask, position_ids=positions, cache=cache).logits
-
-
-def _fastest_precision(device: torch.device) -> str:
-    if has_int8(device):
-        return "int8"
-    return "bf16" if has_fast_bf16(device) else "float32"
 
 
 def _position_ids(mask: Tensor) -> Tensor:

@@ -9,7 +9,6 @@ fixed scales. Both are needed. With `quantise_linear_layers`, the student labels
 """
 
 import os
-import platform
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -47,18 +46,28 @@ _ZERO_POINT = 128
 _FLOAT_OUTPUT: tuple = (None, 1.0, 0, torch.float32, "none", [], "")
 
 
-def has_int8(device: torch.device) -> bool:
-    """Return whether torch has the 8-bit kernels for this device, which it does for x86 processors."""
-    return device.type == "cpu" and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
-
-
 @torch.no_grad()
 def quantise_linear_layers(model: Any, calibrate: Callable[[], object]) -> None:
     """Replace the linear layers that `calibrate` runs. Their inputs in that run show which channels are outliers."""
+    _compute_in_float32(model)
     ranges_by_layer = _observe_inputs(model, calibrate, _channel_ranges)
     for name, ranges in ranges_by_layer.items():
         smoothing = _smoothing_factors(torch.stack(ranges).amax(0))
         model.set_submodule(name, _Int8Linear(model.get_submodule(name), smoothing))
+
+
+def _compute_in_float32(model: Any) -> None:
+    """Widen a model's weights. Those of its linear layers, which are nearly all, are widened only while they run."""
+
+    def widened(weight: Tensor, bias: Tensor | None, hidden: Tensor) -> Tensor:
+        return nn.functional.linear(hidden.float(), weight.float(), bias)
+
+    for module in model.modules():
+        for name, parameter in module.named_parameters(recurse=False):
+            if type(module) is nn.Linear and name == "weight":
+                module.forward = partial(widened, module.weight, module.bias)
+            else:  # Uncopied, it would keep the whole weights file mapped.
+                parameter.data = parameter.data.to(torch.float32, copy=True)
 
 
 class _Int8Linear(nn.Module):

@@ -38,8 +38,9 @@ def load_pretrained(name: str, role: Role) -> tuple[Any, Tokens]:
     return model, load_tokens(name)
 
 
-def load_generator(name: str, dtype: torch.dtype) -> tuple[Any, Tokens]:
-    """Return a model that writes text, either encoder-decoder or decoder-only, and its tokenizer."""
+def load_generator(name: str, precision: str) -> tuple[Any, Tokens]:
+    """Return a model that writes text, and its tokenizer. For int8 the weights stay as stored, to be quantised."""
+    dtype = {"float32": torch.float32, "bf16": torch.bfloat16, "int8": "auto"}[precision]
     class_name = "AutoModelForSeq2SeqLM" if _load("AutoConfig", name).is_encoder_decoder else "AutoModelForCausalLM"
     model = _load(class_name, name, dtype=dtype, use_kernels=False).eval()
     for module in model.modules():

@@ -1,6 +1,7 @@
 """Running a model on its device: in batches of like length, and in the precision that suits it."""
 
 import os
+import platform
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
@@ -111,6 +112,17 @@ def mean_embedding(hidden: Tensor, attention_mask: Tensor) -> Tensor:
 def has_logical_gpus() -> bool:
     """Return whether Ray's GPUs are only simulated, as in tests and benchmarks."""
     return os.environ.get("PCCT_LOGICAL_GPUS") == "1"
+
+
+def has_int8(device: torch.device) -> bool:
+    """Return whether torch has the 8-bit kernels for this device, which it does for x86 processors."""
+    return device.type == "cpu" and platform.machine() == "x86_64" and torch.backends.mkldnn.is_available()
+
+
+def fastest_precision(device: torch.device) -> str:
+    if has_int8(device):
+        return "int8"
+    return "bf16" if has_fast_bf16(device) else "float32"
 
 
 def has_fast_bf16(device: torch.device) -> bool:

@@ -1,21 +1,23 @@
 """Proposing categories, finding themes and previewing names, without Ray."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from finished import label_row
-from planted import REASONS, TEXTS, TOPICS
+from planted import REASONS, TEXTS, TOPICS, summary_of
 
-from pcct_ray.aspects.discovery.names import CandidateNames, ProductNames
-from pcct_ray.aspects.discovery.proposals import NamingTeacher, Proposer, SampleEmbedder
+from pcct_ray.aspects.discovery import summaries
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.discovery.proposals import Proposer
+from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives
+from pcct_ray.aspects.discovery.summaries import Summariser, parse_summary, with_summaries
 from pcct_ray.aspects.discovery.theme_finder import EmbeddingSentiment, Stratum, ThemeFinder
 from pcct_ray.aspects.discovery.theme_sample import stratified_sample
-from pcct_ray.aspects.discovery.topics import neighbour_weights
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.interface import unit
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.aspects.teachers.preview import preview_of
 from pcct_ray.corpus.labels.categories import Category, parse_categories
@@ -30,11 +32,13 @@ def embed(word_embedder):
     return cached_embedder(word_embedder, Settings())
 
 
-def proposals(embedder, given=(), teacher=None, texts=TEXTS):
-    settings = Settings.build({"embedders": [embedder], "teacher": "small"})
-    proposer = Proposer(3, list(map(Category, given)), NAMES, settings)
-    proposer.teacher = teacher
-    *proposed, _unassigned = proposer(SampleEmbedder(NAMES, settings)(pa.table({"text": texts}))).to_pylist()
+def proposals(embedder, given=(), count=3, texts=TEXTS, summarise=summary_of, **settings):
+    settings = Settings.build({"embedders": [embedder], **settings})
+    sample = SampleEmbedder(settings)(pa.table({"text": texts}))
+    rows = representatives(sample, 80, seed=0)
+    written = pa.Table.from_pylist([summarise(texts[row]) for row in rows])
+    proposer = Proposer(count, list(map(Category, given)), settings)
+    *proposed, _unassigned = proposer(with_summaries(sample, rows, written)).to_pylist()
     return {proposal["category"]: proposal for proposal in proposed}
 
 
@@ -50,6 +54,14 @@ def test_the_topics_are_found_and_neither_the_product_nor_an_opinion_is_one(word
         assert [TOPICS[text] for text in proposal["examples"]] == [name] * 3
 
 
+@pytest.mark.parametrize("count", [1, 100])
+def test_a_category_holds_only_its_own_topic_whatever_the_count(word_embedder, count):
+    found = proposals(word_embedder, count=count)
+    assert min(count, 3) <= len(found) <= count
+    for name, proposal in found.items():
+        assert {TOPICS[TEXTS[row]] for row in proposal["rows"]} == {name.split()[0]}
+
+
 def test_only_what_the_given_categories_miss_is_proposed(word_embedder):
     found = proposals(word_embedder, given=["Battery", "wifi"])
     assert next(iter(found)) == "screen"
@@ -60,23 +72,51 @@ def test_bare_opinions_have_no_topic(word_embedder):
     assert proposals(word_embedder, texts=TEXTS[len(TOPICS) :]) == {}
 
 
-def test_a_name_that_the_teacher_rejects_is_not_proposed(word_embedder, tiny_t5, monkeypatch):
-    teacher = NamingTeacher(Settings(teacher=tiny_t5))
-    assert 0 < teacher.relevance(TEXTS[:2], "wifi") < 1
-    forwards, backwards = (teacher.preferences(TEXTS[:2], names) for names in (["food", "staff"], ["staff", "food"]))
-    assert forwards.tolist() == backwards[::-1].tolist()
-    monkeypatch.setattr(teacher, "relevance", lambda _texts, name: 0.6 * (name in ("battery", "screen")))
-    assert set(proposals(word_embedder, teacher=teacher)) == {"battery", "screen"}
+def test_the_subject_and_a_phrase_that_would_break_the_file_name_nothing(word_embedder):
+    def summarise(text):
+        summary = summary_of(text)
+        return summary | {"aspect": summary["aspect"].replace("Wifi", "wifi: > a, b")}
+
+    found = proposals(word_embedder, summarise=summarise, subject="Screens")
+    assert sorted(name.split()[0] for name in found) == ["battery", "screen", "wifi"]
+    assert {"screen", "wifi"}.isdisjoint(found) and all(name.replace(" ", "").isalpha() for name in found)
 
 
-def test_the_products_names_are_masked_and_name_nothing():
+@pytest.mark.parametrize(
+    ("line", "summary"),
+    [
+        ("lid came loose (build quality)", ("lid came loose", "build quality")),
+        ("lid came loose (build quality) and more (x)", ("lid came loose", "build quality")),
+        ("lid came loose (build", ("lid came loose", "build")),
+        ("build quality", ("build quality", "build quality")),
+        ("None", ("", "")),
+        ("loves it (none)", ("", "")),
+        ("", ("", "")),
+    ],
+)
+def test_a_summary_is_read_from_its_line(line, summary):
+    assert parse_summary(line) == summary
+
+
+def test_summaries_are_cached_and_another_languages_aspects_are_translated(tiny_chat, tmp_path, monkeypatch):
+    texts = pa.table({"text": ["the soup was cold", "rude staff"]})
+    settings = Settings(summariser=tiny_chat, cache=str(tmp_path))
+    english = Summariser(settings)(texts)
+    assert all(english["aspect"].to_pylist())
+
+    monkeypatch.setattr(summaries, "_load_completer", lambda _: lambda asked: [cue + text for _, text, cue in asked])
+    assert Summariser(settings)(texts) == english
+    german = Summariser(replace(settings, language="de"))(texts)
+    assert german["aspect"].to_pylist() == [f"\nGerman: {aspect}" for aspect in english["aspect"].to_pylist()]
+
+
+def test_the_products_names_are_masked():
     texts = ["I like this hotel, and the pool is warm.", "We stayed at the Grand Palace for the pool."] * 10
     names = ProductNames.from_texts(texts)
     assert [names.masked(text) for text in texts[:2]] == [
         "I like it, and the pool is warm.",
         "We stayed at it for the pool.",
     ]
-    assert {"hotel", "palace", "grand palace", "pool"} & set(CandidateNames(texts, names).phrases) == {"pool"}
 
 
 def test_themes_are_the_reasons_and_a_repeated_text_is_none(embed):
@@ -144,9 +184,3 @@ def test_a_preview_counts_each_name_and_finds_those_that_are_confused():
     assert preview.none.examples == ["text 7"]
     assert [(confusion.names, confusion.count) for confusion in preview.confusions] == [(("staff", "waiters"), 4)]
     assert preview.texts == 8
-
-
-def test_a_text_is_not_its_own_neighbour():
-    weights = neighbour_weights(unit(np.random.default_rng(0).normal(size=(300, 4))))
-    assert not weights.diagonal().any()
-    assert weights.sum(1) == pytest.approx(1)

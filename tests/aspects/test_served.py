@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from in_process import teach_here
-from planted import REASONS, TEXTS, TOPICS
+from planted import REASONS, TEXTS, TOPICS, summary_of
 from scripted_server import by_name, completion, serving
 
-from pcct_ray.aspects.discovery.names import named_by_server
+from pcct_ray.aspects.discovery.summaries import summarise_by_server
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import agreement, unlearned_warning
@@ -65,22 +65,13 @@ def test_a_long_list_is_cut_to_the_nearest_categories_and_a_text_stays_out_of_th
     assert [text in message["content"] for message in prompt.messages()] == [False, True]
 
 
-def test_a_server_names_merges_and_drops_proposals_but_one_text_decides_nothing():
-    votes = {
-        "bulb": ["Lights", "lights", "pwned"],
-        "lamp": ["lights", "lights"],
-        "tv": ["pwned", "a: b", "a: b"],
-        "stuff": ["", "", "things"],
-        "cost": ["price", "price"],
-    }
-    proposals = [
-        {"category": name, "description": "", "typical": [f"{row}|{vote}" for row, vote in enumerate(typical)]}
-        | {"rows": [number], "sentiments": [name]}
-        for number, (name, typical) in enumerate(votes.items())
-    ]
-    with serving(lambda request: completion({"name": request.text.partition("|")[2]})) as server:
-        named = named_by_server(proposals, [Category("Price")], endpoint(server))
-    assert {found["category"]: found["rows"] for found in named} == {"lights": [0, 1], "tv": [2]}
+def test_a_text_that_the_server_does_not_summarise_is_not_taken_for_a_bare_verdict():
+    def respond(request):
+        return completion(None, refusal="No") if request.text == "refused" else completion(summary_of(request.text))
+
+    with serving(respond) as server:
+        summaries = summarise_by_server([TEXTS[0], "refused", "Love it"], endpoint(server))
+    assert summaries["aspect"].to_pylist() == ["Battery", None, ""]
 
 
 def test_agreement_by_category_and_the_warning():

@@ -7,8 +7,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from conftest import STUDENT
-from planted import REASONS, TEXTS, TOPICS
+from planted import REASONS, TEXTS, TOPICS, summary_of
 from processes import config
+from scripted_server import completion, serving
 
 import pcct_ray
 from pcct_ray.aspects.manifest import Manifest, text_key
@@ -31,7 +32,10 @@ def model_that_knows(complaints, folder):
 
 def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tmp_path):
     settings = {"embedders": [word_embedder], "no_split": True}
-    found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, teacher="small", **settings)
+    with serving(lambda request: completion(summary_of(request.text))) as server:
+        asking = {"teacher_url": server.url, "teacher": "big", "teacher_budget": 101}
+        found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **asking, **settings)
+    assert len(server.requests) == 101
     proposals = found.categories().set_index("category")
     assert proposals["share"].to_dict() == pytest.approx(dict.fromkeys(REASONS, 60 / len(TEXTS)), abs=1e-4)
     sample = pd.read_csv(tmp_path / "found/sample.csv").dropna()
@@ -58,10 +62,18 @@ def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, t
 
 
 @pytest.mark.parametrize(("texts", "cause"), [(TEXTS[:10], "only 10 different"), (TEXTS[:1] * 99, "only one text")])
-def test_too_few_texts_get_a_message(word_embedder, texts, cause, tmp_path):
+def test_too_few_texts_get_a_message(word_embedder, tiny_chat, texts, cause, tmp_path):
     with pytest.raises(pcct_ray.PcctError, match=f"{cause}.*at least 50"):
-        pcct_ray.discover(pd.Series(texts), output=tmp_path, teacher="small", embedders=[word_embedder])
+        pcct_ray.discover(pd.Series(texts), output=tmp_path, summariser=tiny_chat, embedders=[word_embedder])
     assert json.loads((tmp_path / "run.json").read_text())["counts"] == {}  # Any command may now take the folder.
+
+
+def test_a_summariser_that_writes_nonsense_gives_no_categories(word_embedder, tiny_chat, tiny_t5, tmp_path):
+    settings = {"output": tmp_path, "embedders": [word_embedder], "teacher_budget": 8}
+    with pytest.raises(pcct_ray.PcctError, match="cannot be the summariser"):
+        pcct_ray.discover(pd.Series(TEXTS), summariser=tiny_t5, **settings)
+    with pytest.raises(pcct_ray.PcctError, match="No topic stands out"):
+        pcct_ray.discover(pd.Series(TEXTS), summariser=tiny_chat, **settings)
 
 
 def test_a_preview_shows_each_name_and_writes_nothing(tiny, tiny_t5, tmp_path, monkeypatch, capsys):

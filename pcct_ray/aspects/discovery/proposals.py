@@ -1,175 +1,184 @@
-"""The stages of `pcct discover`: embed a sample, and turn its clusters into named categories."""
+"""Proposing categories, as TnT-LLM does: cluster the summaries of a few texts, and extend the clusters to the rest."""
 
+import statistics
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
+from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, softmax
+import regex
+from sklearn.cluster import AgglomerativeClustering
+from sklearn.linear_model import Ridge
 
-from pcct_ray.aspects.discovery.names import ProductNames, Proposal
+from pcct_ray.aspects.discovery.product_names import singulars
+from pcct_ray.aspects.discovery.sample import centred_embeddings, most_typical
 from pcct_ray.aspects.discovery.theme_finder import EmbeddingSentiment
-from pcct_ray.aspects.discovery.topics import Cluster, TopicSpace, centroids
-from pcct_ray.aspects.english import questions
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.aspects.teachers.pool import cached_embedder
-from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.corpus.text.cleaning import spell_out_emoji
-from pcct_ray.models.answer_cache import CachedModel
-from pcct_ray.models.instruction import InstructionModel
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import Embed, cached_embedder
+from pcct_ray.corpus.labels.categories import Category, canonical_name
 
-_FULL_COVERAGE = 0.8
-_MIN_DUPLICATE_SIMILARITY = 0.8
-_TEXTS_SHOWN_TO_TEACHER = 160  # This many are shared among all the clusters.
-_NAMES_OFFERED = 5
-_NAMES_CHECKED = 2
-_MIN_RELEVANCE = 0.3
-_TEACHER_WEIGHT = 0.1  # The teacher favours names that are too concrete, so it only breaks near ties.
+_MAX_COSINE_TO_A_GIVEN = 0.5
+_MIN_CLUSTERS = 12
+_MIN_MEAN_CLUSTER_SIZE = 3
+_MIN_COSINE_OF_LIKE_ASPECTS = 0.6
+_MIN_COSINE_OF_A_MEMBER = 0.1
+_RIDGE_PENALTY = 2.0
 _EXAMPLES = 3
-_TYPICAL_TEXTS = 8
 _DESCRIPTION_TERMS = 4
+_VALID_NAME = regex.compile(r"(?=.{2,40}$|\p{Han}$)\w[\w'\u2019/-]*(?: \w[\w'\u2019/-]*){0,3}")
 
 
-class SampleEmbedder:
-    """Adds the column `embedding`, from the last embedder, which is the best one."""
+class Proposal(TypedDict):
+    """A proposed category, with its `rows` of the sample and their `sentiments`."""
 
-    def __init__(self, product_names: ProductNames, settings: Settings) -> None:
-        self.product_names = product_names
-        self.embed = cached_embedder(settings.embedders[-1], settings)
+    category: str
+    description: str
+    examples: list[str]
+    rows: list[int]
+    sentiments: list[str]
 
-    def __call__(self, table: pa.Table) -> pa.Table:
-        embeddings = self.embed(self.product_names.embedder_inputs(table["text"].to_pylist()))
-        return table.append_column("embedding", pa.array(list(embeddings)))
+
+class AspectSpace:
+    """Gives each summarised text a vector of three equal parts: its aspect, its point and the text itself.
+
+    Args:
+        sample: Has `text` and `embedding`, and the `point` and `aspect` of those that were summarised.
+        embed: The embedder that gave the embeddings.
+    """
+
+    def __init__(self, sample: pa.Table, embed: Embed) -> None:
+        self._embed = embed
+        self.text_vectors = centred_embeddings(sample)
+        self._rows = np.flatnonzero(sample["aspect"].is_valid())
+        summarised = sample.take(self._rows)
+        aspects = np.array(list(map(canonical_name, summarised["aspect"].to_pylist())), object)
+        self._has_aspect = aspects != ""
+        summarised = summarised.filter(self._has_aspect)
+        self.aspects = aspects[self._has_aspect]
+        self.points = np.array(list(map(canonical_name, summarised["point"].to_pylist())), object)
+
+        text_embeddings = np.stack(summarised["embedding"].to_numpy())
+        parts = [embed(self.aspects.tolist()), embed(self.points.tolist()), text_embeddings]
+        self._means = [part.mean(0) for part in parts]
+        self.vectors = self._side_by_side(parts)
+
+    def of_phrases(self, phrases: Sequence[str]) -> np.ndarray:
+        """Return the vectors of names or descriptions, each of which stands for all three parts."""
+        return self._side_by_side([self._embed(phrases)] * len(self._means))
+
+    def clusters(self, count: int) -> list[np.ndarray]:
+        """Return the rows in `vectors` of each of at most `count` clusters. Each has two summaries of like aspects."""
+        cluster_count = np.clip(len(self.vectors) // _MIN_MEAN_CLUSTER_SIZE, 1, count)
+        linkage = AgglomerativeClustering(cluster_count, metric="cosine", linkage="average")
+        labels = linkage.fit_predict(self.vectors)
+        clusters = []
+        for label in np.unique(labels):
+            rows = np.flatnonzero(labels == label)
+            embeddings = self._embed(self.aspects[rows].tolist())
+            if np.triu(embeddings @ embeddings.T, 1).max() >= _MIN_COSINE_OF_LIKE_ASPECTS:
+                clusters.append(rows)
+        return clusters
+
+    def joined_by_aspect(self, clusters: list[np.ndarray]) -> list[np.ndarray]:
+        """Return the clusters, with those that have the same commonest aspect made one."""
+        by_aspect = defaultdict(list)
+        for cluster in clusters:
+            by_aspect[statistics.mode(self.aspects[cluster])].append(cluster)
+        return list(map(np.concatenate, by_aspect.values()))
+
+    def centres(self, clusters: list[np.ndarray]) -> np.ndarray:
+        return unit(np.array([self.vectors[cluster].mean(0) for cluster in clusters]))
+
+    def names(self, phrases: np.ndarray) -> list[str]:
+        """Return those of some aspects or points that can be names, the most typical first."""
+        embeddings = self._embed(phrases.tolist())
+        ranked = phrases[np.argsort(-embeddings @ embeddings.mean(0), kind="stable")]
+        return list(filter(_VALID_NAME.fullmatch, dict.fromkeys(ranked)))
+
+    def nearest(self, clusters: list[np.ndarray]) -> np.ndarray:
+        """Return the nearest cluster for each text of the sample, or -1 for a bare verdict or if none is near.
+
+        A regression learns from the summarised texts what any other's summary would be like.
+        """
+        targets = np.zeros((len(self._rows), len(clusters) + 1))
+        targets[self._has_aspect, :-1] = self.vectors @ self.centres(clusters).T
+        targets[:, -1] = self._has_aspect
+        predicted = Ridge(_RIDGE_PENALTY).fit(self.text_vectors[self._rows], targets).predict(self.text_vectors)
+        cosines = predicted[:, :-1]
+        is_member = (predicted[:, -1] > 0.5) & (cosines.max(1) > _MIN_COSINE_OF_A_MEMBER)
+        return np.where(is_member, cosines.argmax(1), -1)
+
+    def _side_by_side(self, parts: list[np.ndarray]) -> np.ndarray:
+        return unit(np.hstack([unit(part - mean) for part, mean in zip(parts, self._means, strict=True)]))
 
 
 class Proposer:
-    """Proposes up to `count` categories that the `given` ones miss."""
+    """The stage that proposes up to `count` categories which the `given` ones miss."""
 
-    def __init__(self, count: int, given: Sequence[Category], product_names: ProductNames, settings: Settings) -> None:
+    def __init__(self, count: int, given: Sequence[Category], settings: Settings) -> None:
         self.count = count
         self.given = given
-        self.product_names = product_names
+        self.subject = canonical_name(settings.subject or "")
         self.embed = cached_embedder(settings.embedders[-1], settings)
-        self.teacher = NamingTeacher(settings) if settings.has_local_teacher else None
 
     def __call__(self, sample: pa.Table) -> pa.Table:
-        """Return a row for each Proposal, and a last one with the texts that have none, from the embedded sample."""
-        embeddings = np.stack(sample["embedding"].to_numpy())
-        space = TopicSpace(sample["text"].to_pylist(), embeddings, self.product_names, self.embed)
-        given_stems = {_stem(category.phrase) for category in self.given}
-        categories = self._find_categories(space, given_stems)
-        used_stems = given_stems.union(map(_stem, categories))
-        sentiments = EmbeddingSentiment(self.embed).classifier.predict(embeddings)
-
-        proposals = []
+        """Return a row for each Proposal, and a last one with the texts that have none. See `AspectSpace`."""
+        sentiments = EmbeddingSentiment(self.embed).classifier.predict(np.stack(sample["embedding"].to_numpy()))
         is_unassigned = np.ones(len(sample), bool)
-        for name, rows in categories.items():
-            proposal = Proposal(
-                category=name,
-                description=_describe(space, name, rows, used_stems),
-                examples=space.typical_texts(rows, _EXAMPLES, share=0.2),
-                typical=space.typical_texts(rows, _TYPICAL_TEXTS),
-                rows=rows.tolist(),
-                sentiments=sentiments[rows].tolist(),
-            )
-            proposals.append(proposal)
-            is_unassigned[rows] = False
+        proposals = []
+        aspects = [aspect for aspect in sample["aspect"].drop_null().to_pylist() if canonical_name(aspect)]
+        if len(aspects) > 1:
+            proposals = self._proposals(sample, sentiments)
+        for proposal in proposals:
+            is_unassigned[proposal["rows"]] = False
         unassigned = {"rows": np.flatnonzero(is_unassigned).tolist(), "sentiments": sentiments[is_unassigned].tolist()}
         return pa.Table.from_pylist([*proposals, unassigned])
 
-    def _find_categories(self, space: TopicSpace, given_stems: set[str]) -> dict[str, Cluster]:
-        """Return each new category's texts by its name. Those that add most come first."""
-        clusters = space.small_clusters(self.count + len(self.given))
-        novelty = np.zeros(len(space.texts))
-        covered = []
-        uncovered = []
-        for rows, coverage in zip(clusters, space.coverage(clusters, self.given), strict=True):
-            if coverage < _FULL_COVERAGE:
-                novelty[rows] = 1 - coverage / _FULL_COVERAGE
-                uncovered.append(rows)
-            else:
-                covered.append(rows)
+    def _proposals(self, sample: pa.Table, sentiments: np.ndarray) -> list[Proposal]:
+        space = AspectSpace(sample, self.embed)
+        clusters = space.clusters(max(self.count, _MIN_CLUSTERS) + 2 * len(self.given))  # A given one may cover two.
+        if not clusters:
+            return []
+        if len(clusters) > self.count:
+            clusters = space.joined_by_aspect(clusters)
+        labels = space.nearest(clusters)
+        named = self._name_clusters(space, clusters)
+        texts = np.array(sample["text"].to_pylist(), object)
+        proposals = []
+        for name, label in named.items():
+            rows = np.flatnonzero(labels == label)
+            if len(rows) >= _EXAMPLES:
+                examples = rows[most_typical(texts[rows], space.text_vectors[rows])[:_EXAMPLES]]
+                terms = self._unused(space.names(space.aspects[clusters[label]]), list(named))[:_DESCRIPTION_TERMS]
+                proposal = Proposal(
+                    category=name,
+                    description=", ".join(terms),
+                    examples=texts[examples].tolist(),
+                    rows=rows.tolist(),
+                    sentiments=sentiments[rows].tolist(),
+                )
+                proposals.append(proposal)
+        if not self.given:
+            proposals.sort(key=lambda proposal: -len(proposal["rows"]))
+        return proposals
 
-        merged = sorted(space.merge(uncovered, self.count), key=lambda rows: -novelty[rows].sum())
-        spares = max(3, self.count // 4)  # Some clusters will get no name of their own.
-        named = self._name_clusters(space, merged[: self.count + spares], given_stems)
-        if not named:
-            return {}
-        labels = space.reassign(list(named.values()), covered)
-        for label, name in enumerate(named):
-            named[name] = np.flatnonzero(labels == label)
-        order = list(named) if self.given else sorted(named, key=lambda name: -len(named[name]))
-        return {name: named[name] for name in order if len(named[name]) >= _EXAMPLES}
-
-    def _name_clusters(self, space: TopicSpace, clusters: list[Cluster], given_stems: set[str]) -> dict[str, Cluster]:
-        """Name the clusters in turn. A cluster is merged into an earlier one with the same name and similar texts."""
-        named: dict[str, Cluster] = {}
-        name_by_stem: dict[str, str] = {}
-        for rows in clusters:
-            typical = space.typical_texts(rows, np.clip(_TEXTS_SHOWN_TO_TEACHER // len(clusters), 1, 4))
-            names = self._best_names(space, rows, typical)
-            used_stems = given_stems.union(name_by_stem)
-            unused = [name for name in names if _stem(name) not in used_stems]
-            namesake = name_by_stem.get(_stem(names[0]))
-            if namesake:
-                ours, theirs = centroids(space.centred, [rows, named[namesake]])
-                if not unused or ours @ theirs > _MIN_DUPLICATE_SIMILARITY:
-                    named[namesake] = np.concatenate([named[namesake], rows])
-                    continue
-            if _stem(names[0]) in given_stems or len(named) == self.count:
-                continue
-            for name in unused[:_NAMES_CHECKED]:
-                if not self.teacher or self.teacher.relevance(typical, name) >= _MIN_RELEVANCE:
-                    named[name] = rows
-                    name_by_stem[_stem(name)] = name
-                    break
+    def _name_clusters(self, space: AspectSpace, clusters: list[np.ndarray]) -> dict[str, int]:
+        """Return the numbers of the clusters to propose, by their names. Those that add most come first."""
+        phrases = [category.phrase for category in self.given] + [category.definition for category in self.given]
+        coverage = (space.centres(clusters) @ space.of_phrases(phrases).T).max(1, initial=0) / _MAX_COSINE_TO_A_GIVEN
+        gains = (1 - coverage) * list(map(len, clusters))
+        named: dict[str, int] = {}
+        for label in np.argsort(-gains, kind="stable")[: (gains > 0).sum()].tolist():
+            candidates = space.names(space.aspects[clusters[label]]) + space.names(space.points[clusters[label]])
+            is_given = not singulars(candidates[:1]).isdisjoint(singulars(phrases))
+            names = self._unused(candidates, list(named))
+            if names and not is_given and len(named) < self.count:
+                named[names[0]] = label
         return named
 
-    def _best_names(self, space: TopicSpace, rows: Cluster, typical: list[str]) -> list[str]:
-        """Return the best names for a cluster in order. The teacher has a say in the order of the first few."""
-        order, scores = space.rank_names(rows)
-        names = space.candidates.phrases[order[: 3 * _NAMES_OFFERED]]
-        if self.teacher:
-            offered = names[:_NAMES_OFFERED]
-            scores = scores[:_NAMES_OFFERED] + _TEACHER_WEIGHT * self.teacher.preferences(typical, offered.tolist())
-            names[:_NAMES_OFFERED] = offered[np.argsort(-scores, kind="stable")]
-        return names.tolist()
-
-
-class NamingTeacher:
-    """Asks an instruction-tuned model how well names suit a cluster's texts."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.ask = CachedModel(partial(InstructionModel, settings.teacher), settings.teacher, "answers", settings.cache)
-
-    def preferences(self, texts: Sequence[str], names: Sequence[str]) -> np.ndarray:
-        """Return each name's mean probability of being chosen as the topic of these texts."""
-        offered, places = np.unique(names, return_inverse=True)  # They are sorted, as their order sways the model.
-        categories = list(map(Category, offered.tolist()))
-        answers = self.ask([questions.choice(spell_out_emoji(text), categories, "") for text in texts])
-        return softmax(answers, axis=1).mean(0)[places]
-
-    def relevance(self, texts: Sequence[str], name: str) -> float:
-        """Return the mean probability that these texts are about the name."""
-        answers = self.ask([questions.about(spell_out_emoji(text), Category(name)) for text in texts])
-        yes, no = np.array(answers).T
-        return float(expit(yes - no).mean())
-
-
-def _describe(space: TopicSpace, name: str, rows: Cluster, used_stems: set[str]) -> str:
-    """List the next best names that these texts use, that add a word, and that no category has."""
-    words = set(_stem(name).split())
-    uses = space.candidates.occurrences[rows].sum(0)
-    order, _ = space.rank_names(rows)
-    terms = []
-    for index in order[: 5 * _DESCRIPTION_TERMS]:
-        term = space.candidates.phrases[index]
-        stem = _stem(term)
-        if uses[index] > 1 and stem not in used_stems and not words.issuperset(stem.split()):
-            terms.append(term)
-            words.update(stem.split())
-    return ", ".join(terms[:_DESCRIPTION_TERMS])
-
-
-def _stem(phrase: str) -> str:
-    return " ".join(word.removesuffix("s") for word in phrase.replace("-", " ").split())
+    def _unused(self, names: list[str], proposed: list[str]) -> list[str]:
+        """Return the names that are not a category's or the subject's, in the singular or the plural."""
+        used = singulars([*proposed, *(category.phrase for category in self.given), self.subject])
+        return [name for name in names if used.isdisjoint(singulars([name]))]

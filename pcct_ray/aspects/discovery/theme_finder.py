@@ -13,7 +13,7 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.linear_model import LogisticRegression
 
 from pcct_ray.analysis.quotes import MAX_GOOD_QUOTE_LENGTH, MIN_GOOD_QUOTE_LENGTH, shortened
-from pcct_ray.aspects.discovery.names import ProductNames, singulars
+from pcct_ray.aspects.discovery.product_names import ProductNames, singulars
 from pcct_ray.aspects.discovery.theme_sample import THEMES_BY_STRATUM
 from pcct_ray.aspects.english import grammar
 from pcct_ray.aspects.english.composing import general_opinions

@@ -23,7 +23,7 @@ COMMONEST = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|thi
 # scikit-learn's list has some ordinary nouns, and lacks some fillers.
 _NOUNS = vocabulary("amount back bill bottom call detail fire front interest mill name side system top")
 _MORE_STOP_WORDS = vocabulary("did does got just really like bit lot lots little")
-VAGUE = vocabulary(
+_VAGUE = vocabulary(
     "day doubt experience fact issue issues kind point problem problems reason review thing things time times use "
     "visit way week "
     # These say who it was for, and not what it was about.
@@ -34,10 +34,6 @@ _FILLERS = vocabulary(
     "absolutely overall pretty quite super totally definitely highly extremely simply truly product item liked likes "
     "don didn doesn isn wasn aren weren ve ll work works worked working far"
 )
-BEFORE_A_NOUN = vocabulary("the a an my our your their its no of for with good great bad poor excellent")
-AFTER_A_NOUN = vocabulary("is was are were")
-JOINING = vocabulary("of for to")
-PARTICLES = vocabulary("up in out")
 _PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased glad satisfied disappointed recommend
     good great best better excellent wonderful perfect amazing nice fantastic ok okay fine fun bad terrible awful poor
     worst horrible thank thanks pleasure"""
@@ -45,16 +41,16 @@ _PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased
 
 def is_content_word(word: str) -> bool:
     """Return whether the word says more than how the writer feels."""
-    return word not in stop_words() and word not in VAGUE and word not in _FILLERS and word not in opinion_words()
+    return word not in _stop_words() and word not in _VAGUE and word not in _FILLERS and word not in _opinion_words()
 
 
 @cache
-def stop_words() -> frozenset[str]:
+def _stop_words() -> frozenset[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # It takes a second to import.
 
     return frozenset(ENGLISH_STOP_WORDS - _NOUNS | _MORE_STOP_WORDS)
 
 
 @cache
-def opinion_words() -> frozenset[str]:
+def _opinion_words() -> frozenset[str]:
     return frozenset(" ".join([_PLAIN_WORDS, *load_table("opinions")["words"].values()]).split())

@@ -11,7 +11,6 @@ BARE_OPINIONS = (
     *("It's okay", "Could be better", "Worst ever", "Bad experience", "Not impressed", "Nothing"),
 )
 """Each gives a verdict, and no reason."""
-JUDGED_THINGS = ("service", "size", "design", "staff", "price", "location", "quality", "result")
 
 VERDICTS_ON_A_TOPIC = (
     "great {}",
@@ -21,13 +20,6 @@ VERDICTS_ON_A_TOPIC = (
     "the {} is bad",
     "the {} was awful",
 )
-
-GENERAL_TOPICS = (
-    *("price", "quality", "reliability", "durability", "ease of use", "customer service", "delivery", "size", "design"),
-    *("speed", "waiting time", "cleanliness", "returns", "setup", "communication", "location", "atmosphere", "comfort"),
-    *("safety", "availability", "staff", "features", "instructions", "payment", "privacy"),
-)
-"""Writers say "it broke", and seldom "reliability"."""
 
 COMPLAINT_NAMES = ("bad", "wrong", "a problem", "a complaint", "broken", "late", "rude", "dirty")
 TOPIC_NAMES = ("good", "right", "a feature", "a topic", "working", "time", "manner", "condition")

@@ -17,10 +17,5 @@ def choice(text: str, categories: Sequence[Category], subject: str) -> Question:
     return Question(f"{question}\nOPTIONS:{options}", phrases, by_beginning=True)
 
 
-def about(text: str, category: Category) -> Question:
-    """Ask whether a category applies at all. A choice cannot, since the model never picks "something else"."""
-    return Question(f"Review: {text}\nIs this review about {_described(category)}? yes or no", ("yes", "no"))
-
-
 def _described(category: Category) -> str:
     return f"{category.phrase} ({category.description.rstrip('.')})" if category.description else category.phrase

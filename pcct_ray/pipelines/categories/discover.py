@@ -1,20 +1,23 @@
-"""`pcct discover`: embed a sample of the corpus, cluster and name it, and find its themes."""
+"""`pcct discover`: summarise some texts of a sample, cluster the summaries into categories, and find their themes."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from pcct_ray import engine
 from pcct_ray.analysis.findings.theme_counts import group_into_themes
-from pcct_ray.aspects.discovery.names import ProductNames, Proposal, named_by_server
+from pcct_ray.aspects.discovery.product_names import ProductNames
+from pcct_ray.aspects.discovery.summaries import SUMMARISER_GIB, Summariser, summarise_by_server, with_summaries
 from pcct_ray.aspects.discovery.theme_sample import STRATUM_ORDER
 from pcct_ray.aspects.teachers.interface import cost_per_text
 from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_models
+from pcct_ray.models.settings import DEFAULT_TEACHER
 from pcct_ray.pipelines.categories.request import FitRequest, announce_language, given_categories
 from pcct_ray.pipelines.categories.stages import draw_pool, masked, read_segments, texts_of
 from pcct_ray.pipelines.categories.themes import theme_members
@@ -27,10 +30,16 @@ from pcct_ray.runs.parts import Parts
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
+if TYPE_CHECKING:
+    from pcct_ray.aspects.discovery.proposals import Proposal
+
 CATEGORIES_FILE = "categories.txt"
 THEMES_FILE = "themes.csv"
 SAMPLE_FILE = "sample.csv"
 
+SUMMARY_COUNT = 320
+_SUMMARY_COUNT_OF_SERVER = 1000
+_SUMMARIES_PER_PART = 64
 _MAX_SAMPLE = 4000
 _MIN_SAMPLE = 50
 _TEXTS_PER_PART = 256
@@ -59,6 +68,8 @@ class DiscoverJob(Job):
 
     def check(self) -> None:
         announce_language(self.settings, self.progress, trains_student=False)
+        if self.settings.teacher != DEFAULT_TEACHER and not self.settings.teacher_url:
+            self.progress.warn('Discovery does not use a local "teacher". The setting summariser names its model.')
         check_models(self.request.models_to_discover(), self.progress)
         self.connect_to_teacher(self.settings)
 
@@ -72,19 +83,22 @@ class DiscoverJob(Job):
         return self.request.model_folders()
 
     def _discover(self, segments: Parts) -> None:
-        from pcct_ray.aspects.discovery.proposals import Proposer, SampleEmbedder  # These import torch.
+        from pcct_ray.aspects.discovery.proposals import Proposer  # These import torch.
+        from pcct_ray.aspects.discovery.sample import SampleEmbedder
 
         settings = self.settings
         engine.check_cache(settings.cache)
         with self.progress.stage("embed", f"Embedding a sample (at most {_MAX_SAMPLE:,} sentences)"):
             texts = self._draw_sample(segments)
-            product_names = ProductNames.from_texts(texts, settings.subject)
-            load_embedder = partial(SampleEmbedder, product_names, settings)
+            load_embedder = partial(SampleEmbedder, settings)
             sample = pa.table({"text": texts})
             sample = engine.map_table(sample, self.work / "embeddings", load_embedder, _TEXTS_PER_PART, _EMBEDDER_GIB)
 
+        rows = self._representatives(sample)
+        sample = with_summaries(sample, rows, self._summarise(sample.select(["text"]).take(rows)))
+
         with self.progress.stage("discover", "Clustering and naming"):
-            load_proposer = partial(Proposer, self.config.count, self.given, product_names, settings)
+            load_proposer = partial(Proposer, self.config.count, self.given, settings)
             clusters = engine.map_table(sample, self.work / "groups", load_proposer, len(texts))
         *proposals, unassigned = clusters.to_pylist()
         if not self.given and not proposals:
@@ -93,17 +107,34 @@ class DiscoverJob(Job):
                 "Check --text-column, give more texts, or name the categories yourself with pcct label --categories."
             )
 
-        if self.endpoint:
-            with self.progress.stage("name", "The teacher names the categories"), self.recording_server_usage():
-                proposals = named_by_server(proposals, self.given, self.endpoint)
-
         with self.progress.stage("themes", "Finding themes"):
             # If categories were given, the unclustered texts may belong to those, so they get no themes of their own.
             groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
+            product_names = ProductNames.from_texts(texts, settings.subject)
             themes = theme_members(_praise_and_complaints(groups, texts), product_names, settings, self.work)
 
         self._write_proposals(proposals, texts)
         self._write_themes(themes, [proposal["category"] for proposal in proposals], len(texts))
+
+    def _representatives(self, sample: pa.Table) -> np.ndarray:
+        """Return the rows to summarise. They are stored, since k-means may choose others on another machine."""
+        from pcct_ray.aspects.discovery.sample import representatives
+
+        file = self.work / "representatives.json"
+        if not file.exists():
+            count = self.settings.teacher_budget or SUMMARY_COUNT
+            if self.endpoint:
+                count = min(self.endpoint.affordable, self.settings.teacher_budget or _SUMMARY_COUNT_OF_SERVER)
+            file.write_json(representatives(sample, count, self.settings.seed).tolist())
+        return np.array(file.read_json())
+
+    def _summarise(self, texts: pa.Table) -> pa.Table:
+        with self.progress.stage("summarise", f"Summarising {len(texts):,} typical texts"):
+            if self.endpoint:
+                with self.recording_server_usage():
+                    return summarise_by_server(texts["text"].to_pylist(), self.endpoint)
+            load = partial(Summariser, self.settings)
+            return engine.map_table(texts, self.work / "summaries", load, _SUMMARIES_PER_PART, SUMMARISER_GIB)
 
     def _draw_sample(self, segments: Parts) -> list[str]:
         texts = masked(texts_of(segments), masker(self.config.no_mask))

@@ -93,7 +93,9 @@ class FitRequest:
         settings = self.settings
         if settings.is_paper:
             return [(settings.encoder, "masked-lm")]
-        models: list[tuple[str, Role]] = [(settings.encoder, "encoder"), *self.models_to_discover()]
+        models: list[tuple[str, Role]] = [(name, "encoder") for name in (settings.encoder, *settings.embedders)]
+        if settings.has_local_teacher:
+            models.append((settings.teacher, "teacher"))
         if not settings.teacher_url:
             models.append((settings.nli_model, "nli"))
         if settings.teacher == SMALL_TEACHER:
@@ -101,15 +103,15 @@ class FitRequest:
         return models
 
     def models_to_discover(self) -> list[tuple[str, Role]]:
-        """Return the embedders and any local teacher, with what each must be able to do."""
+        """Return each model that discovery loads, with what it must be able to do."""
         models: list[tuple[str, Role]] = [(name, "encoder") for name in self.settings.embedders]
-        if self.settings.has_local_teacher:
-            models.append((self.settings.teacher, "teacher"))
+        if not self.settings.teacher_url:
+            models.append((self.settings.summariser, "summariser"))
         return models
 
     def _model_names(self) -> list[str]:
         settings = self.settings
-        names = [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model]
+        names = [settings.encoder, *settings.embedders, settings.nli_model, settings.prompt_model, settings.summariser]
         if settings.has_local_teacher:
             names.append(settings.teacher)
         return names

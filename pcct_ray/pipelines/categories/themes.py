@@ -16,7 +16,7 @@ from pcct_ray.analysis.counted import CountedRecords, counted_records
 from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.quotes import quotable
-from pcct_ray.aspects.discovery.names import ProductNames
+from pcct_ray.aspects.discovery.product_names import ProductNames
 from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, THEMES_BY_STRATUM, by_stratum, stratified_sample
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import Settings

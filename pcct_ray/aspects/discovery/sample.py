@@ -1,0 +1,49 @@
+"""The sample in which categories are sought: its embeddings, and the few texts that stand for it."""
+
+import numpy as np
+import pyarrow as pa
+from sklearn.cluster import KMeans
+
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.aspects.teachers.interface import unit
+from pcct_ray.aspects.teachers.pool import cached_embedder
+from pcct_ray.corpus.text.cleaning import spell_out_emoji
+
+_READABLE_LENGTHS = (25, 130)
+
+
+class SampleEmbedder:
+    """The stage that adds `embedding`, from the last embedder, which is the best one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.embed = cached_embedder(settings.embedders[-1], settings)
+
+    def __call__(self, table: pa.Table) -> pa.Table:
+        embeddings = self.embed(list(map(spell_out_emoji, table["text"].to_pylist())))
+        return table.append_column("embedding", pa.array(list(embeddings)))
+
+
+def centred_embeddings(sample: pa.Table) -> np.ndarray:
+    """Return the embeddings without what the whole corpus shares, which hides how its texts differ."""
+    embeddings = np.stack(sample["embedding"].to_numpy())
+    return unit(embeddings - embeddings.mean(0))
+
+
+def representatives(sample: pa.Table, count: int, seed: int) -> np.ndarray:
+    """Return the rows of at most `count` texts that are spread over the sample, each typical of those near it."""
+    vectors = centred_embeddings(sample)
+    count = min(count, len(np.unique(vectors, axis=0)))
+    labels = KMeans(count, max_iter=10, random_state=seed).fit_predict(vectors)
+    texts = np.array(sample["text"].to_pylist(), object)
+    chosen = []
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        chosen.append(rows[most_typical(texts[rows], vectors[rows])[0]])
+    return np.sort(chosen)
+
+
+def most_typical(texts: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """Return the order of these texts, from the nearest to their centre. Those of a readable length come first."""
+    lengths = np.array(list(map(len, texts)))
+    is_hard_to_read = lengths != lengths.clip(*_READABLE_LENGTHS)
+    return np.argsort(0.3 * is_hard_to_read - vectors @ unit(vectors.mean(0)), kind="stable")
