@@ -63,8 +63,9 @@ def _compute_in_float32(model: Any) -> None:
         return nn.functional.linear(hidden.float(), weight.float(), bias)
 
     for module in model.modules():
+        is_linear = type(module) is nn.Linear
         for name, parameter in module.named_parameters(recurse=False):
-            if type(module) is nn.Linear and name == "weight":
+            if is_linear and name == "weight":
                 module.forward = partial(widened, module.weight, module.bias)
             else:  # Uncopied, it would keep the whole weights file mapped.
                 parameter.data = parameter.data.to(torch.float32, copy=True)

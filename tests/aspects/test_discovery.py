@@ -69,7 +69,10 @@ def test_only_what_the_given_categories_miss_is_proposed(word_embedder):
 
 
 def test_bare_opinions_have_no_topic(word_embedder):
-    assert proposals(word_embedder, texts=TEXTS[len(TOPICS) :]) == {}
+    sample = SampleEmbedder(Settings(embedders=(word_embedder,)))(pa.table({"text": TEXTS}))
+    assert sample["has_topic"].to_pylist() == [text in TOPICS for text in TEXTS]
+    assert not len(representatives(sample[len(TOPICS) :], 10, seed=0))
+    assert proposals(word_embedder, summarise=lambda _: {"point": "", "aspect": ""}) == {}
 
 
 def test_the_subject_and_a_phrase_that_would_break_the_file_name_nothing(word_embedder):
@@ -89,8 +92,6 @@ def test_the_subject_and_a_phrase_that_would_break_the_file_name_nothing(word_em
         ("lid came loose (build quality) and more (x)", ("lid came loose", "build quality")),
         ("lid came loose (build", ("lid came loose", "build")),
         ("build quality", ("build quality", "build quality")),
-        ("None", ("", "")),
-        ("loves it (none)", ("", "")),
         ("", ("", "")),
     ],
 )

@@ -65,7 +65,7 @@ def test_a_long_list_is_cut_to_the_nearest_categories_and_a_text_stays_out_of_th
     assert [text in message["content"] for message in prompt.messages()] == [False, True]
 
 
-def test_a_text_that_the_server_does_not_summarise_is_not_taken_for_a_bare_verdict():
+def test_a_text_that_the_server_does_not_summarise_keeps_its_row():
     def respond(request):
         return completion(None, refusal="No") if request.text == "refused" else completion(summary_of(request.text))
 

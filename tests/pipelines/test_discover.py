@@ -5,14 +5,16 @@ import shutil
 from dataclasses import replace
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 from conftest import STUDENT
 from planted import REASONS, TEXTS, TOPICS, summary_of
 from processes import config
-from scripted_server import completion, serving
 
 import pcct_ray
+from pcct_ray.aspects.discovery import summaries
 from pcct_ray.aspects.manifest import Manifest, text_key
+from pcct_ray.aspects.settings import Settings
 from pcct_ray.cli.main import main
 from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.runs.storage import Location
@@ -30,12 +32,21 @@ def model_that_knows(complaints, folder):
     return folder
 
 
-def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tmp_path):
+def fill_cache_with_good_summaries(settings, monkeypatch):
+    """A tiny model writes nonsense, so the job finds its summaries in the cache."""
+
+    def complete(prompts):
+        return ["{point} ({aspect})".format(**summary_of(text)) for _, text, _ in prompts]
+
+    monkeypatch.setattr(summaries, "_load_completer", lambda _name: complete)
+    summaries.Summariser(settings)(pa.table({"text": TEXTS}))
+
+
+def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tiny_chat, tmp_path, monkeypatch):
     settings = {"embedders": [word_embedder], "no_split": True}
-    with serving(lambda request: completion(summary_of(request.text))) as server:
-        asking = {"teacher_url": server.url, "teacher": "big", "teacher_budget": 101}
-        found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **asking, **settings)
-    assert len(server.requests) == 101
+    summarising = {"summariser": tiny_chat, "cache": str(tmp_path / "cache")}
+    fill_cache_with_good_summaries(Settings(**summarising), monkeypatch)
+    found = pcct_ray.discover(pd.Series(TEXTS), output=tmp_path / "found", count=3, **summarising, **settings)
     proposals = found.categories().set_index("category")
     assert proposals["share"].to_dict() == pytest.approx(dict.fromkeys(REASONS, 60 / len(TEXTS)), abs=1e-4)
     sample = pd.read_csv(tmp_path / "found/sample.csv").dropna()
@@ -68,12 +79,9 @@ def test_too_few_texts_get_a_message(word_embedder, tiny_chat, texts, cause, tmp
     assert json.loads((tmp_path / "run.json").read_text())["counts"] == {}  # Any command may now take the folder.
 
 
-def test_a_summariser_that_writes_nonsense_gives_no_categories(word_embedder, tiny_chat, tiny_t5, tmp_path):
-    settings = {"output": tmp_path, "embedders": [word_embedder], "teacher_budget": 8}
+def test_an_encoder_decoder_is_refused_as_the_summariser(word_embedder, tiny_t5, tmp_path):
     with pytest.raises(pcct_ray.PcctError, match="cannot be the summariser"):
-        pcct_ray.discover(pd.Series(TEXTS), summariser=tiny_t5, **settings)
-    with pytest.raises(pcct_ray.PcctError, match="No topic stands out"):
-        pcct_ray.discover(pd.Series(TEXTS), summariser=tiny_chat, **settings)
+        pcct_ray.discover(pd.Series(TEXTS), output=tmp_path, embedders=[word_embedder], summariser=tiny_t5)
 
 
 def test_a_preview_shows_each_name_and_writes_nothing(tiny, tiny_t5, tmp_path, monkeypatch, capsys):

@@ -4,23 +4,27 @@ import numpy as np
 import pyarrow as pa
 from sklearn.cluster import KMeans
 
+from pcct_ray.aspects.english.phrases import BARE_OPINIONS
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import unit
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 
+_MAX_COSINE_TO_A_VERDICT = 0.55
 _READABLE_LENGTHS = (25, 130)
 
 
 class SampleEmbedder:
-    """The stage that adds `embedding`, from the last embedder, which is the best one."""
+    """The stage that adds `embedding`, by the last and best embedder, and `has_topic`, which "love it" has not."""
 
     def __init__(self, settings: Settings) -> None:
         self.embed = cached_embedder(settings.embedders[-1], settings)
 
     def __call__(self, table: pa.Table) -> pa.Table:
         embeddings = self.embed(list(map(spell_out_emoji, table["text"].to_pylist())))
-        return table.append_column("embedding", pa.array(list(embeddings)))
+        has_topic = (embeddings @ self.embed(BARE_OPINIONS).T).max(1) < _MAX_COSINE_TO_A_VERDICT
+        table = table.append_column("embedding", pa.array(list(embeddings)))
+        return table.append_column("has_topic", pa.array(has_topic))
 
 
 def centred_embeddings(sample: pa.Table) -> np.ndarray:
@@ -30,16 +34,20 @@ def centred_embeddings(sample: pa.Table) -> np.ndarray:
 
 
 def representatives(sample: pa.Table, count: int, seed: int) -> np.ndarray:
-    """Return the rows of at most `count` texts that are spread over the sample, each typical of those near it."""
-    vectors = centred_embeddings(sample)
+    """Return the rows of at most `count` texts with a topic, each typical of those near it."""
+    topical_rows = np.flatnonzero(sample["has_topic"])
+    if not len(topical_rows):
+        return topical_rows
+    topical = sample.take(topical_rows)
+    vectors = centred_embeddings(topical)
     count = min(count, len(np.unique(vectors, axis=0)))
     labels = KMeans(count, max_iter=10, random_state=seed).fit_predict(vectors)
-    texts = np.array(sample["text"].to_pylist(), object)
+    texts = np.array(topical["text"].to_pylist(), object)
     chosen = []
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
         chosen.append(rows[most_typical(texts[rows], vectors[rows])[0]])
-    return np.sort(chosen)
+    return topical_rows[np.sort(chosen)]
 
 
 def most_typical(texts: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -21,13 +21,12 @@ if TYPE_CHECKING:
 SUMMARISER_GIB = 6
 
 # These examples are model-written. The model sometimes copies one, so their aspects are general ones.
-_SUMMARY_EXAMPLES = """Each comment is followed by its point, and by the general aspect that it praises or blames.
+# None of them says "no aspect", since the model would then say that of a third of all texts.
+_SUMMARY_EXAMPLES = """\
+Each comment is followed by its point, and by the general aspect that it praises, blames or asks about.
 
 Comment: Ordered in May and it only turned up in July, shocking.
 Point: order arrived weeks late (delivery time)
-
-Comment: Love it, best ever!!
-Point: none
 
 Comment: The instructor took time with every one of us, lovely man
 Point: instructor was patient (staff attitude)
@@ -35,17 +34,14 @@ Point: instructor was patient (staff attitude)
 Comment: These boots cost half what the others do
 Point: cheaper than others (price)
 
-Comment: Worst company. Avoid them
-Point: none
-
 Comment: Took my son two minutes to figure out the Zeno remote
 Point: remote is simple to learn (ease of use)
 
 Comment: Why is there still no way to sort the list by date?
 Point: cannot sort by date (missing features)
 
-Comment: kkk oi vlw 123
-Point: none
+Comment: Where can I find the manual for last year's model?
+Point: asks where the manual is (instructions)
 
 Comment: Der Reißverschluss war nach einer Woche kaputt.
 Point: zip broke within a week (durability)
@@ -65,17 +61,15 @@ Spanish: actitud del personal
 English:"""
 _SERVER_INSTRUCTIONS = """You read one review, ticket or post. Answer in its language.
 Give its point in under eight words, such as "order arrived weeks late".
-Give the general aspect that it praises or blames in one to three words, such as "delivery time".
+Give the general aspect that it praises, blames or asks about in one to three words, such as "delivery time".
 An aspect is not how the writer feels, and not what the product is called. For a bare verdict, leave both empty.
 Answer with JSON alone: {"point": "...", "aspect": "..."}"""
 _SERVER_SCHEMA = object_schema(point={"type": "string"}, aspect={"type": "string"})
 
 
 class Summary(NamedTuple):
-    """Both fields are empty for a text that is only a verdict."""
-
-    point: str = ""
-    aspect: str = ""
+    point: str
+    aspect: str
 
 
 class Summariser:
@@ -100,7 +94,7 @@ class Summariser:
 
 
 def summarise_by_server(texts: Sequence[str], endpoint: "Endpoint") -> pa.Table:
-    """Return each text's Summary, or nulls where the server gave none."""
+    """Return each text's Summary, or nulls where the server did not answer."""
     prompts = [Prompt(_SERVER_INSTRUCTIONS, text, _SERVER_SCHEMA) for text in texts]
     endpoint.announce(prompts, len(prompts))
     rows = [answer or {} for answer in endpoint.ask(prompts)]
@@ -120,8 +114,6 @@ def parse_summary(line: str) -> Summary:
     point, _, rest = line.partition("(")
     point = point.strip()
     aspect = re.sub(r"\).*", "", rest).strip() or point
-    if "none" in (point.lower(), aspect.lower()):
-        return Summary()
     return Summary(point, aspect)
 
 

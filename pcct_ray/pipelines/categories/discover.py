@@ -1,4 +1,4 @@
-"""`pcct discover`: summarise some texts of a sample, cluster the summaries into categories, and find their themes."""
+"""`pcct discover`: summarise some texts of a sample, cluster it by them, and find their themes."""
 
 from __future__ import annotations
 
@@ -126,9 +126,14 @@ class DiscoverJob(Job):
             if self.endpoint:
                 count = min(self.endpoint.affordable, self.settings.teacher_budget or _SUMMARY_COUNT_OF_SERVER)
             file.write_json(representatives(sample, count, self.settings.seed).tolist())
-        return np.array(file.read_json())
+        return np.array(file.read_json(), int)
 
     def _summarise(self, texts: pa.Table) -> pa.Table:
+        if not len(texts):
+            raise PcctError(
+                'The texts are only verdicts, such as "love it", and have no topic. '
+                "Check --text-column, or name the categories yourself with pcct label --categories."
+            )
         with self.progress.stage("summarise", f"Summarising {len(texts):,} typical texts"):
             if self.endpoint:
                 with self.recording_server_usage():
