@@ -99,7 +99,7 @@ class AspectSpace:
         if not len(own):
             return []
         embeddings = self._embed(own.tolist())
-        scores = embeddings @ (embeddings.mean(0) + unit(self._texts[cluster].mean(0)) / 2)
+        scores = embeddings @ (embeddings.mean(0) + unit(self._texts[cluster].mean(0)))
         return list(dict.fromkeys(own[np.argsort(-scores, kind="stable")]))
 
     def centres(self, clusters: list[Cluster]) -> np.ndarray:
