@@ -1,6 +1,6 @@
 """Time the review page's queues on a copy of a finished job's folder, and with --apply, the applying of the answers.
 
-The simulated reviewer accepts every label, so applying should change little. A wait is from an answer to the next text.
+The simulated reviewer accepts every label. A wait is from one answer to the next text.
 """
 
 import argparse
