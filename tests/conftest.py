@@ -204,4 +204,5 @@ def tiny(tiny_lm, tiny_nli):
         "embedders": [tiny_lm],
         "prompt_model": tiny_lm,
         "nli_model": tiny_nli,
+        "summariser": "none",
     }

@@ -29,8 +29,8 @@ def summary_of(text):
     for topic, reasons in REASONS.items():
         for reason in reasons:
             if reason in text:
-                return {"point": f"{topic} {reason}", "aspect": topic.title()}
-    return {"point": "", "aspect": ""}
+                return f"{topic} {reason} ({topic.title()})"
+    return ""
 
 
 def save_embedder(folder):

@@ -83,7 +83,8 @@ def test_the_teacher_in_bf16_agrees_with_float32(card, teacher, reviews, request
 
 
 def test_the_summariser_in_bf16_begins_most_lines_as_in_float32(card, tiny_chat, reviews):
-    rough, exact = (LineCompleter(tiny_chat, kind)("the food", reviews[:12], "is") for kind in ("auto", "float32"))
+    texts = [(review, "is") for review in reviews[:12]]
+    rough, exact = (LineCompleter(tiny_chat, kind)("the food", texts) for kind in ("auto", "float32"))
     assert np.mean([first[:1] == second[:1] for first, second in zip(rough, exact, strict=True)]) > 0.6
 
 

@@ -10,18 +10,27 @@ from pydantic.dataclasses import dataclass
 from pcct_ray.corpus.text.languages import ENGLISH
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import absolute_model_name
-from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, SMALL_TEACHER, LearningRate, LearningSettings, Schedule
+from pcct_ray.models.settings import (
+    LARGE_NLI,
+    SERVER_SETTINGS,
+    SMALL_NLI,
+    SMALL_TEACHER,
+    LearningRate,
+    LearningSettings,
+    Schedule,
+)
 from pcct_ray.runs.storage import absolute
 from pcct_ray.validation import STRICT, Boolean, Count, CountOrZero, Percent, Probability, Text, flag, must_be
 
 MASK = "[MASK]"
 THRESHOLD = 0.4
-LARGE_NLI = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 COMMERCIAL_NLI = f"{LARGE_NLI}-c"
 """The same model, trained without the data that is for non-commercial use."""
 MULTILINGUAL_NLI = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_EMBEDDERS = (MULTILINGUAL_ENCODER, "sentence-transformers/paraphrase-multilingual-mpnet-base-v2")
+MULTILINGUAL_SUMMARISER = "ibm-granite/granite-3.3-2b-instruct"
+NO_SUMMARISER = "none"
 
 _PAPER_ONLY = (
     *("mlm_steps", "mlm_learning_rate", "cpu_bf16", "refresh_every"),
@@ -32,7 +41,7 @@ _DEFAULT_PRESET_ONLY = (
     *("nli_model", "prompt_model", "summariser", "hypothesis", "candidates"),
 )
 _SMALL_TEACHER_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
-_LOCAL_TEACHER_ONLY = ("nli_model", "summariser", "hypothesis", "candidates")
+_LOCAL_TEACHER_ONLY = ("nli_model", "hypothesis", "candidates")
 
 Departure = Literal["overlap", "matching", "weights", "attention", "centring", "tokens", "sums", "targets"]
 """Each way in which `--preset paper` departs from the paper's maths. docs/paper.md describes them."""
@@ -123,6 +132,11 @@ class Settings(LearningSettings):
         """Whether the student is for another language. An encoder that the user chose for one is taken to read it."""
         return not self.is_english and self.encoder not in (Settings.encoder, self.PAPER["encoder"])
 
+    @property
+    def names_themes(self) -> bool:
+        """Whether the summariser names a job's themes. The small teacher is for those who want no large model."""
+        return self.summariser != NO_SUMMARISER and self.teacher != SMALL_TEACHER
+
     def in_language(self, language: str) -> Self:
         """Return the settings for a corpus in this language. A multilingual model replaces each default English one."""
         changes: dict[str, Any] = {"language": language}
@@ -133,6 +147,8 @@ class Settings(LearningSettings):
                 changes["embedders"] = MULTILINGUAL_EMBEDDERS
             if self.nli_model in (LARGE_NLI, SMALL_NLI):
                 changes["nli_model"] = MULTILINGUAL_NLI
+            if self.summariser == Settings.summariser:
+                changes["summariser"] = MULTILINGUAL_SUMMARISER
         return replace(self, **changes)
 
     def for_workers(self) -> Self:

@@ -41,10 +41,12 @@ class LineCompleter:
             quantise_linear_layers(self.model, partial(self.model, input_ids=torch.tensor([ids])))
 
     @torch.no_grad()
-    def __call__(self, prefix: str, texts: Sequence[str], cue: str) -> list[str]:
-        """Return what the model writes after the prefix, each text and the cue."""
-        prefix_ids, cue_ids = self.tokens.plain([prefix, cue])
-        prompts = [ids[:_MAX_TEXT_TOKENS] + cue_ids for ids in self.tokens.plain(texts)]
+    def __call__(self, prefix: str, texts_and_cues: Sequence[tuple[str, str]]) -> list[str]:
+        """Return what the model writes after the prefix, each text and its cue. A long text is cut short."""
+        [prefix_ids] = self.tokens.plain([prefix])
+        prompts = []
+        for text_ids, cue_ids in map(self.tokens.plain, texts_and_cues):
+            prompts.append(text_ids[:_MAX_TEXT_TOKENS] + cue_ids)
         lines = []
         with bf16(self.device, self.precision == "bf16"):
             pack = self._pack_with_prefix((*self.tokens.opening, *prefix_ids))

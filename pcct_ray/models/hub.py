@@ -20,6 +20,7 @@ Role = Literal["encoder", "masked-lm", "nli", "teacher", "summariser"]
 REVISIONS = {
     "google/flan-t5-large": "0613663d0d48ea86ba8cb3d7a44f0f65dc596a2a",
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": "31b70e2e869a7173562077fd711b654946d38674",
+    "ibm-granite/granite-3.3-2b-instruct": "707f574c62054322f6b5b04b6d075f0a8f05e0f0",
     "MoritzLaurer/deberta-v3-large-zeroshot-v2.0": "cf44676c28ba7312e5c5f8f8d2c22b3e0c9cdae2",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
@@ -65,6 +66,11 @@ def entailment_index(labels: dict) -> int | None:
     return None
 
 
+def is_nli_model(name: str) -> bool:
+    with fetching(name):
+        return entailment_index(_read_config(name).get("id2label") or {}) is not None
+
+
 @contextmanager
 def fetching(name: str, errors: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
     """Turn these errors into a PcctError. The default is every error, as the hub's client raises many kinds."""
@@ -88,7 +94,7 @@ def _check_model(name: str, role: Role) -> None:
         raise PcctError(
             f"{name} cannot fill a mask. Choose a masked language model, such as google-bert/bert-base-uncased."
         )
-    if role == "nli" and entailment_index(config.get("id2label") or {}) is None:
+    if role == "nli" and not is_nli_model(name):
         raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
     is_generator = any(kind.endswith(_GENERATOR_SUFFIXES) for kind in classes)
     if role == "teacher" and not is_generator:

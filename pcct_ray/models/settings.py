@@ -15,6 +15,7 @@ SMALL_TEACHER = "small"
 """The teacher that is the small models alone."""
 DEFAULT_TEACHER = "google/flan-t5-large"
 SMALL_NLI = "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
+LARGE_NLI = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
 KEY_VARIABLE = "OPENAI_API_KEY"
 SERVER_BUDGET = 2000
 SERVER_SETTINGS = ("teacher_url", "teacher_concurrency", "teacher_timeout", "teacher_options")
@@ -101,7 +102,7 @@ class LearningSettings:
 
     @property
     def has_local_teacher(self) -> bool:
-        """Whether the workers load an instruction-tuned model."""
+        """Whether the workers load a teacher of their own."""
         return self.teacher != SMALL_TEACHER and not self.teacher_url
 
     def with_budgets(self, budgets: Mapping[str, Any]) -> Self:

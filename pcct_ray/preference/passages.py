@@ -72,6 +72,12 @@ def pose_question(pair: Pair, gazetteer: Gazetteer, max_length: int) -> tuple[Qu
     return Question(tuple(passages), both_named=len(stand_ins) == 2), mentions[0].entity == pair.b
 
 
+def comparing_hypotheses(both_named: bool) -> list[str]:
+    """Return that the first is better, and that the second is. Saved models depend on the wording."""
+    other = SECOND if both_named else "it"
+    return [f"{FIRST} is better than {other}.", f"{other.capitalize()} is better than {FIRST}."]
+
+
 def questions_as_json(gazetteer: Gazetteer, max_length: int, table: pa.Table) -> pa.Table:
     """Return each pair's question, or NO_QUESTION, as one `text`, from which a sample can be drawn."""
     texts = []

@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import absolute_model_name, damaged_model_error, read_description, write_description
-from pcct_ray.models.settings import SERVER_SETTINGS, SMALL_NLI, LearningSettings, Schedule
+from pcct_ray.models.settings import LARGE_NLI, SERVER_SETTINGS, SMALL_NLI, LearningSettings, Schedule
 from pcct_ray.runs.storage import Location, absolute
 from pcct_ray.validation import STRICT, Boolean, Count, Text, flag, must_be
 
@@ -38,6 +38,7 @@ class PreferenceSettings(LearningSettings):
     }
 
     encoder: Text = flag(SMALL_NLI, "the model to start from: a hub name or a folder", "M")
+    teacher: Text = flag(LARGE_NLI, "an NLI or instruction-tuned model, or small to do without one", "M")
     epochs: Count = flag(2, "passes over the pairs")
     batch_size: Count = 16
     passage: Annotated[int, Field(ge=100, le=1500), must_be("a whole number from 100 to 1500")] = 400

@@ -76,6 +76,7 @@ class FindingsRecord(_Section):
 
 class ThemesRecord(_Section):
     embedder: str
+    summariser: str | None = None
 
 
 class SeverityRecord(_Section):

@@ -10,33 +10,25 @@ from finished import label_row
 from planted import REASONS, TEXTS, TOPICS, summary_of
 
 from pcct_ray.aspects.discovery import summaries
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.proposals import Proposer
-from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives
-from pcct_ray.aspects.discovery.summaries import Summariser, parse_summary, with_summaries
-from pcct_ray.aspects.discovery.theme_finder import EmbeddingSentiment, Stratum, ThemeFinder
-from pcct_ray.aspects.discovery.theme_sample import stratified_sample
+from pcct_ray.aspects.discovery.proposals import Proposer, is_new_topic, renamed
+from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives, with_summaries
+from pcct_ray.aspects.discovery.summaries import Request, Summariser, split_brackets
+from pcct_ray.aspects.discovery.theme_finder import Stratum, ThemeFinder
+from pcct_ray.aspects.discovery.theme_names import FoundTheme, inherited_names, named_members
+from pcct_ray.aspects.discovery.theme_sample import shared_words, stratified_sample
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
-from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.aspects.teachers.preview import preview_of
 from pcct_ray.corpus.labels.categories import Category, parse_categories
 from pcct_ray.corpus.labels.lists import read_categories
 from pcct_ray.report.export import categories_file
-
-NAMES = ProductNames.from_texts(TEXTS)
-
-
-@pytest.fixture(scope="module")
-def embed(word_embedder):
-    return cached_embedder(word_embedder, Settings())
 
 
 def proposals(embedder, given=(), count=3, texts=TEXTS, summarise=summary_of, **settings):
     settings = Settings.build({"embedders": [embedder], **settings})
     sample = SampleEmbedder(settings)(pa.table({"text": texts}))
     rows = representatives(sample, 80, seed=0)
-    written = pa.Table.from_pylist([summarise(texts[row]) for row in rows])
+    written = [summarise(texts[row]) for row in rows]
     proposer = Proposer(count, list(map(Category, given)), settings)
     *proposed, _unassigned = proposer(with_summaries(sample, rows, written)).to_pylist()
     return {proposal["category"]: proposal for proposal in proposed}
@@ -72,13 +64,12 @@ def test_bare_opinions_have_no_topic(word_embedder):
     sample = SampleEmbedder(Settings(embedders=(word_embedder,)))(pa.table({"text": TEXTS}))
     assert sample["has_topic"].to_pylist() == [text in TOPICS for text in TEXTS]
     assert not len(representatives(sample[len(TOPICS) :], 10, seed=0))
-    assert proposals(word_embedder, summarise=lambda _: {"point": "", "aspect": ""}) == {}
+    assert proposals(word_embedder, summarise=lambda _: "") == {}
 
 
 def test_the_subject_and_a_phrase_that_would_break_the_file_name_nothing(word_embedder):
     def summarise(text):
-        summary = summary_of(text)
-        return summary | {"aspect": summary["aspect"].replace("Wifi", "wifi: > a, b")}
+        return summary_of(text).replace("Wifi", "wifi: > a, b")
 
     found = proposals(word_embedder, summarise=summarise, subject="Screens")
     assert sorted(name.split()[0] for name in found) == ["battery", "screen", "wifi"]
@@ -91,65 +82,85 @@ def test_the_subject_and_a_phrase_that_would_break_the_file_name_nothing(word_em
         ("lid came loose (build quality)", ("lid came loose", "build quality")),
         ("lid came loose (build quality) and more (x)", ("lid came loose", "build quality")),
         ("lid came loose (build", ("lid came loose", "build")),
-        ("build quality", ("build quality", "build quality")),
+        ("build quality", ("build quality", "")),
         ("", ("", "")),
     ],
 )
 def test_a_summary_is_read_from_its_line(line, summary):
-    assert parse_summary(line) == summary
+    assert split_brackets(line) == summary
 
 
-def test_summaries_are_cached_and_another_languages_aspects_are_translated(tiny_chat, tmp_path, monkeypatch):
-    texts = pa.table({"text": ["the soup was cold", "rude staff"]})
+def test_lines_are_cached_and_asked_for_in_the_corpuss_language(tiny_chat, tmp_path, monkeypatch):
+    requests = [Request("summary", "cold soup"), Request("theme", "{rude} staff", "Complaint"), Request("topic", "bar")]
+    table = pa.Table.from_pylist([request._asdict() for request in requests])
     settings = Settings(summariser=tiny_chat, cache=str(tmp_path))
-    english = Summariser(settings)(texts)
-    assert all(english["aspect"].to_pylist())
+    english = Summariser(settings)(table)["line"].to_pylist()
+    assert all(english)
 
-    monkeypatch.setattr(summaries, "_load_completer", lambda _: lambda asked: [cue + text for _, text, cue in asked])
-    assert Summariser(settings)(texts) == english
-    german = Summariser(replace(settings, language="de"))(texts)
-    assert german["aspect"].to_pylist() == [f"\nGerman: {aspect}" for aspect in english["aspect"].to_pylist()]
-
-
-def test_the_products_names_are_masked():
-    texts = ["I like this hotel, and the pool is warm.", "We stayed at the Grand Palace for the pool."] * 10
-    names = ProductNames.from_texts(texts)
-    assert [names.masked(text) for text in texts[:2]] == [
-        "I like it, and the pool is warm.",
-        "We stayed at it for the pool.",
-    ]
+    monkeypatch.setattr(summaries, "_load_completer", lambda _: lambda asked: [text + cue for _, text, cue in asked])
+    assert Summariser(replace(settings, language="multi"))(table)["line"].to_pylist() == english
+    german = Summariser(replace(settings, language="de"))(table)["line"].to_pylist()
+    assert german == [english[0], " {rude} staff\nComplaint in German:", " bar\nTopic in German:"]
 
 
-def test_themes_are_the_reasons_and_a_repeated_text_is_none(embed):
-    texts = [text for text, topic in TOPICS.items() if topic == "wifi"] + ["My parcel is late"] * 70 + ["Awful"] * 9
-    themes = ThemeFinder(embed, EmbeddingSentiment(embed), NAMES).themes(wifi_complaints(texts))
+def test_a_written_name_is_taken_unless_it_is_in_use_or_would_break_the_file():
+    found = [{"category": name} for name in ("quality", "noise", "cost", "range", "fit")]
+    lines = ["Sound (bass, volume, Price)", "sounds (hiss, hum)", "a: > b", "fit (reach)", ""]
+    named = [(proposal["category"], proposal["description"]) for proposal in renamed(found, lines, ["price"])]
+    assert named == [("Sound", "bass, volume"), ("hiss", "hum"), ("cost", ""), ("reach", ""), ("fit", "")]
+    lines = ["maps (routes)", "Prices (fares)", "overall opinion (liking)", ""]
+    assert [is_new_topic(line, ["price"]) for line in lines] == [True, False, False, True]
+
+
+def themes_of(embedder, texts, mixed=False, shared=("zorbo",), **settings):
+    finder = ThemeFinder(shared, Settings(embedders=(embedder,), **settings))
+    return finder.themes(Stratum("wifi", "negative", texts, [mixed] * len(texts)))
+
+
+@pytest.mark.parametrize("shared", [(), ("zorbo", "the")])
+def test_themes_are_the_reasons_and_neither_a_repeated_text_nor_a_verdict_is_one(word_embedder, shared):
+    texts = [text for text, topic in TOPICS.items() if topic == "wifi"] + ["My parcel is late"] * 70
+    texts += ["The wifi is bad", "Bad wifi", "Terrible wifi!", "Awful", "Very disappointed"]
+    themes = themes_of(word_embedder, texts, shared=shared)
     assert len(themes) == 2
     for reason in REASONS["wifi"]:
-        [theme] = [theme for theme in themes if reason in theme.name]
+        [theme] = [theme for theme in themes if all(reason in remark for remark in theme.remarks)]
         assert sorted(theme.rows) == [row for row, text in enumerate(texts) if reason in text]
 
 
-def test_a_complaint_is_not_named_by_the_praise_beside_it_and_a_verdict_is_no_theme(embed):
-    def score_sentiment(_stratum, texts):
-        return np.array(["drops" in text for text in texts], float)
-
+def test_a_text_with_several_categories_counts_by_its_own_clause(word_embedder):
     days = ["today", "lately", "nightly", "weekly"]
-    texts = [f"The wifi is a lovely wifi, but it drops near router {day}" for day in days]
-    texts += [f"The wifi is {word} bad, it is, as it is" for word in ("really", "very", "so", "just")]
-    [theme] = ThemeFinder(embed, score_sentiment, NAMES).themes(wifi_complaints(texts))
-    assert theme.name.startswith("it drops near router")
+    texts = [f"The screen cracked along glass, but the wifi drops near router {day}" for day in days]
+    [theme] = themes_of(word_embedder, texts, mixed=True)
+    assert sorted(theme.rows) == [0, 1, 2, 3]
+    assert all("drops near router" in remark and "screen" not in remark for remark in theme.remarks)
+
+
+def test_foreign_remarks_make_a_theme_only_for_a_multilingual_embedder(word_embedder):
+    texts = [f"ไวไฟหลุดบ่อยมากและช้ามากตลอดทั้งวันทั้งคืน router {number}" for number in range(4)]
+    assert themes_of(word_embedder, texts) == []
+    [theme] = themes_of(word_embedder, texts, language="th")
     assert sorted(theme.rows) == [0, 1, 2, 3]
 
 
-def test_a_remark_in_a_script_without_word_breaks_can_have_a_theme():
-    texts = [f"ไวไฟหลุดบ่อยมาก {number}" for number in range(4)]
-    finder = ThemeFinder(
-        lambda found: np.array([[text in texts, text not in texts] for text in found], float).reshape(-1, 2),
-        lambda _stratum, found: np.ones(len(found)),
-        NAMES,
-    )
-    [theme] = finder.themes(wifi_complaints(texts))
-    assert sorted(theme.rows) == [0, 1, 2, 3]
+def test_the_products_name_is_shared_by_the_strata_and_a_reason_is_not():
+    strata = [[text for text in TOPICS if TOPICS[text] == topic] for topic in REASONS]
+    shared = shared_words(pa.table({"texts": strata}))
+    assert "zorbo" in shared and {"wifi", "drops", "router"}.isdisjoint(shared)
+    assert shared_words(pa.table({"texts": strata[:2]})) == []
+
+
+def test_a_theme_keeps_the_name_that_most_of_it_had_and_falls_back_on_a_remark():
+    def member(text, **fields):
+        return {"category": "wifi", "sentiment": "negative", "text": text, **fields}
+
+    themes = [FoundTheme([member(text) for text in texts], list(texts)) for texts in ("abc", "def", "ghi")]
+    earlier = [member(text, theme="drops") for text in "abd"] + [member(text, theme="slow") for text in "xyz"]
+    earlier += [member(text, theme="fast", sentiment="positive") for text in "ghi"]
+    assert inherited_names(themes, earlier) == ["drops", "", ""]
+    named = named_members(themes, ['"drops." | more', ""])
+    assert [row["theme"] for row in named] == ["drops"] * 3 + ["d"] * 3 + ["g"] * 3
+    assert [row["rank"] for row in named] == [0, 1, 2] * 3
 
 
 def test_the_sample_for_themes_is_bounded_even_and_independent_of_the_parts():

@@ -6,7 +6,7 @@ from in_process import teach_here
 from planted import REASONS, TEXTS, TOPICS, summary_of
 from scripted_server import by_name, completion, serving
 
-from pcct_ray.aspects.discovery.summaries import summarise_by_server
+from pcct_ray.aspects.discovery.summaries import Request, ask_server
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.soft_labels import SoftLabels
 from pcct_ray.aspects.student.diagnostics import agreement, unlearned_warning
@@ -67,11 +67,16 @@ def test_a_long_list_is_cut_to_the_nearest_categories_and_a_text_stays_out_of_th
 
 def test_a_text_that_the_server_does_not_summarise_keeps_its_row():
     def respond(request):
-        return completion(None, refusal="No") if request.text == "refused" else completion(summary_of(request.text))
+        return (
+            completion(None, refusal="No")
+            if request.text == "refused"
+            else completion({"line": summary_of(request.text)})
+        )
 
     with serving(respond) as server:
-        summaries = summarise_by_server([TEXTS[0], "refused", "Love it"], endpoint(server))
-    assert summaries["aspect"].to_pylist() == ["Battery", None, ""]
+        requests = [Request("summary", text) for text in ("refused", TEXTS[0], "Love it")]
+        lines = ask_server(requests, endpoint(server), Settings())
+    assert lines == ["", "battery drains overnight unplugged (Battery)", ""]
 
 
 def test_agreement_by_category_and_the_warning():

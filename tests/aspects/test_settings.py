@@ -3,9 +3,9 @@
 import pytest
 from processes import config
 
-from pcct_ray.aspects.settings import COMMERCIAL_NLI, LARGE_NLI, Settings
+from pcct_ray.aspects.settings import COMMERCIAL_NLI, Settings
 from pcct_ray.cli.main import main
-from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_NLI
+from pcct_ray.models.settings import DEFAULT_TEACHER, LARGE_NLI, SMALL_NLI
 
 
 def test_a_setting_that_the_teacher_does_not_use_gets_a_warning():

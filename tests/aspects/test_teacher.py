@@ -9,7 +9,7 @@ from in_process import teach_here
 
 from pcct_ray.aspects.english.phrases import NLI_PROBES
 from pcct_ray.aspects.english.verdicts import find_subject_nouns, with_plain_verdicts
-from pcct_ray.aspects.settings import LARGE_NLI, THRESHOLD, Settings
+from pcct_ray.aspects.settings import THRESHOLD, Settings
 from pcct_ray.aspects.soft_labels import SoftLabels, save_answers
 from pcct_ray.aspects.student.diagnostics import keywords
 from pcct_ray.aspects.teachers import head, local
@@ -22,6 +22,7 @@ from pcct_ray.corpus.labels.labelled import Labelled
 from pcct_ray.corpus.text.cleaning import clauses, spell_out_emoji
 from pcct_ray.models.encoders import Entailment
 from pcct_ray.models.instruction import InstructionModel
+from pcct_ray.models.settings import LARGE_NLI
 from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location

@@ -26,16 +26,17 @@ def test_no_text_changes_what_is_written_after_another(tiny_chat, reviews, monke
     texts = ["", "soup", *reviews[:5]]
     expected = [written_alone(completer, text) for text in texts]
     assert len(set(expected)) == len(texts)
-    assert completer(PREFIX, texts, CUE) == expected
-    assert completer(PREFIX, texts[::-1], CUE) == expected[::-1]
+    cued = [(text, CUE) for text in texts]
+    assert completer(PREFIX, cued) == expected
+    assert completer(PREFIX, cued[::-1]) == expected[::-1]
 
 
 def test_a_line_ends_at_the_end_token(tiny_chat):
     completer = LineCompleter(tiny_chat, "float32")
-    [line] = completer(PREFIX, ["soup"], CUE)
+    [line] = completer(PREFIX, [("soup", CUE)])
     [ids] = completer.tokens.plain([line])
     completer.tokens.tokenizer.eos_token_id = ids[0]
-    [shorter] = completer(PREFIX, ["soup"], CUE)
+    [shorter] = completer(PREFIX, [("soup", CUE)])
     assert len(shorter.split()) <= 1 < len(line.split())
 
 

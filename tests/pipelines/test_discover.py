@@ -33,13 +33,13 @@ def model_that_knows(complaints, folder):
 
 
 def fill_cache_with_good_summaries(settings, monkeypatch):
-    """A tiny model writes nonsense, so the job finds its summaries in the cache."""
+    """A tiny model writes nonsense, so the job finds its summaries in the cache. Its long names are never valid."""
 
     def complete(prompts):
-        return ["{point} ({aspect})".format(**summary_of(text)) for _, text, _ in prompts]
+        return [summary_of(text) for _, text, _ in prompts]
 
     monkeypatch.setattr(summaries, "_load_completer", lambda _name: complete)
-    summaries.Summariser(settings)(pa.table({"text": TEXTS}))
+    summaries.Summariser(settings)(pa.table({"kind": ["summary"] * len(TEXTS), "text": TEXTS}))
 
 
 def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, tiny_chat, tmp_path, monkeypatch):
@@ -60,15 +60,19 @@ def test_discovered_names_go_into_a_job_that_finds_their_themes(word_embedder, t
     (tmp_path / "in").mkdir()
     pd.DataFrame({"text": list(texts)}).to_csv(tmp_path / "in/first.csv", index=False)
     settings |= {"model": model_that_knows(texts, tmp_path / "model"), "themes": True, "precision": "float32"}
+    settings |= summarising
     results = pcct_ray.run(tmp_path / "in", categories_file=names, output=tmp_path / "out", **settings)
     themes = results.summary("themes")
     assert themes.groupby("category")["segments"].agg(tuple).to_dict() == {"screen": (30, 30), "wifi": (30, 30)}
     assert [TOPICS[text] for text in themes["example"]] == themes["category"].tolist()
+    assert not any(name in text for name in themes["theme"] for text in TEXTS)  # The summariser wrote them.
     assert results.summary("categories").query("level == 'parent'")["complaints"].tolist() == [120]
 
     pd.DataFrame({"text": list(texts)[:5]}).to_csv(tmp_path / "in/second.csv", index=False)
     appended = pcct_ray.run(tmp_path / "in", output=tmp_path / "out", append=True)
     assert appended.summary("themes")["segments"].sum() == len(texts) + 5
+    assert set(appended.summary("themes")["theme"]) == set(themes["theme"])
+    assert "name" not in json.loads((tmp_path / "out/run.json").read_text())["seconds"]
     assert "parent" in set(appended.summary("categories")["level"])
 
 

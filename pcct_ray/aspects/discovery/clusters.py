@@ -12,7 +12,6 @@ from sklearn.utils.extmath import randomized_svd
 from pcct_ray.aspects.discovery.sample import centred_embeddings
 from pcct_ray.aspects.teachers.interface import unit
 from pcct_ray.aspects.teachers.pool import Embed
-from pcct_ray.corpus.labels.categories import canonical_name
 
 Cluster = np.ndarray
 """The rows of a cluster's texts."""
@@ -25,7 +24,6 @@ _SMOOTHING_ROUNDS = 3
 _DIMENSIONS = 160
 _SMALL_CLUSTERS = 60
 _MIN_MEAN_CLUSTER_SIZE = 8
-_MIN_COSINE_TO_MERGE = 0.1
 _MIN_COSINE_OF_A_MEMBER = 0.15
 
 
@@ -33,17 +31,17 @@ class AspectSpace:
     """Gives each text a vector of its summary and itself. Most summaries are predicted, by a ridge regression.
 
     Args:
-        sample: Has `text` and `embedding`, and for at least two rows, `point` and `aspect`. The others have nulls.
+        sample: Has `text` and `embedding`, and for at least two rows, `point` and `aspect`.
         embed: The embedder that gave the embeddings.
 
     Attributes:
-        aspects: Each text's, as a name would be written, or "" if it has none. `points` is alike.
+        aspects: Each text's, or "" if it has none. `points` is alike.
     """
 
     def __init__(self, sample: pa.Table, embed: Embed) -> None:
         self._embed = embed
-        self.aspects = _phrases(sample["aspect"])
-        self.points = _phrases(sample["point"])
+        self.aspects = sample["aspect"].to_numpy()
+        self.points = sample["point"].to_numpy()
         self._is_summarised = self.aspects != ""
         aspects = embed(self.aspects[self._is_summarised].tolist())
         points = embed(self.points[self._is_summarised].tolist())
@@ -72,8 +70,8 @@ class AspectSpace:
         labels = AgglomerativeClustering(count).fit_predict(self.vectors)
         return [np.flatnonzero(labels == label) for label in range(count)]
 
-    def merged(self, clusters: list[Cluster], count: int) -> list[Cluster]:
-        """Join clusters by average linkage, until `count` or no like ones are left."""
+    def merged(self, clusters: list[Cluster], count: int, min_cosine: float) -> list[Cluster]:
+        """Join clusters by average linkage, until `count` are left or no two are as alike as `min_cosine`."""
         if len(clusters) <= count:
             return clusters
         tree = AgglomerativeClustering(1, metric="cosine", linkage="average", compute_distances=True)
@@ -82,7 +80,7 @@ class AspectSpace:
         tree.fit(self.centres(clusters) + written / 2)
         nodes = dict(enumerate(clusters))
         for step, (left, right) in enumerate(tree.children_):
-            if len(nodes) <= count or 1 - tree.distances_[step] < _MIN_COSINE_TO_MERGE:
+            if len(nodes) <= count or 1 - tree.distances_[step] < min_cosine:
                 break
             nodes[len(clusters) + step] = np.concatenate([nodes.pop(left), nodes.pop(right)])
         return list(nodes.values())
@@ -108,10 +106,6 @@ class AspectSpace:
     def _summary_vectors(self, aspects: np.ndarray, points: np.ndarray) -> np.ndarray:
         mean_aspect, mean_point = self._means
         return unit(np.hstack([unit(aspects - mean_aspect), unit(points - mean_point)]))
-
-
-def _phrases(column: pa.ChunkedArray) -> np.ndarray:
-    return np.array([canonical_name(phrase or "") for phrase in column.to_pylist()], object)
 
 
 def _smoothed(vectors: np.ndarray) -> np.ndarray:

@@ -1,31 +1,37 @@
-"""Proposing categories: choosing the clusters that the user's categories miss, and naming them by their summaries."""
+"""Proposing categories: choosing the clusters that the user's categories miss, and naming them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
 import numpy as np
 import pyarrow as pa
 import regex
+from sklearn.linear_model import LogisticRegression
 
 from pcct_ray.aspects.discovery.clusters import AspectSpace, Cluster
-from pcct_ray.aspects.discovery.product_names import singulars
 from pcct_ray.aspects.discovery.sample import most_typical
-from pcct_ray.aspects.discovery.theme_finder import EmbeddingSentiment
+from pcct_ray.aspects.discovery.summaries import SEPARATOR, Request, split_brackets
+from pcct_ray.aspects.english.composing import general_opinions
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.pool import cached_embedder
 from pcct_ray.corpus.labels.categories import Category, canonical_name
 
-_MAX_COSINE_TO_A_GIVEN = 0.5
+_MAX_COSINE_TO_A_GIVEN = 0.35
+_MIN_COSINE_TO_MERGE = 0.1
+_MIN_COSINE_TO_MERGE_LEFTOVERS = 0.3  # What the given categories miss is small and various, and must stay apart.
+_VERDICT_PREFIX = "overall"  # The summariser's examples name a cluster of verdicts so.
 _EXAMPLES = 3
+_POINTS_TO_NAME_BY = 8
 _DESCRIPTION_TERMS = 4
 _VALID_NAME = regex.compile(r"(?=.{2,40}$|\p{Han}$)\w[\w'\u2019/-]*(?: \w[\w'\u2019/-]*){0,4}")
 
 
 class Proposal(TypedDict):
-    """A proposed category, with its `rows` of the sample and their `sentiments`."""
+    """A proposed category, with its typical `points`, its `rows` of the sample and their `sentiments`."""
 
     category: str
     description: str
+    points: list[str]
     examples: list[str]
     rows: list[int]
     sentiments: list[str]
@@ -37,30 +43,29 @@ class Proposer:
     def __init__(self, count: int, given: Sequence[Category], settings: Settings) -> None:
         self.count = count
         self.given = given
-        self.subject = canonical_name(settings.subject or "")
+        self.reserved = reserved_names(given, settings)
         self.embed = cached_embedder(settings.embedders[-1], settings)
 
     def __call__(self, sample: pa.Table) -> pa.Table:
-        """Return a row for each Proposal, and a last one with the texts that have none.
+        """Return a row for each Proposal, named by its most typical aspect, and a last one with the other texts.
 
         Args:
             sample: Has the columns of `SampleEmbedder`, and those of `with_summaries`.
         """
-        sentiments = EmbeddingSentiment(self.embed).classifier.predict(np.stack(sample["embedding"].to_numpy()))
+        sentiments = self._sentiments(sample)
         texts = np.array(sample["text"].to_pylist(), object)
         topical_rows = np.flatnonzero(sample["has_topic"])
         is_unassigned = np.ones(len(sample), bool)
         proposals = []
-        if sum(bool(canonical_name(aspect)) for aspect in sample["aspect"].drop_null().to_pylist()) > 1:
+        if np.count_nonzero(sample["aspect"].to_numpy()) > 1:
             space = AspectSpace(sample.take(topical_rows), self.embed)
-            categories = self._find_categories(space)
-            for name, cluster in categories.items():
+            for name, cluster in self._find_categories(space).items():
                 rows = topical_rows[cluster]
-                terms = self._unused(space.ranked(space.aspects, cluster), list(categories))
                 examples = rows[most_typical(texts[rows], space.vectors[cluster])[:_EXAMPLES]]
                 proposal = Proposal(
                     category=name,
-                    description=", ".join(terms[:_DESCRIPTION_TERMS]),
+                    description="",
+                    points=space.ranked(space.points, cluster)[:_POINTS_TO_NAME_BY],
                     examples=texts[examples].tolist(),
                     rows=rows.tolist(),
                     sentiments=sentiments[rows].tolist(),
@@ -69,6 +74,12 @@ class Proposer:
                 is_unassigned[rows] = False
         unassigned = {"rows": np.flatnonzero(is_unassigned).tolist(), "sentiments": sentiments[is_unassigned].tolist()}
         return pa.Table.from_pylist([*proposals, unassigned])
+
+    def _sentiments(self, sample: pa.Table) -> np.ndarray:
+        """Return each text's sentiment, by a regression on model-written opinions, since there is no student."""
+        opinions, sentiments = zip(*general_opinions(np.random.default_rng(0)), strict=True)
+        classifier = LogisticRegression(C=10, max_iter=1000).fit(self.embed(opinions), sentiments)
+        return classifier.predict(np.stack(sample["embedding"].to_numpy()))
 
     def _find_categories(self, space: AspectSpace) -> dict[str, Cluster]:
         """Return each new category's texts by its name. Those that add most come first."""
@@ -85,18 +96,56 @@ class Proposer:
             else:
                 covered.append(cluster)
 
-        merged = space.merged(uncovered, self.count)
+        if self.given:
+            merged = space.merged(uncovered, 1, _MIN_COSINE_TO_MERGE_LEFTOVERS)
+        else:
+            merged = space.merged(uncovered, self.count, _MIN_COSINE_TO_MERGE)
         candidates = space.reassigned(merged + covered)[: len(merged)]
         named: dict[str, Cluster] = {}
         for cluster in sorted(candidates, key=lambda cluster: -novelty[cluster].sum()):
             names = space.ranked(space.aspects, cluster) + space.ranked(space.points, cluster)
-            is_given = not singulars(names[:1]).isdisjoint(singulars(phrases))
-            unused = self._unused(names, list(named))
+            is_given = not _singulars(names[:1]).isdisjoint(_singulars(phrases))
+            unused = _unused(names, [*self.reserved, *named])
             if unused and not is_given and len(cluster) >= _EXAMPLES and len(named) < self.count:
                 named[unused[0]] = cluster
         return named
 
-    def _unused(self, phrases: list[str], proposed: list[str]) -> list[str]:
-        """Return the phrases that can be names, and are not a category's or the subject's in the singular or plural."""
-        used = singulars([*proposed, *(category.phrase for category in self.given), self.subject])
-        return [name for name in filter(_VALID_NAME.fullmatch, phrases) if used.isdisjoint(singulars([name]))]
+
+def reserved_names(given: Sequence[Category], settings: Settings) -> list[str]:
+    names = [category.phrase for category in given]
+    if settings.subject:
+        names.append(settings.subject)
+    return names
+
+
+def naming_request(proposal: Proposal) -> Request:
+    return Request("topic", SEPARATOR.join(proposal["points"]))
+
+
+def is_new_topic(line: str, reserved: Sequence[str]) -> bool:
+    """Return whether a proposal's line names something other than a verdict or a `reserved` name."""
+    name, _ = split_brackets(line)
+    return not name.lower().startswith(_VERDICT_PREFIX) and _singulars([name]).isdisjoint(_singulars(reserved))
+
+
+def renamed(proposals: Sequence[Proposal], lines: Sequence[str], reserved: Sequence[str]) -> list[Proposal]:
+    """Name and describe each proposal by its line, "name (term, term)". A name that is taken gives way to a term."""
+    names = [proposal["category"] for proposal in proposals]
+    results = []
+    for index, (proposal, line) in enumerate(zip(proposals, lines, strict=True)):
+        written_name, covered = split_brackets(line)
+        phrases = dict.fromkeys(phrase.strip() for phrase in [written_name, *covered.split(",")])
+        other_names = names[:index] + names[index + 1 :]
+        names[index], *terms = _unused(phrases, [*reserved, *other_names]) or [names[index]]
+        results.append(proposal | {"category": names[index], "description": ", ".join(terms[:_DESCRIPTION_TERMS])})
+    return results
+
+
+def _unused(phrases: Iterable[str], taken: Iterable[str]) -> list[str]:
+    """Return the phrases that can be names, and are not taken in the singular or the plural."""
+    used = _singulars(taken)
+    return [name for name in filter(_VALID_NAME.fullmatch, phrases) if used.isdisjoint(_singulars([name]))]
+
+
+def _singulars(names: Iterable[str]) -> set[str]:
+    return {canonical_name(name).removesuffix("s") for name in names}

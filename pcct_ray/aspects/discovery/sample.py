@@ -1,13 +1,17 @@
 """The sample in which categories are sought: its embeddings, and the few texts that stand for it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 from sklearn.cluster import KMeans
 
+from pcct_ray.aspects.discovery.summaries import split_brackets
 from pcct_ray.aspects.english.phrases import BARE_OPINIONS
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import unit
 from pcct_ray.aspects.teachers.pool import cached_embedder
+from pcct_ray.corpus.labels.categories import canonical_name
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 
 _MAX_COSINE_TO_A_VERDICT = 0.55
@@ -48,6 +52,17 @@ def representatives(sample: pa.Table, count: int, seed: int) -> np.ndarray:
         rows = np.flatnonzero(labels == label)
         chosen.append(rows[most_typical(texts[rows], vectors[rows])[0]])
     return topical_rows[np.sort(chosen)]
+
+
+def with_summaries(sample: pa.Table, rows: np.ndarray, lines: Sequence[str]) -> pa.Table:
+    """Return the sample with a `point` and an `aspect`, which are empty but in these rows, whose summaries they are."""
+    points = np.full(len(sample), "", object)
+    aspects = np.full(len(sample), "", object)
+    for row, line in zip(rows, lines, strict=True):
+        point, aspect = split_brackets(line)
+        points[row] = canonical_name(point)
+        aspects[row] = canonical_name(aspect or point)
+    return sample.append_column("point", pa.array(points)).append_column("aspect", pa.array(aspects))
 
 
 def most_typical(texts: np.ndarray, vectors: np.ndarray) -> np.ndarray:

@@ -1,13 +1,13 @@
-"""Having a generative model say, in a few words, what a text praises or blames."""
+"""Having a generative model write a few words: a text's summary, a theme's name, or a category's."""
 
-import re
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+import tomllib
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from babel import Locale
 
 from pcct_ray.aspects.settings import Settings
@@ -19,107 +19,65 @@ if TYPE_CHECKING:
     from pcct_ray.models.endpoint.endpoint import Endpoint
 
 SUMMARISER_GIB = 6
+SEPARATOR = " | "
+"""It joins the texts of one request."""
 
-# These examples are model-written. The model sometimes copies one, so their aspects are general ones.
-# None of them says "no aspect", since the model would then say that of a third of all texts.
-_SUMMARY_EXAMPLES = """\
-Each comment is followed by its point, and by the general aspect that it praises, blames or asks about.
-
-Comment: Ordered in May and it only turned up in July, shocking.
-Point: order arrived weeks late (delivery time)
-
-Comment: The instructor took time with every one of us, lovely man
-Point: instructor was patient (staff attitude)
-
-Comment: These boots cost half what the others do
-Point: cheaper than others (price)
-
-Comment: Took my son two minutes to figure out the Zeno remote
-Point: remote is simple to learn (ease of use)
-
-Comment: Why is there still no way to sort the list by date?
-Point: cannot sort by date (missing features)
-
-Comment: Where can I find the manual for last year's model?
-Point: asks where the manual is (instructions)
-
-Comment: Der Reißverschluss war nach einer Woche kaputt.
-Point: zip broke within a week (durability)
-
-Comment:"""
-_TRANSLATION_EXAMPLES = """These are the names of topics in customer reviews, each with its translation.
-
-English: delivery time
-French: délai de livraison
-
-English: durability
-Italian: durata
-
-English: staff attitude
-Spanish: actitud del personal
-
-English:"""
-_SERVER_INSTRUCTIONS = """You read one review, ticket or post. Answer in its language.
-Give its point in under eight words, such as "order arrived weeks late".
-Give the general aspect that it praises, blames or asks about in one to three words, such as "delivery time".
-An aspect is not how the writer feels, and not what the product is called. For a bare verdict, leave both empty.
-Answer with JSON alone: {"point": "...", "aspect": "..."}"""
-_SERVER_SCHEMA = object_schema(point={"type": "string"}, aspect={"type": "string"})
+_SERVER_FORMAT = '\nAnswer with JSON alone: {"line": "..."}'
+_SERVER_SCHEMA = object_schema(line={"type": "string"})
 
 
-class Summary(NamedTuple):
-    point: str
-    aspect: str
+class Request(NamedTuple):
+    """A text, and which of the prompts in prompts.toml it goes into."""
+
+    kind: Literal["summary", "theme", "topic"]
+    text: str
+    feeling: Literal["Complaint", "Praise", ""] = ""
 
 
 class Summariser:
-    """The stage that takes `text`, and returns its Summary. The aspect is in the corpus's language, if it has one."""
+    """The stage that takes a table of Requests, and returns the `line` that the local model writes for each."""
 
     def __init__(self, settings: Settings) -> None:
         name = settings.summariser
-        self.complete: Callable[[Sequence[tuple[str, str, str]]], list[str]]
         self.complete = CachedModel(partial(_load_completer, name), name, "lines", settings.cache)
-        self.language = None if settings.is_english else Locale("en").languages.get(settings.language)
+        self.settings = settings
 
-    def __call__(self, table: pa.Table) -> pa.Table:
-        texts = [spell_out_emoji(clean_text(text)) for text in table["text"].to_pylist()]
-        lines = self.complete([(_SUMMARY_EXAMPLES, f" {text}", "\nPoint:") for text in texts])
-        summaries = list(map(parse_summary, lines))
-        if self.language:
-            aspects = sorted({summary.aspect for summary in summaries} - {""})
-            prompts = [(_TRANSLATION_EXAMPLES, f" {aspect}", f"\n{self.language}:") for aspect in aspects]
-            translations = dict(zip(aspects, self.complete(prompts), strict=True))
-            summaries = [Summary(point, translations.get(aspect, "")) for point, aspect in summaries]
-        return _as_table(summaries)
+    def __call__(self, requests: pa.Table) -> pa.Table:
+        prompts = []
+        for row in requests.to_pylist():
+            request = Request(**row)
+            prompt = _prompt(request, self.settings)
+            prompts.append((prompt["examples"], f" {spell_out_emoji(clean_text(request.text))}", f"\n{prompt['cue']}"))
+        return pa.table({"line": pa.array(self.complete(prompts), pa.string())})
 
 
-def summarise_by_server(texts: Sequence[str], endpoint: "Endpoint") -> pa.Table:
-    """Return each text's Summary, or nulls where the server did not answer."""
-    prompts = [Prompt(_SERVER_INSTRUCTIONS, text, _SERVER_SCHEMA) for text in texts]
+def ask_server(requests: Sequence[Request], endpoint: "Endpoint", settings: Settings) -> list[str]:
+    """Return the line that the server writes for each request, which is empty where it did not answer."""
+    prompts = []
+    for request in requests:
+        instructions = _prompt(request, settings)["instructions"] + _SERVER_FORMAT
+        prompts.append(Prompt(instructions, request.text, _SERVER_SCHEMA))
     endpoint.announce(prompts, len(prompts))
-    rows = [answer or {} for answer in endpoint.ask(prompts)]
-    return pa.Table.from_pylist(rows, _as_table([]).schema)
+    return [answer["line"] if answer else "" for answer in endpoint.ask(prompts)]
 
 
-def with_summaries(sample: pa.Table, rows: np.ndarray, summaries: pa.Table) -> pa.Table:
-    """Return the sample with the summaries of these rows as further columns, which are null in its other rows."""
-    places = pc.index_in(np.arange(len(sample)), pa.array(rows))
-    for name in Summary._fields:
-        sample = sample.append_column(name, summaries[name].take(places))
-    return sample
+def split_brackets(line: str) -> tuple[str, str]:
+    """Return what a line says before its brackets, and what it says in them."""
+    before, _, rest = line.partition("(")
+    inside, _, _ = rest.partition(")")
+    return before.strip(), inside.strip()
 
 
-def parse_summary(line: str) -> Summary:
-    """Read "point (aspect)". A line with no brackets is both."""
-    point, _, rest = line.partition("(")
-    point = point.strip()
-    aspect = re.sub(r"\).*", "", rest).strip() or point
-    return Summary(point, aspect)
+@cache
+def _prompts() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_name("prompts.toml").read_text(encoding="utf-8"))
 
 
-def _as_table(summaries: Sequence[Summary]) -> pa.Table:
-    schema = pa.schema(dict.fromkeys(Summary._fields, pa.string()))
-    return pa.Table.from_pylist([summary._asdict() for summary in summaries], schema)
+def _prompt(request: Request, settings: Settings) -> dict[str, str]:
+    """Return the parts of a request's prompt. A corpus in several languages gets its names in English."""
+    language = Locale("en").languages.get(settings.language, "English")
+    parts = _prompts()[request.kind]
+    return {name: part.format(feeling=request.feeling, language=language) for name, part in parts.items()}
 
 
 def _load_completer(name: str) -> ModelFunction:
@@ -128,7 +86,9 @@ def _load_completer(name: str) -> ModelFunction:
     completer = LineCompleter(name)
 
     def complete(prompts: Sequence[tuple[str, str, str]]) -> list[str]:
-        prefix, _, cue = prompts[0]  # One call has the same for all.
-        return completer(prefix, [text for _, text, _ in prompts], cue)
+        lines = []
+        for examples, alike in groupby(prompts, key=lambda prompt: prompt[0]):
+            lines += completer(examples, [(text, cue) for _, text, cue in alike])
+        return lines
 
     return complete

@@ -1,5 +1,6 @@
 """Drawing the segments in which themes are sought. A stratum is one category, or none, with one sentiment."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -7,15 +8,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from pcct_ray.corpus.text.cleaning import words
+
 _SEGMENT_KEY = ["source", "row", "segment"]
 _STRATUM = ["category", "sentiment"]
 _MAX_SAMPLE = 12_000
 _MAX_PER_STRATUM = 1500
 _MAX_STRATA = 120
+_MIN_SHARE_OF_A_SHARED_WORD = 0.05
+_MIN_STRATA_OF_A_SHARED_WORD = 3
 
 LABEL_COLUMNS = [*_SEGMENT_KEY, "categories", "sentiments", "sentiment"]
 STRATUM_ORDER = [("category", "ascending"), ("sentiment", "ascending")]
-THEMES_BY_STRATUM = pa.schema({"theme": pa.list_(pa.string()), "rank": pa.list_(pa.int32())})
+THEMES_BY_STRATUM = pa.schema(
+    {"themes": pa.list_(pa.struct({"rows": pa.list_(pa.int32()), "remarks": pa.list_(pa.string())}))}
+)
 
 
 def stratified_sample(labels: Callable[[], Iterable[pa.Table]], seed: int) -> pa.Table:
@@ -46,6 +53,18 @@ def by_stratum(sample: pa.Table) -> pa.Table:
     """Return a row for each stratum, with its `texts` and their `mixed` marks as lists in the sample's order."""
     strata = sample.group_by(_STRATUM, use_threads=False).aggregate([("text", "list"), ("mixed", "list")])
     return strata.sort_by(STRATUM_ORDER).rename_columns({"text_list": "texts", "mixed_list": "mixed"})
+
+
+def shared_words(strata: pa.Table) -> list[str]:
+    """Return the words that are frequent in most strata, such as the product's name. A reason belongs to few."""
+    strata_by_word = Counter[str]()
+    for texts in strata["texts"].to_pylist():
+        uses = Counter[str]()
+        for text in texts:
+            uses.update(set(words(text)))
+        strata_by_word.update(word for word, count in uses.items() if count >= _MIN_SHARE_OF_A_SHARED_WORD * len(texts))
+    min_strata = max(_MIN_STRATA_OF_A_SHARED_WORD, len(strata) / 2)
+    return sorted(word for word, count in strata_by_word.items() if count >= min_strata)
 
 
 def _mentions(table: pa.Table) -> pa.Table:

@@ -9,14 +9,9 @@ from pcct_ray.corpus.text.cleaning import vocabulary
 NOUN = re.compile(r"\b(?:the|this|these|my|our|your|their) ([^\W\d_]{2,})\b")
 POINTED_AT = re.compile(r"\b(?:this|these) ([^\W\d_]{2,})\b")
 
-DETERMINED = re.compile(r"\b(the|this|these|my|our|your|their|an?) (?=([^\W\d_]{2,30})\b)")
-
 JUDGED_NOUN = re.compile(
     r"\b(?:the|our|their|good|great|nice|poor|bad) ([^\W\d_]{3,})(?= (?:is|was|are|were|and|but|here)\b|[.,!]|$)"
 )
-
-CONTRAST = re.compile(r"\b(?:but|although|though|however|yet|except)\b", re.IGNORECASE)
-OPENING = re.compile(r"^(?:(?:and|but|also|so|however|although|though|yet|while|plus|then)\b[ ,]*|\W+)+", re.I)
 
 COMMONEST = re.compile(r"the|and|but|was|were|are|has|had|have|for|with|that|this|not|very|our|they|their|you|your|its")
 

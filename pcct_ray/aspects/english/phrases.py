@@ -12,6 +12,14 @@ BARE_OPINIONS = (
 )
 """Each gives a verdict, and no reason."""
 
+STRONG_VERDICTS = (
+    *("It is a scam", "They are thieves", "Garbage", "Totally useless", "It sucks", "Ridiculous", "A waste of time"),
+    *("I wish I could give zero stars", "It deserves a negative rating", "Worst company ever", "Stay away"),
+    *("I will never use it again", "Go to another one instead", "Please fix this issue", "This keeps happening"),
+    *("Super", "Very nice", "So helpful", "Keep it up", "A must try", "My favourite"),
+)
+"""These give no reason either, and so they are no theme."""
+
 VERDICTS_ON_A_TOPIC = (
     "great {}",
     "the {} is good",

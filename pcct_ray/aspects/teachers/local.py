@@ -13,7 +13,7 @@ import pyarrow as pa
 from scipy.special import expit, log_softmax, softmax
 
 from pcct_ray.aspects.english.phrases import NLI_PROBES, opinion_hypotheses
-from pcct_ray.aspects.settings import COMMERCIAL_NLI, LARGE_NLI, Settings
+from pcct_ray.aspects.settings import COMMERCIAL_NLI, Settings
 from pcct_ray.aspects.soft_labels import ArrayTable, SoftLabels, mean_sentiment
 from pcct_ray.aspects.teachers.choosers import Chooser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
@@ -21,6 +21,7 @@ from pcct_ray.aspects.teachers.pool import as_models_read
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.models.answer_cache import CachedModel, ModelFunction, digest
 from pcct_ray.models.encoders import Entailment
+from pcct_ray.models.settings import LARGE_NLI
 from pcct_ray.runs.progress import Progress
 
 _TEXTS_PER_PART = 16

@@ -12,9 +12,10 @@ import numpy as np
 import pyarrow as pa
 
 from pcct_ray.aspects.manifest import Manifest, saved_model
-from pcct_ray.aspects.settings import DecisionRule, Settings
+from pcct_ray.aspects.settings import NO_SUMMARISER, DecisionRule, Settings
 from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.records import Corpus
+from pcct_ray.corpus.text.languages import ENGLISH
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
 from pcct_ray.models.hub import check_models
@@ -81,7 +82,7 @@ class AppendJob(Job):
             label_segments(self, segments, self.model, rule, settings["precision"], self.fast_student)
         self._add_earlier_results()
         if self.theme_settings:
-            themes.find_themes(self, self.model, self.theme_settings, self.options)
+            themes.find_themes(self, self.theme_settings, self.options, self.earlier)
         if self.severity_settings:
             gravest.rate_severity(self, self.severity_settings, self.options)
         findings.write_findings(self, self.manifest, self.options)
@@ -92,7 +93,7 @@ class AppendJob(Job):
             self.progress.tell(f"{new_count:,} of the {len(is_known):,} rows of {quoted([name])} are new.")
         findings.check_first_records(self.corpus, self.options, is_everything=False)
         if self.theme_settings:
-            themes.check_embedder(self.theme_settings, self.progress)
+            themes.check_theme_models(self.theme_settings, self.progress)
         if self.severity_settings:
             check_models([(self.severity_settings.nli_model, "nli")], self.progress)
 
@@ -117,15 +118,18 @@ class AppendJob(Job):
         return RunFolder(self.config.output, record, self.progress, overwrite=True, writes=self.outputs(), reads=reads)
 
     def _theme_settings(self) -> Settings | None:
-        """Return the settings for themes, or None. A folder that has themes gets them again, from the same embedder."""
+        """Return the settings for themes, or None. A folder that has themes gets them again, from the same models."""
         earlier_themes = self.earlier.record.themes
         if self.config.themes is False or not (self.config.themes or earlier_themes):
             return None
         themes.check_has_sentiments(self.manifest)
-        settings = self.config.settings.for_workers()
+        settings = self.config.settings
         if earlier_themes and settings.embedders == Settings.embedders:
-            return replace(settings, embedders=(earlier_themes.embedder,))
-        return settings
+            settings = replace(settings, embedders=(earlier_themes.embedder,))
+        if earlier_themes and settings.summariser == Settings.summariser:
+            settings = replace(settings, summariser=earlier_themes.summariser or NO_SUMMARISER)
+        language = settings.language or self.earlier.record.settings.get("language") or ENGLISH
+        return settings.in_language(language).for_workers()
 
     def _read_new_segments(self) -> Parts:
         first_group = max(self.earlier.parts("labels").next_group(), self.earlier.parts("rejected").next_group())

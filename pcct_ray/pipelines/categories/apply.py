@@ -13,7 +13,7 @@ from pcct_ray.analysis.label_changes import compare_labels
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.aspects.labels import OUTPUT_COLUMNS
 from pcct_ray.aspects.manifest import Manifest, text_key
-from pcct_ray.aspects.settings import DecisionRule, Settings
+from pcct_ray.aspects.settings import NO_SUMMARISER, DecisionRule, Settings
 from pcct_ray.corpus.labels.answers import Answer, Examples, Feedback, PersonsAnswers
 from pcct_ray.corpus.labels.labelled import LabelColumns, Labelled, read_labelled
 from pcct_ray.corpus.text.languages import ENGLISH
@@ -79,7 +79,8 @@ class ApplyJob(Job):
         fast_student = choose_student(self, segments, model, student, rule, precision, self.settings.seed)
         label_segments(self, segments, model, rule, precision, fast_student)
         if self.earlier.record.themes:
-            themes.find_themes(self, model, self.settings, self.options)
+            themes.find_themes(self, replace(self.settings, summariser=NO_SUMMARISER), self.options, self.earlier)
+            self.record.themes = self.earlier.record.themes  # A later --append has its summariser name new themes.
         changes = compare_labels(self.earlier, self.folder.staged_result())
         self.record.review = ReviewRecord(digest=self.feedback.digest, answers=len(self.feedback.answers), **changes)
         findings.write_findings(self, Manifest.load(model), self.options)

@@ -1,4 +1,4 @@
-"""`pcct discover`: summarise some texts of a sample, cluster it by them, and find their themes."""
+"""`pcct discover`: summarise some texts of a sample, cluster it by them, find their themes, and name them all."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from pcct_ray import engine
 from pcct_ray.analysis.findings.theme_counts import group_into_themes
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.summaries import SUMMARISER_GIB, Summariser, summarise_by_server, with_summaries
+from pcct_ray.analysis.record_batches import Row
+from pcct_ray.aspects.discovery.summaries import Request, ask_server
+from pcct_ray.aspects.discovery.theme_names import FoundTheme, named_members
 from pcct_ray.aspects.discovery.theme_sample import STRATUM_ORDER
+from pcct_ray.aspects.settings import NO_SUMMARISER
 from pcct_ray.aspects.teachers.interface import cost_per_text
 from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError
@@ -20,7 +22,7 @@ from pcct_ray.models.hub import check_models
 from pcct_ray.models.settings import DEFAULT_TEACHER
 from pcct_ray.pipelines.categories.request import FitRequest, announce_language, given_categories
 from pcct_ray.pipelines.categories.stages import draw_pool, masked, read_segments, texts_of
-from pcct_ray.pipelines.categories.themes import theme_members
+from pcct_ray.pipelines.categories.themes import themes_in, write_lines
 from pcct_ray.pipelines.config import DiscoverConfig
 from pcct_ray.pipelines.job import Job, first_texts, open_input
 from pcct_ray.report.export import categories_file
@@ -39,7 +41,8 @@ SAMPLE_FILE = "sample.csv"
 
 SUMMARY_COUNT = 320
 _SUMMARY_COUNT_OF_SERVER = 1000
-_SUMMARIES_PER_PART = 64
+_SUMMARY_COUNT_IN_OTHER_LANGUAGES = 100
+_MAX_THEMES = 48
 _MAX_SAMPLE = 4000
 _MIN_SAMPLE = 50
 _TEXTS_PER_PART = 256
@@ -54,6 +57,8 @@ class DiscoverJob(Job):
     def __init__(self, config: DiscoverConfig, progress: Progress) -> None:
         super().__init__(config, progress)
         self.given = given_categories(config, fewest=1)
+        # Naming shows that many of the clusters that given categories miss are verdicts, so more are sought.
+        self.candidate_count = 2 * config.count if self.given else config.count
         self.corpus = open_input(config)
         self.request = FitRequest(self.given, config.settings).in_language_of(first_texts(self.corpus))
         self.settings = self.request.settings.for_workers()
@@ -61,7 +66,8 @@ class DiscoverJob(Job):
     def run_stages(self) -> None:
         segments = read_segments(self, large_model=False)
         try:
-            self._discover(segments)
+            with self.recording_server_usage():
+                self._discover(segments)
         except PcctError:
             self.folder.release_if_only_read()  # The remedy is other input, which makes it another job.
             raise
@@ -70,6 +76,8 @@ class DiscoverJob(Job):
         announce_language(self.settings, self.progress, trains_student=False)
         if self.settings.teacher != DEFAULT_TEACHER and not self.settings.teacher_url:
             self.progress.warn('Discovery does not use a local "teacher". The setting summariser names its model.')
+        if self.settings.summariser == NO_SUMMARISER and not self.settings.teacher_url:
+            raise PcctError(f'Discovery needs a summariser. Leave out summariser = "{NO_SUMMARISER}".')
         check_models(self.request.models_to_discover(), self.progress)
         self.connect_to_teacher(self.settings)
 
@@ -84,7 +92,7 @@ class DiscoverJob(Job):
 
     def _discover(self, segments: Parts) -> None:
         from pcct_ray.aspects.discovery.proposals import Proposer  # These import torch.
-        from pcct_ray.aspects.discovery.sample import SampleEmbedder
+        from pcct_ray.aspects.discovery.sample import SampleEmbedder, with_summaries
 
         settings = self.settings
         engine.check_cache(settings.cache)
@@ -95,10 +103,10 @@ class DiscoverJob(Job):
             sample = engine.map_table(sample, self.work / "embeddings", load_embedder, _TEXTS_PER_PART, _EMBEDDER_GIB)
 
         rows = self._representatives(sample)
-        sample = with_summaries(sample, rows, self._summarise(sample.select(["text"]).take(rows)))
+        sample = with_summaries(sample, rows, self._summarise([texts[row] for row in rows]))
 
-        with self.progress.stage("discover", "Clustering and naming"):
-            load_proposer = partial(Proposer, self.config.count, self.given, settings)
+        with self.progress.stage("discover", "Clustering"):
+            load_proposer = partial(Proposer, self.candidate_count, self.given, settings)
             clusters = engine.map_table(sample, self.work / "groups", load_proposer, len(texts))
         *proposals, unassigned = clusters.to_pylist()
         if not self.given and not proposals:
@@ -110,11 +118,11 @@ class DiscoverJob(Job):
         with self.progress.stage("themes", "Finding themes"):
             # If categories were given, the unclustered texts may belong to those, so they get no themes of their own.
             groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
-            product_names = ProductNames.from_texts(texts, settings.subject)
-            themes = theme_members(_praise_and_complaints(groups, texts), product_names, settings, self.work)
+            themes = themes_in(_praise_and_complaints(groups, texts), settings, self.work)[:_MAX_THEMES]
 
+        proposals, members = self._name(proposals, themes)
         self._write_proposals(proposals, texts)
-        self._write_themes(themes, [proposal["category"] for proposal in proposals], len(texts))
+        self._write_themes(members, [proposal["category"] for proposal in proposals], len(texts))
 
     def _representatives(self, sample: pa.Table) -> np.ndarray:
         """Return the rows to summarise. They are stored, since k-means may choose others on another machine."""
@@ -122,24 +130,54 @@ class DiscoverJob(Job):
 
         file = self.work / "representatives.json"
         if not file.exists():
-            count = self.settings.teacher_budget or SUMMARY_COUNT
-            if self.endpoint:
-                count = min(self.endpoint.affordable, self.settings.teacher_budget or _SUMMARY_COUNT_OF_SERVER)
-            file.write_json(representatives(sample, count, self.settings.seed).tolist())
+            file.write_json(representatives(sample, self._summary_count(), self.settings.seed).tolist())
         return np.array(file.read_json(), int)
 
-    def _summarise(self, texts: pa.Table) -> pa.Table:
-        if not len(texts):
+    def _summary_count(self) -> int:
+        settings = self.settings
+        if self.endpoint:
+            affordable = self.endpoint.affordable
+            kept_for_names = min(self.candidate_count + _MAX_THEMES, affordable // 2)
+            return min(affordable - kept_for_names, settings.teacher_budget or _SUMMARY_COUNT_OF_SERVER)
+        # The multilingual summariser is larger, and takes twice the tokens for a text.
+        return settings.teacher_budget or (SUMMARY_COUNT if settings.is_english else _SUMMARY_COUNT_IN_OTHER_LANGUAGES)
+
+    def _summarise(self, texts: list[str]) -> list[str]:
+        if not texts:
             raise PcctError(
                 'The texts are only verdicts, such as "love it", and have no topic. '
                 "Check --text-column, or name the categories yourself with pcct label --categories."
             )
         with self.progress.stage("summarise", f"Summarising {len(texts):,} typical texts"):
-            if self.endpoint:
-                with self.recording_server_usage():
-                    return summarise_by_server(texts["text"].to_pylist(), self.endpoint)
-            load = partial(Summariser, self.settings)
-            return engine.map_table(texts, self.work / "summaries", load, _SUMMARIES_PER_PART, SUMMARISER_GIB)
+            return self._write_lines([Request("summary", text) for text in texts], "summaries")
+
+    def _name(self, proposals: list[Proposal], themes: list[FoundTheme]) -> tuple[list[Proposal], list[Row]]:
+        """Return the proposals and the themes' members, with the names that the summariser gives them."""
+        from pcct_ray.aspects.discovery.proposals import is_new_topic, naming_request, renamed, reserved_names
+
+        if not proposals:
+            return [], []
+        with self.progress.stage("name", f"Naming {len(proposals)} categories and {len(themes)} themes"):
+            requests = [*map(naming_request, proposals), *(theme.request() for theme in themes)]
+            lines = self._write_lines(requests, "names")
+        reserved = reserved_names(self.given, self.settings)
+        kept = [index for index in range(len(proposals)) if not self.given or is_new_topic(lines[index], reserved)]
+        kept = kept[: self.config.count]
+        named = renamed([proposals[index] for index in kept], [lines[index] for index in kept], reserved)
+
+        new_names = {"": ""}
+        for index, proposal in zip(kept, named, strict=True):
+            new_names[proposals[index]["category"]] = proposal["category"]
+        members = []
+        for member in named_members(themes, lines[len(proposals) :]):
+            if member["category"] in new_names:
+                members.append(member | {"category": new_names[member["category"]]})
+        return named, members
+
+    def _write_lines(self, requests: list[Request], folder: str) -> list[str]:
+        if not self.endpoint:
+            return write_lines(requests, self.settings, self.work / folder)
+        return ask_server(requests, self.endpoint, self.settings)
 
     def _draw_sample(self, segments: Parts) -> list[str]:
         texts = masked(texts_of(segments), masker(self.config.no_mask))
@@ -176,9 +214,9 @@ class DiscoverJob(Job):
         self.record.proposals = described
         self.record.counts.sample = len(texts)
 
-    def _write_themes(self, members: pa.Table, category_names: list[str], sample_size: int) -> None:
+    def _write_themes(self, members: list[Row], category_names: list[str], sample_size: int) -> None:
         segments_per_text = max(1, (self.record.counts.segments or 0) / sample_size)
-        weighted = [member | {"weight": segments_per_text} for member in members.to_pylist()]
+        weighted = [member | {"weight": segments_per_text} for member in members]
         sheet = Sheet(theme_rows(group_into_themes(weighted, category_names)), THEME_COLUMNS)
         write_csv(sheet, self.work / THEMES_FILE)
 

@@ -8,6 +8,7 @@ from pcct_ray.corpus.cells import find_column
 from pcct_ray.corpus.labels.categories import canonical_name, parents_of
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import model_fingerprint
+from pcct_ray.models.hub import check_models
 from pcct_ray.models.settings import SMALL_NLI
 from pcct_ray.pipelines.categories import findings, gravest, themes
 from pcct_ray.pipelines.categories.append import append, finished_label_job, model_of
@@ -95,13 +96,15 @@ class FitAndLabelJob(_LabelJob):
         model = fit_model(self, texts_of(segments), self.request)
         self.label_with(segments, model)
         if self.theme_settings:
-            themes.find_themes(self, model, self.theme_settings, config.findings)
+            themes.find_themes(self, self.theme_settings, config.findings)
         if self.severity_settings:
             gravest.rate_severity(self, self.severity_settings, config.findings)
         findings.write_findings(self, Manifest.load(model), config.findings)
 
     def check(self) -> None:
         findings.check_first_records(self.corpus, self.config.findings)
+        if self.theme_settings and self.theme_settings.names_themes:
+            check_models([(self.theme_settings.summariser, "summariser")], self.progress)
         check_can_fit(self, self.request)
 
     def identity(self) -> dict[str, Any]:
@@ -138,7 +141,7 @@ class SavedModelJob(_LabelJob):
         findings.check_all_records(self, [segments], config.findings)
         self.label_with(segments, self.model)
         if self.theme_settings:
-            themes.find_themes(self, self.model, self.theme_settings, config.findings)
+            themes.find_themes(self, self.theme_settings, config.findings)
         findings.write_findings(self, self.manifest, config.findings)
 
     def check(self) -> None:
@@ -149,7 +152,7 @@ class SavedModelJob(_LabelJob):
                 "Fit one on this text, without --model."
             )
         if self.theme_settings:
-            themes.check_embedder(self.theme_settings, self.progress)
+            themes.check_theme_models(self.theme_settings, self.progress)
 
     def identity(self) -> dict[str, Any]:
         own = {"language": self.settings.language, "model": model_fingerprint(self.model), "parents": self._parents()}

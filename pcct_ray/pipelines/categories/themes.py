@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from pcct_ray import engine
 from pcct_ray.analysis.copies import count_earlier_equals
@@ -16,20 +15,23 @@ from pcct_ray.analysis.counted import CountedRecords, counted_records
 from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.quotes import quotable
-from pcct_ray.aspects.discovery.product_names import ProductNames
-from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, THEMES_BY_STRATUM, by_stratum, stratified_sample
+from pcct_ray.aspects.discovery.summaries import SUMMARISER_GIB, Request, Summariser
+from pcct_ray.aspects.discovery.theme_names import MAX_NAMES_WRITTEN, FoundTheme, inherited_names, named_members
+from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, by_stratum, shared_words, stratified_sample
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.text.masking import Mask, masker
 from pcct_ray.errors import PcctError
-from pcct_ray.models.hub import check_models
+from pcct_ray.models.hub import Role, check_models
 from pcct_ray.pipelines.job import Job
-from pcct_ray.runs.parts import write_part
+from pcct_ray.runs.finished import FinishedRun
+from pcct_ray.runs.parts import read_part, write_part
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.record import ThemesRecord
 from pcct_ray.runs.storage import Location
 
 _STRATA_PER_PART = 4
+_REQUESTS_PER_PART = 32
 _MAX_TEXT_LENGTH = 600
 _SEGMENT = pa.schema([("source", pa.string()), ("row", pa.int64()), ("segment", pa.int32()), ("text", pa.string())])
 
@@ -41,20 +43,45 @@ def check_has_sentiments(model: Manifest) -> None:
         )
 
 
-def check_embedder(settings: Settings, progress: Progress) -> None:
-    check_models([(settings.embedders[0], "encoder")], progress)
+def check_theme_models(settings: Settings, progress: Progress) -> None:
+    roles: list[tuple[str, Role]] = [(settings.embedders[0], "encoder")]
+    if settings.names_themes:
+        roles.append((settings.summariser, "summariser"))
+    check_models(roles, progress)
 
 
-def find_themes(job: Job, model: Location, settings: Settings, options: FindingsOptions) -> None:
-    """Store the themes of a sample of the job's labels, for the findings to count."""
+def find_themes(job: Job, settings: Settings, options: FindingsOptions, earlier: FinishedRun | None = None) -> None:
+    """Store the themes of a sample of the job's labels. Those that an `earlier` job had keep their names."""
     with job.progress.stage("themes", "Finding themes"):
         # Duplicates stay in the sample, because a later report may count them.
         with counted_records(job.folder.staged_result(), replace(options, drop_duplicates=None)) as records:
             sample = sample_counted(records, settings.seed, masker(options.no_mask))
-        product_names = ProductNames.from_texts(sample["text"].to_pylist(), settings.subject)
-        write_part(job.work / THEMES, theme_members(sample, product_names, settings, job.work, model))
+        themes = themes_in(sample, settings, job.work)
+
+    earlier_members = []
+    if earlier and earlier.record.themes:
+        earlier_members = read_part(earlier.folder / THEMES).to_pylist()
+    names = inherited_names(themes, earlier_members)
+    unnamed = [index for index, name in enumerate(names[:MAX_NAMES_WRITTEN]) if not name]
+    if unnamed and settings.names_themes:
+        with job.progress.stage("name", f"Naming {len(unnamed):,} themes"):
+            lines = write_lines([themes[index].request() for index in unnamed], settings, job.work / "names")
+        for index, line in zip(unnamed, lines, strict=True):
+            names[index] = line
+
+    schema = pa.schema([*sample.drop_columns("mixed").schema, ("theme", pa.string()), ("rank", pa.int32())])
+    write_part(job.work / THEMES, pa.Table.from_pylist(named_members(themes, names), schema))
     job.record.themes = ThemesRecord(embedder=settings.embedders[0])
+    if settings.names_themes:
+        job.record.themes.summariser = settings.summariser
     job.folder.save()
+
+
+def write_lines(requests: Sequence[Request], settings: Settings, work: Location) -> list[str]:
+    """Return what the local summariser writes for each request."""
+    table = pa.Table.from_pylist([request._asdict() for request in requests])
+    lines = engine.map_table(table, work, partial(Summariser, settings), _REQUESTS_PER_PART, SUMMARISER_GIB)
+    return list(lines["line"].to_pylist())
 
 
 def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
@@ -79,25 +106,21 @@ def sample_counted(records: CountedRecords, seed: int, mask: Mask) -> pa.Table:
     return table
 
 
-def theme_members(
-    sample: pa.Table, product_names: ProductNames, settings: Settings, work: Location, model: Location | None = None
-) -> pa.Table:
-    """Return those of a sample's rows that have a theme, with its name and their `rank` as a quote.
-
-    Args:
-        sample: Segments, sorted by `category` and `sentiment`.
-        product_names: The corpus's names of products, which say nothing of a reason.
-        settings: Name the embedder.
-        work: Where the stage keeps its results.
-        model: The job's model of categories, if it has one.
-    """
-    themes = THEMES_BY_STRATUM.empty_table()
-    if len(sample):
-        load = partial(_load_theme_finder, product_names, settings, model)
-        themes = engine.map_table(by_stratum(sample), work / "strata", load, _STRATA_PER_PART, engine.LIGHT_GIB)
-    for name in themes.column_names:
-        sample = sample.append_column(name, pc.list_flatten(themes[name]))
-    return sample.filter(sample["theme"].is_valid()).drop_columns("mixed")
+def themes_in(sample: pa.Table, settings: Settings, work: Location) -> list[FoundTheme]:
+    """Return the themes of a sample that is sorted by `category` and `sentiment`, the largest first."""
+    if not len(sample):
+        return []
+    strata = by_stratum(sample)
+    load = partial(_load_theme_finder, shared_words(strata), settings)
+    results = engine.map_table(strata, work / "strata", load, _STRATA_PER_PART, engine.LIGHT_GIB)
+    segments = sample.to_pylist()
+    themes = []
+    start = 0
+    for texts, own_themes in zip(strata["texts"], results["themes"].to_pylist(), strict=True):
+        for theme in own_themes:
+            themes.append(FoundTheme([segments[start + row] for row in theme["rows"]], theme["remarks"]))
+        start += len(texts)
+    return sorted(themes, key=lambda theme: -len(theme.members))
 
 
 def _sampled_segments(records: CountedRecords, content_keys: np.ndarray, sample: pa.Table, mask: Mask) -> pa.Table:
@@ -117,7 +140,7 @@ def _sampled_segments(records: CountedRecords, content_keys: np.ndarray, sample:
     return pa.Table.from_pylist(segments, _SEGMENT)
 
 
-def _load_theme_finder(product_names: ProductNames, settings: Settings, model: Location | None) -> engine.Stage:
-    from pcct_ray.aspects.discovery.theme_finder import load_theme_finder  # Only workers import this, and torch.
+def _load_theme_finder(words: list[str], settings: Settings) -> engine.Stage:
+    from pcct_ray.aspects.discovery.theme_finder import ThemeFinder  # Only workers import this, and torch.
 
-    return load_theme_finder(product_names, settings, model)
+    return ThemeFinder(words, settings)

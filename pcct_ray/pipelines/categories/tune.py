@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from pcct_ray import engine
 from pcct_ray.aspects.pcct.search import TrialScorer, search_space
-from pcct_ray.aspects.settings import LARGE_NLI, DecisionRule
+from pcct_ray.aspects.settings import DecisionRule
 from pcct_ray.aspects.soft_labels import from_examples
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.corpus.labels.categories import in_learning_order
 from pcct_ray.corpus.labels.labelled import Labelled, hash_labelled, read_labelled
 from pcct_ray.corpus.text.cleaning import clean_text
 from pcct_ray.models.hub import check_models
-from pcct_ray.models.settings import SMALL_NLI, SMALL_TEACHER
+from pcct_ray.models.settings import LARGE_NLI, SMALL_NLI, SMALL_TEACHER
 from pcct_ray.pipelines.categories import stages
 from pcct_ray.pipelines.categories.fit import with_budgets
 from pcct_ray.pipelines.categories.request import FitRequest, required_categories

@@ -44,7 +44,7 @@ Taught = tuple[Answers, Location | None]
 
 
 def ask_local_teacher(job: Job, pairs: Parts, manifest: PreferenceManifest) -> Taught:
-    """Ask the instruction-tuned model on the workers, and train a student if it could not read every pair."""
+    """Ask the teacher on the workers, and train a student if it could not read every pair."""
     settings = manifest.settings
     engine.check_cache(settings.cache)
     hardware = engine.Hardware.current()

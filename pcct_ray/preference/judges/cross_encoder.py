@@ -17,13 +17,10 @@ from pcct_ray.models.pretrained import freeze_lower_layers
 from pcct_ray.models.training_loop import Objective
 from pcct_ray.preference.entities.mentions import Gazetteer
 from pcct_ray.preference.pairs import LABELS, MIRRORED, NONE, Pair
-from pcct_ray.preference.passages import FIRST, SECOND, Question, pose_question
+from pcct_ray.preference.passages import Question, comparing_hypotheses, pose_question
 from pcct_ray.preference.settings import PreferenceManifest
 
-# Saved models depend on these two.
-_UNNAMED = "it"
-_NONE_LOGIT = -3.0
-
+_NONE_LOGIT = -3.0  # Saved models depend on it.
 _FROZEN_SHARE = 0.5
 
 
@@ -40,11 +37,10 @@ def preference_logits(nli: Entailment, questions: Sequence[Question]) -> Tensor:
     hypotheses = []
     passage_counts = []
     for question in questions:
-        other = SECOND if question.both_named else _UNNAMED
         passage_counts.append(len(question.passages))
         for passage in question.passages:
             premises += [passage, passage]
-            hypotheses += [f"{FIRST} is better than {other}.", f"{other.capitalize()} is better than {FIRST}."]
+            hypotheses += comparing_hypotheses(question.both_named)
     by_passage = nli.log_odds(premises, hypotheses).view(-1, 2)
     strongest = [log_odds.amax(0) for log_odds in by_passage.split(passage_counts)]
     return pad(torch.stack(strongest), (0, 1), value=_NONE_LOGIT)

@@ -1,9 +1,8 @@
-"""Asking a teacher which of two things a text prefers: a local instruction-tuned model, or one behind a server."""
+"""Asking a teacher which of two things a text prefers: a local model, or one behind a server."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +10,19 @@ from scipy.special import softmax
 
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.corpus.text.segments import sentence_spans
-from pcct_ray.models.answer_cache import CachedModel
+from pcct_ray.models.answer_cache import CachedModel, ModelFunction
+from pcct_ray.models.encoders import Entailment
 from pcct_ray.models.endpoint.messages import Prompt, enum_schema, object_schema
+from pcct_ray.models.hub import is_nli_model
 from pcct_ray.models.instruction import InstructionModel
 from pcct_ray.models.instruction import Question as MultipleChoice
 from pcct_ray.preference.pairs import NONE, A, B, Pair
-from pcct_ray.preference.passages import FIRST, SECOND, Question, select_passages
+from pcct_ray.preference.passages import FIRST, SECOND, Question, comparing_hypotheses, select_passages
 from pcct_ray.preference.settings import PreferenceSettings
 
-_NO_PREFERENCE = "the writer does not say"
-_NONE_LOGIT = 0.75  # The model sees a preference a little too readily.
+_MIN_LEAD = 3.0
+"""A side is preferred if its log-odds lead the other's by this much."""
+_INSTRUCTION_MODEL_SCALE = 1.33  # Its log-odds lie closer together than an NLI model's.
 _USUAL_QUESTION_LENGTH = 250
 # This matches real questions. It leaves out "Why pay for X?" and "Isn't X better?", which are opinions.
 _OPEN_QUESTION = re.compile(
@@ -45,22 +47,25 @@ class PreferenceTeacher:
     """Gives questions in JSON the `probabilities` that the first is preferred, the second is, or neither is."""
 
     def __init__(self, settings: PreferenceSettings) -> None:
-        self.ask = CachedModel(partial(InstructionModel, settings.teacher), settings.teacher, "answers", settings.cache)
+        name = settings.teacher
+        self.entails = CachedModel(partial(_load_teacher, name), name, "entailment-int8", settings.cache)
 
     def __call__(self, table: pa.Table) -> pa.Table:
         row_of_passage = []
-        prompts_of_passage = []
+        claims = []
         for row, text in enumerate(table["text"].to_pylist()):
             question = Question.from_json(text).shortened()
             for passage in without_open_questions(question.passages):
                 row_of_passage.append(row)
-                prompts_of_passage.append(_prompts(passage, question.both_named))
-        replies = iter(self.ask(list(chain(*prompts_of_passage))))
+                claims += _claims(spell_out_emoji(passage), question.both_named)
+        by_passage = np.reshape(self.entails(claims), (-1, 2, 2))
 
-        logits = np.tile([-np.inf, -np.inf, _NONE_LOGIT], (len(table), 1))
-        for row, prompts in zip(row_of_passage, prompts_of_passage, strict=True):
-            log_odds = _mean_log_odds(islice(replies, len(prompts)))
-            logits[row, :2] = np.maximum(logits[row, :2], log_odds)  # Each side takes its strongest passage.
+        leads = np.zeros(len(table))
+        for row in set(row_of_passage):
+            strongest = by_passage[np.equal(row_of_passage, row)].max(0)
+            first, second = strongest.mean(0)
+            leads[row] = first - second
+        logits = np.column_stack([leads, -leads, np.full(len(table), _MIN_LEAD)])
         return pa.table({"probabilities": list(softmax(logits, axis=1).astype(np.float32))})
 
 
@@ -89,34 +94,29 @@ def without_open_questions(passages: Iterable[str]) -> list[str]:
     return remaining
 
 
-def spell_out_signs(passage: str) -> str:
-    """Spell out emoji, and the signs between two names, which the teacher's tokenizer may not have."""
-    for sign, words in ((">", "is better than"), ("<", "is worse than")):
-        passage = re.sub(rf"({FIRST}|{SECOND})\s*{sign}+\s*(?=[^\W\d])", rf"\1 {words} ", passage)
-    return spell_out_emoji(passage)
+def _claims(passage: str, both_named: bool) -> list[tuple[str, str]]:
+    """Return a premise and a hypothesis for each side's being better, and then for the writer's taking each side.
+
+    Most posts compare nothing in so many words, but show their side once they are read under their thread's question.
+    """
+    under_title = f"{FIRST} or {SECOND}? {passage}"
+    comparisons = [(passage, hypothesis) for hypothesis in comparing_hypotheses(both_named)]
+    stances = [(under_title, f"The writer favours {side}.") for side in (FIRST, SECOND)]
+    return comparisons + stances
 
 
-def _prompts(passage: str, both_named: bool) -> list[MultipleChoice]:
-    """Return a three-way choice, followed by the prompts that check it, since it misses and invents comparisons."""
-    quote = f'"{spell_out_signs(passage)}"'
-    if both_named:
-        return [
-            _prompt(quote, "Which does the writer think is better?", FIRST, SECOND, _NO_PREFERENCE),
-            _prompt(quote, f"Does the writer think that {FIRST} is better than {SECOND}?", "yes", "no"),
-            _prompt(quote, f"Does the writer think that {SECOND} is better than {FIRST}?", "yes", "no"),
-        ]
-    choice = f"The writer is comparing {FIRST} with another option. Which does the writer think is better?"
-    return [
-        _prompt(quote, choice, FIRST, "the other option", _NO_PREFERENCE),
-        _prompt(quote, f"What is the writer's opinion of {FIRST}?", "positive", "negative", "neutral"),
-    ]
+def _load_teacher(name: str) -> ModelFunction:
+    """Return a function from premises and hypotheses to log-odds. An instruction-tuned model is asked yes or no."""
+    if is_nli_model(name):
+        nli = Entailment(name, int8=True)
+        return lambda claims: nli(*zip(*claims, strict=True))
+    model = InstructionModel(name)
 
+    def entails(claims: Sequence[tuple[str, str]]) -> list[np.ndarray]:
+        questions = []
+        for premise, hypothesis in claims:
+            prompt = f'"{premise}"\nCan we conclude this from the text? {hypothesis}\nOPTIONS:\n- yes\n- no'
+            questions.append(MultipleChoice(prompt, ("yes", "no")))
+        return [_INSTRUCTION_MODEL_SCALE * (yes - no) for yes, no in model(questions)]
 
-def _prompt(quote: str, question: str, *options: str) -> MultipleChoice:
-    return MultipleChoice("\n- ".join([f"{quote}\n{question}\nOPTIONS:", *options]), options)
-
-
-def _mean_log_odds(replies: Iterable[np.ndarray]) -> np.ndarray:
-    """Return the log-odds of each side against no preference, which is the last option of every prompt."""
-    choice, *second_opinion = [reply[:-1] - reply[-1] for reply in replies]
-    return np.asarray((choice + np.concatenate(second_opinion)) / 2)
+    return entails
