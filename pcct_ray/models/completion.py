@@ -17,7 +17,7 @@ from pcct_ray.models.tokens import Ids
 
 _TEXTS_PER_PACK = 32
 _MAX_TEXT_TOKENS = 120
-_MAX_NEW_TOKENS = 20
+_MAX_NEW_TOKENS = 32
 _SHARED = -1
 """The owner of the prefix's tokens."""
 

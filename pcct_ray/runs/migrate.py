@@ -51,6 +51,8 @@ def _changed_defaults(settings: Json) -> Json:
     had_default_nli = settings.get("nli_model") == "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
     if had_default_nli and settings.get("teacher") != "small":
         today["nli_model"] = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
+    if settings.get("command") == "prefer predict" and settings.get("teacher") == "google/flan-t5-large":
+        today["teacher"] = "MoritzLaurer/deberta-v3-large-zeroshot-v2.0"
     return today
 
 

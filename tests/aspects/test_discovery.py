@@ -148,6 +148,7 @@ def test_the_products_name_is_shared_by_the_strata_and_a_reason_is_not():
     shared = shared_words(pa.table({"texts": strata}))
     assert "zorbo" in shared and {"wifi", "drops", "router"}.isdisjoint(shared)
     assert shared_words(pa.table({"texts": strata[:2]})) == []
+    assert shared_words(pa.table({"texts": [["slow", "other"]] * 6})) == []
 
 
 def test_a_theme_keeps_the_name_that_most_of_it_had_and_falls_back_on_a_remark():

@@ -7,6 +7,7 @@ import pytest
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.errors import PcctError
 from pcct_ray.models.settings import DEFAULT_TEACHER, SMALL_NLI
+from pcct_ray.preference.settings import PreferenceSettings
 from pcct_ray.runs.record import RunRecord
 from pcct_ray.runs.storage import Location
 
@@ -37,6 +38,11 @@ def test_a_folder_from_before_a_default_changed_is_still_its_commands_result(
     new = RunRecord.new(Settings.build(given).identity(), "same")
     difference = RunRecord.read(Location.parse(tmp_path)).difference_from(new)
     assert difference == (differing and f"a run with other settings ({differing})")
+
+
+def test_a_ranking_from_the_earlier_default_teacher_is_still_its_commands_result(tmp_path):
+    earlier = stored(tmp_path, 1, settings={"command": "prefer predict", "teacher": DEFAULT_TEACHER})
+    assert earlier.difference_from(RunRecord.new(PreferenceSettings().identity(), "same")) is None
 
 
 def test_a_field_of_the_wrong_type_is_named(tmp_path):

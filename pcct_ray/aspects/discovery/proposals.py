@@ -8,6 +8,7 @@ import pyarrow as pa
 import regex
 from sklearn.linear_model import LogisticRegression
 
+from pcct_ray.analysis.quotes import shortened
 from pcct_ray.aspects.discovery.clusters import AspectSpace, Cluster
 from pcct_ray.aspects.discovery.sample import most_typical
 from pcct_ray.aspects.discovery.summaries import SEPARATOR, Request, split_brackets
@@ -18,10 +19,11 @@ from pcct_ray.corpus.labels.categories import Category, canonical_name
 
 _MAX_COSINE_TO_A_GIVEN = 0.35
 _MIN_COSINE_TO_MERGE = 0.1
-_MIN_COSINE_TO_MERGE_LEFTOVERS = 0.3  # What the given categories miss is small and various, and must stay apart.
-_VERDICT_PREFIX = "overall"  # The summariser's examples name a cluster of verdicts so.
+_MIN_COSINE_TO_MERGE_LEFTOVERS = 0.45  # What the given categories miss is small and various, and must stay apart.
+_VERDICT_PREFIX = "overall "  # The prompt has a cluster of verdicts named "overall opinion".
 _EXAMPLES = 3
 _POINTS_TO_NAME_BY = 8
+_MAX_EXAMPLE_LENGTH = 100
 _DESCRIPTION_TERMS = 4
 _VALID_NAME = regex.compile(r"(?=.{2,40}$|\p{Han}$)\w[\w'\u2019/-]*(?: \w[\w'\u2019/-]*){0,4}")
 
@@ -119,7 +121,9 @@ def reserved_names(given: Sequence[Category], settings: Settings) -> list[str]:
 
 
 def naming_request(proposal: Proposal) -> Request:
-    return Request("topic", SEPARATOR.join(proposal["points"]))
+    """Return the request for a name. A small cluster has few points, and its examples make up the number."""
+    examples = [shortened(example, _MAX_EXAMPLE_LENGTH) for example in proposal["examples"]]
+    return Request("topic", SEPARATOR.join([*proposal["points"], *examples][:_POINTS_TO_NAME_BY]))
 
 
 def is_new_topic(line: str, reserved: Sequence[str]) -> bool:

@@ -37,7 +37,7 @@ def named_members(themes: Sequence[FoundTheme], names: Sequence[str]) -> list[Ro
     """Return all the members, each with its `theme` and its `rank` as a quote. The `names` may be too few, or empty."""
     members = []
     for index, theme in enumerate(themes):
-        written = names[index].partition(SEPARATOR)[0].strip(' ."') if index < len(names) else ""
+        written = names[index].partition(SEPARATOR)[0].strip(' .,"') if index < len(names) else ""
         name = shortened(written or theme.remarks[0], MAX_NAME_LENGTH)
         members += [member | {"theme": name, "rank": rank} for rank, member in enumerate(theme.members)]
     return members

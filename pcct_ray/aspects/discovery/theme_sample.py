@@ -16,6 +16,7 @@ _MAX_SAMPLE = 12_000
 _MAX_PER_STRATUM = 1500
 _MAX_STRATA = 120
 _MIN_SHARE_OF_A_SHARED_WORD = 0.05
+_MIN_USES_OF_A_SHARED_WORD = 3
 _MIN_STRATA_OF_A_SHARED_WORD = 3
 
 LABEL_COLUMNS = [*_SEGMENT_KEY, "categories", "sentiments", "sentiment"]
@@ -62,7 +63,8 @@ def shared_words(strata: pa.Table) -> list[str]:
         uses = Counter[str]()
         for text in texts:
             uses.update(set(words(text)))
-        strata_by_word.update(word for word, count in uses.items() if count >= _MIN_SHARE_OF_A_SHARED_WORD * len(texts))
+        min_uses = max(_MIN_USES_OF_A_SHARED_WORD, _MIN_SHARE_OF_A_SHARED_WORD * len(texts))
+        strata_by_word.update(word for word, count in uses.items() if count >= min_uses)
     min_strata = max(_MIN_STRATA_OF_A_SHARED_WORD, len(strata) / 2)
     return sorted(word for word, count in strata_by_word.items() if count >= min_strata)
 

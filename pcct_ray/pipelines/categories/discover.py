@@ -41,7 +41,7 @@ SAMPLE_FILE = "sample.csv"
 
 SUMMARY_COUNT = 320
 _SUMMARY_COUNT_OF_SERVER = 1000
-_SUMMARY_COUNT_IN_OTHER_LANGUAGES = 100
+_COST_OF_ANOTHER_LANGUAGE = 3  # Its summariser is larger, and takes twice the tokens for a text.
 _MAX_THEMES = 48
 _MAX_SAMPLE = 4000
 _MIN_SAMPLE = 50
@@ -118,7 +118,7 @@ class DiscoverJob(Job):
         with self.progress.stage("themes", "Finding themes"):
             # If categories were given, the unclustered texts may belong to those, so they get no themes of their own.
             groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
-            themes = themes_in(_praise_and_complaints(groups, texts), settings, self.work)[:_MAX_THEMES]
+            themes = themes_in(_praise_and_complaints(groups, texts), settings, self.work)[: self._scaled(_MAX_THEMES)]
 
         proposals, members = self._name(proposals, themes)
         self._write_proposals(proposals, texts)
@@ -139,8 +139,13 @@ class DiscoverJob(Job):
             affordable = self.endpoint.affordable
             kept_for_names = min(self.candidate_count + _MAX_THEMES, affordable // 2)
             return min(affordable - kept_for_names, settings.teacher_budget or _SUMMARY_COUNT_OF_SERVER)
-        # The multilingual summariser is larger, and takes twice the tokens for a text.
-        return settings.teacher_budget or (SUMMARY_COUNT if settings.is_english else _SUMMARY_COUNT_IN_OTHER_LANGUAGES)
+        return settings.teacher_budget or self._scaled(SUMMARY_COUNT)
+
+    def _scaled(self, count: int) -> int:
+        """Return how many requests take as long as `count` of them do in English."""
+        if self.endpoint or self.settings.is_english:
+            return count
+        return count // _COST_OF_ANOTHER_LANGUAGE
 
     def _summarise(self, texts: list[str]) -> list[str]:
         if not texts:
@@ -159,7 +164,9 @@ class DiscoverJob(Job):
             return [], []
         with self.progress.stage("name", f"Naming {len(proposals)} categories and {len(themes)} themes"):
             requests = [*map(naming_request, proposals), *(theme.request() for theme in themes)]
-            lines = self._write_lines(requests, "names")
+            affordable = self.endpoint.affordable - self._summary_count() if self.endpoint else len(requests)
+            lines = self._write_lines(requests[:affordable], "names")
+            lines += [""] * (len(requests) - len(lines))
         reserved = reserved_names(self.given, self.settings)
         kept = [index for index in range(len(proposals)) if not self.given or is_new_topic(lines[index], reserved)]
         kept = kept[: self.config.count]

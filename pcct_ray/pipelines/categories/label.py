@@ -156,6 +156,8 @@ class SavedModelJob(_LabelJob):
 
     def identity(self) -> dict[str, Any]:
         own = {"language": self.settings.language, "model": model_fingerprint(self.model), "parents": self._parents()}
+        if self.theme_settings:
+            own["summariser"] = self.settings.summariser
         return own | super().identity()
 
     def model_folders(self) -> list[Location]:

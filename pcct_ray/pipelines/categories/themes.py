@@ -61,7 +61,7 @@ def find_themes(job: Job, settings: Settings, options: FindingsOptions, earlier:
     earlier_members = []
     if earlier and earlier.record.themes:
         earlier_members = read_part(earlier.folder / THEMES).to_pylist()
-    names = inherited_names(themes, earlier_members)
+    names = list(map(options.mask, inherited_names(themes, earlier_members)))  # That job may not have masked.
     unnamed = [index for index, name in enumerate(names[:MAX_NAMES_WRITTEN]) if not name]
     if unnamed and settings.names_themes:
         with job.progress.stage("name", f"Naming {len(unnamed):,} themes"):
