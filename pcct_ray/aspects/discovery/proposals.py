@@ -19,7 +19,7 @@ from pcct_ray.corpus.labels.categories import Category, canonical_name
 
 _MAX_COSINE_TO_A_GIVEN = 0.35
 _MIN_COSINE_TO_MERGE = 0.1
-_MIN_COSINE_TO_MERGE_LEFTOVERS = 0.45  # What the given categories miss is small and various, and must stay apart.
+_MIN_COSINE_TO_MERGE_LEFTOVERS = 0.3  # What the given categories miss is small and various, and must stay apart.
 _VERDICT_PREFIX = "overall "  # The prompt has a cluster of verdicts named "overall opinion".
 _EXAMPLES = 3
 _POINTS_TO_NAME_BY = 8

@@ -66,8 +66,7 @@ class DiscoverJob(Job):
     def run_stages(self) -> None:
         segments = read_segments(self, large_model=False)
         try:
-            with self.recording_server_usage():
-                self._discover(segments)
+            self._discover(segments)
         except PcctError:
             self.folder.release_if_only_read()  # The remedy is other input, which makes it another job.
             raise
@@ -184,7 +183,8 @@ class DiscoverJob(Job):
     def _write_lines(self, requests: list[Request], folder: str) -> list[str]:
         if not self.endpoint:
             return write_lines(requests, self.settings, self.work / folder)
-        return ask_server(requests, self.endpoint, self.settings)
+        with self.recording_server_usage():
+            return ask_server(requests, self.endpoint, self.settings)
 
     def _draw_sample(self, segments: Parts) -> list[str]:
         texts = masked(texts_of(segments), masker(self.config.no_mask))
