@@ -103,9 +103,9 @@ class FitAndLabelJob(_LabelJob):
 
     def check(self) -> None:
         findings.check_first_records(self.corpus, self.config.findings)
+        check_can_fit(self, self.request)
         if self.theme_settings and self.theme_settings.names_themes:
             check_models([(self.theme_settings.summariser, "summariser")], self.progress)
-        check_can_fit(self, self.request)
 
     def identity(self) -> dict[str, Any]:
         return self.request.identity() | {"model": None} | super().identity()
