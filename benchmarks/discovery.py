@@ -20,7 +20,7 @@ import pcct_ray
 from benchmarks import harness
 from pcct_ray.aspects.discovery.proposals import Proposer
 from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives, with_summaries
-from pcct_ray.aspects.discovery.summaries import Request, Summariser
+from pcct_ray.aspects.discovery.summaries import Request, Summariser, as_table
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.interface import MAX_TEXT_LENGTH
 from pcct_ray.aspects.teachers.pool import cached_embedder
@@ -126,7 +126,7 @@ def left_out(task: Task, settings: Settings) -> dict[str, str | None]:
     """
     sample = SampleEmbedder(settings)(pa.table({"text": task.texts}))
     rows = representatives(sample, SUMMARY_COUNT, settings.seed)
-    requests = pa.Table.from_pylist([Request("summary", task.texts[row])._asdict() for row in rows])
+    requests = as_table([Request("summary", task.texts[row]) for row in rows])
     sample = with_summaries(sample, rows, Summariser(settings)(requests)["line"].to_pylist())
     proposer = Proposer(DiscoverConfig.count, [], settings)
     proposed = {}

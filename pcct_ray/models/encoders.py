@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
+from pcct_ray.models.answer_cache import ModelFunction
 from pcct_ray.models.hub import entailment_index
 from pcct_ray.models.int8 import CALIBRATION_TEXTS, quantise_linear_layers
 from pcct_ray.models.pretrained import best_device, load_pretrained, load_sentence_transformer
@@ -75,3 +76,9 @@ class Entailment:
     def _score_batch(self, batch: Batch) -> torch.Tensor:
         logits = self.model(**batch).logits.float()
         return logits[:, self._entailed] - logits[:, self._other_classes].logsumexp(1)
+
+
+def load_pair_model(name: str) -> ModelFunction:
+    """Return an NLI model in 8 bits, as a function from pairs of a premise and a hypothesis to their log-odds."""
+    model = Entailment(name, int8=True)
+    return lambda pairs: model(*zip(*pairs, strict=True))

@@ -14,7 +14,7 @@ from pcct_ray.runs.parts import is_whole
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
 
-Role = Literal["encoder", "masked-lm", "nli", "teacher", "summariser"]
+Role = Literal["encoder", "masked-lm", "nli", "teacher", "teacher-or-nli", "summariser"]
 
 # The published figures hold for these versions of the default models.
 REVISIONS = {
@@ -68,7 +68,7 @@ def entailment_index(labels: dict) -> int | None:
 
 def is_nli_model(name: str) -> bool:
     with fetching(name):
-        return entailment_index(_read_config(name).get("id2label") or {}) is not None
+        return _has_entailment_class(_read_config(name))
 
 
 @contextmanager
@@ -94,9 +94,14 @@ def _check_model(name: str, role: Role) -> None:
         raise PcctError(
             f"{name} cannot fill a mask. Choose a masked language model, such as google-bert/bert-base-uncased."
         )
-    if role == "nli" and not is_nli_model(name):
+    is_nli = _has_entailment_class(config)
+    if role == "nli" and not is_nli:
         raise PcctError(f'{name} has no "entailment" label. Choose a zero-shot or NLI model.')
     is_generator = any(kind.endswith(_GENERATOR_SUFFIXES) for kind in classes)
+    if role == "teacher-or-nli" and not (is_generator or is_nli):
+        raise PcctError(
+            f"{name} cannot answer questions. Give --teacher an NLI or instruction-tuned model, or the word small."
+        )
     if role == "teacher" and not is_generator:
         raise PcctError(
             f"{name} cannot answer questions. Give --teacher an instruction-tuned model, such as "
@@ -107,6 +112,10 @@ def _check_model(name: str, role: Role) -> None:
             f"{name} cannot be the summariser. Choose a decoder-only language model, such as "
             "HuggingFaceTB/SmolLM2-1.7B-Instruct."
         )
+
+
+def _has_entailment_class(config: dict) -> bool:
+    return entailment_index(config.get("id2label") or {}) is not None
 
 
 def _read_config(name: str) -> dict:

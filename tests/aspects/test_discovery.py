@@ -10,7 +10,7 @@ from finished import label_row
 from planted import REASONS, TEXTS, TOPICS, summary_of
 
 from pcct_ray.aspects.discovery import summaries
-from pcct_ray.aspects.discovery.proposals import Proposer, is_new_topic, renamed
+from pcct_ray.aspects.discovery.proposals import Proposer, is_new_topic, written_categories
 from pcct_ray.aspects.discovery.sample import SampleEmbedder, representatives, with_summaries
 from pcct_ray.aspects.discovery.summaries import Request, Summariser, split_brackets
 from pcct_ray.aspects.discovery.theme_finder import Stratum, ThemeFinder
@@ -104,9 +104,10 @@ def test_lines_are_cached_and_asked_for_in_the_corpuss_language(tiny_chat, tmp_p
 
 
 def test_a_written_name_is_taken_unless_it_is_in_use_or_would_break_the_file():
-    found = [{"category": name} for name in ("quality", "noise", "cost", "range", "fit")]
+    working_names = ("quality", "noise", "cost", "range", "fit")
     lines = ["Sound (bass, volume, Price)", "sounds (hiss, hum)", "a: > b", "fit (reach)", ""]
-    named = [(proposal["category"], proposal["description"]) for proposal in renamed(found, lines, ["price"])]
+    categories = written_categories(dict(zip(working_names, lines, strict=True)), ["price"])
+    named = [(categories[name].name, categories[name].description) for name in working_names]
     assert named == [("Sound", "bass, volume"), ("hiss", "hum"), ("cost", ""), ("reach", ""), ("fit", "")]
     lines = ["maps (routes)", "Prices (fares)", "overall opinion (liking)", ""]
     assert [is_new_topic(line, ["price"]) for line in lines] == [True, False, False, True]
@@ -159,7 +160,7 @@ def test_a_theme_keeps_the_name_that_most_of_it_had_and_falls_back_on_a_remark()
     earlier = [member(text, theme="drops") for text in "abd"] + [member(text, theme="slow") for text in "xyz"]
     earlier += [member(text, theme="fast", sentiment="positive") for text in "ghi"]
     assert inherited_names(themes, earlier) == ["drops", "", ""]
-    named = named_members(themes, ['"drops." | more', ""])
+    named = named_members(themes, ['"drops." | more', "", ""])
     assert [row["theme"] for row in named] == ["drops"] * 3 + ["d"] * 3 + ["g"] * 3
     assert [row["rank"] for row in named] == [0, 1, 2] * 3
 

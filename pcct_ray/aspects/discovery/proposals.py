@@ -1,6 +1,6 @@
 """Proposing categories: choosing the clusters that the user's categories miss, and naming them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -29,10 +29,9 @@ _VALID_NAME = regex.compile(r"(?=.{2,40}$|\p{Han}$)\w[\w'\u2019/-]*(?: \w[\w'\u2
 
 
 class Proposal(TypedDict):
-    """A proposed category, with its typical `points`, its `rows` of the sample and their `sentiments`."""
+    """A cluster under a working name, with its typical `points`, its `rows` of the sample and their `sentiments`."""
 
     category: str
-    description: str
     points: list[str]
     examples: list[str]
     rows: list[int]
@@ -66,7 +65,6 @@ class Proposer:
                 examples = rows[most_typical(texts[rows], space.vectors[cluster])[:_EXAMPLES]]
                 proposal = Proposal(
                     category=name,
-                    description="",
                     points=space.ranked(space.points, cluster)[:_POINTS_TO_NAME_BY],
                     examples=texts[examples].tolist(),
                     rows=rows.tolist(),
@@ -132,17 +130,19 @@ def is_new_topic(line: str, reserved: Sequence[str]) -> bool:
     return not name.lower().startswith(_VERDICT_PREFIX) and _singulars([name]).isdisjoint(_singulars(reserved))
 
 
-def renamed(proposals: Sequence[Proposal], lines: Sequence[str], reserved: Sequence[str]) -> list[Proposal]:
-    """Name and describe each proposal by its line, "name (term, term)". A name that is taken gives way to a term."""
-    names = [proposal["category"] for proposal in proposals]
-    results = []
-    for index, (proposal, line) in enumerate(zip(proposals, lines, strict=True)):
+def written_categories(lines: Mapping[str, str], reserved: Sequence[str]) -> dict[str, Category]:
+    """Read each proposal's line, "name (term, term)", as a category. A name that is taken gives way to a term.
+
+    Both the lines and the categories are keyed by the proposals' working names, which stay where a line has no name.
+    """
+    categories = {working_name: Category(working_name) for working_name in lines}
+    for working_name, line in lines.items():
         written_name, covered = split_brackets(line)
         phrases = dict.fromkeys(phrase.strip() for phrase in [written_name, *covered.split(",")])
-        other_names = names[:index] + names[index + 1 :]
-        names[index], *terms = _unused(phrases, [*reserved, *other_names]) or [names[index]]
-        results.append(proposal | {"category": names[index], "description": ", ".join(terms[:_DESCRIPTION_TERMS])})
-    return results
+        other_names = [other.name for key, other in categories.items() if key != working_name]
+        name, *terms = _unused(phrases, [*reserved, *other_names]) or [working_name]
+        categories[working_name] = Category(name, ", ".join(terms[:_DESCRIPTION_TERMS]))
+    return categories
 
 
 def _unused(phrases: Iterable[str], taken: Iterable[str]) -> list[str]:

@@ -34,6 +34,10 @@ class Request(NamedTuple):
     feeling: Literal["Complaint", "Praise", ""] = ""
 
 
+def as_table(requests: Sequence[Request]) -> pa.Table:
+    return pa.Table.from_pylist([request._asdict() for request in requests])
+
+
 class Summariser:
     """The stage that takes a table of Requests, and returns the `line` that the local model writes for each."""
 

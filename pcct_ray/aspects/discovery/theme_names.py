@@ -34,10 +34,10 @@ def inherited_names(themes: Sequence[FoundTheme], earlier_members: Sequence[Row]
 
 
 def named_members(themes: Sequence[FoundTheme], names: Sequence[str]) -> list[Row]:
-    """Return all the members, each with its `theme` and its `rank` as a quote. The `names` may be too few, or empty."""
+    """Return all the members, each with its `theme` and its `rank` as a quote. An empty name gives way to a remark."""
     members = []
-    for index, theme in enumerate(themes):
-        written = names[index].partition(SEPARATOR)[0].strip(' .,"') if index < len(names) else ""
+    for theme, line in zip(themes, names, strict=True):
+        written = line.partition(SEPARATOR)[0].strip(' .,"')
         name = shortened(written or theme.remarks[0], MAX_NAME_LENGTH)
         members += [member | {"theme": name, "rank": rank} for rank, member in enumerate(theme.members)]
     return members

@@ -19,8 +19,8 @@ from pcct_ray.aspects.teachers.choosers import Chooser
 from pcct_ray.aspects.teachers.interface import EmbeddedTexts, RunStage, Stage
 from pcct_ray.aspects.teachers.pool import as_models_read
 from pcct_ray.corpus.labels.categories import Category
-from pcct_ray.models.answer_cache import CachedModel, ModelFunction, digest
-from pcct_ray.models.encoders import Entailment
+from pcct_ray.models.answer_cache import CachedModel, digest
+from pcct_ray.models.encoders import load_pair_model
 from pcct_ray.models.settings import LARGE_NLI
 from pcct_ray.runs.progress import Progress
 
@@ -159,7 +159,7 @@ class CalibratedEntailment:
 
     def __init__(self, settings: Settings) -> None:
         name = settings.nli_model
-        self.model = CachedModel(partial(_load_pair_model, name), name, "entailment-int8", settings.cache)
+        self.model = CachedModel(partial(load_pair_model, name), name, "entailment-int8", settings.cache)
         self.is_default = name in (LARGE_NLI, COMMERCIAL_NLI)
         self.works = self._passes_probes(settings.hypothesis)
 
@@ -176,11 +176,6 @@ class CalibratedEntailment:
         true = self(texts, hypotheses)
         false = self(texts, [*hypotheses[1:], hypotheses[0]])
         return bool((true[:, None] > false).mean() >= _MIN_PROBE_AUC)
-
-
-def _load_pair_model(name: str) -> ModelFunction:
-    model = Entailment(name, int8=True)
-    return lambda pairs: model(*zip(*pairs, strict=True))
 
 
 class _ChoiceStage:

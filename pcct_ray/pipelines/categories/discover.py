@@ -16,6 +16,7 @@ from pcct_ray.aspects.discovery.theme_names import FoundTheme, named_members
 from pcct_ray.aspects.discovery.theme_sample import STRATUM_ORDER
 from pcct_ray.aspects.settings import NO_SUMMARISER
 from pcct_ray.aspects.teachers.interface import cost_per_text
+from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import check_models
@@ -119,9 +120,10 @@ class DiscoverJob(Job):
             groups = proposals if self.given else [*proposals, unassigned | {"category": ""}]
             themes = themes_in(_praise_and_complaints(groups, texts), settings, self.work)[: self._scaled(_MAX_THEMES)]
 
-        proposals, members = self._name(proposals, themes)
-        self._write_proposals(proposals, texts)
-        self._write_themes(members, [proposal["category"] for proposal in proposals], len(texts))
+        categories, members = self._name(proposals, themes)
+        kept = {categories[found["category"]]: found for found in proposals if found["category"] in categories}
+        self._write_proposals(kept, texts)
+        self._write_themes(members, [category.name for category in kept], len(texts))
 
     def _representatives(self, sample: pa.Table) -> np.ndarray:
         """Return the rows to summarise. They are stored, since k-means may choose others on another machine."""
@@ -155,30 +157,37 @@ class DiscoverJob(Job):
         with self.progress.stage("summarise", f"Summarising {len(texts):,} typical texts"):
             return self._write_lines([Request("summary", text) for text in texts], "summaries")
 
-    def _name(self, proposals: list[Proposal], themes: list[FoundTheme]) -> tuple[list[Proposal], list[Row]]:
-        """Return the proposals and the themes' members, with the names that the summariser gives them."""
-        from pcct_ray.aspects.discovery.proposals import is_new_topic, naming_request, renamed, reserved_names
+    def _name(self, proposals: list[Proposal], themes: list[FoundTheme]) -> tuple[dict[str, Category], list[Row]]:
+        """Return the categories that are kept, by their working names, and the members of their named themes."""
+        from pcct_ray.aspects.discovery.proposals import (
+            is_new_topic,
+            naming_request,
+            reserved_names,
+            written_categories,
+        )
 
         if not proposals:
-            return [], []
+            return {}, []
         with self.progress.stage("name", f"Naming {len(proposals)} categories and {len(themes)} themes"):
             requests = [*map(naming_request, proposals), *(theme.request() for theme in themes)]
             affordable = self.endpoint.affordable - self._summary_count() if self.endpoint else len(requests)
             lines = self._write_lines(requests[:affordable], "names")
             lines += [""] * (len(requests) - len(lines))
-        reserved = reserved_names(self.given, self.settings)
-        kept = [index for index in range(len(proposals)) if not self.given or is_new_topic(lines[index], reserved)]
-        kept = kept[: self.config.count]
-        named = renamed([proposals[index] for index in kept], [lines[index] for index in kept], reserved)
 
-        new_names = {"": ""}
-        for index, proposal in zip(kept, named, strict=True):
-            new_names[proposals[index]["category"]] = proposal["category"]
+        reserved = reserved_names(self.given, self.settings)
+        kept_lines: dict[str, str] = {}
+        for proposal, line in zip(proposals, lines, strict=False):
+            if len(kept_lines) < self.config.count and (not self.given or is_new_topic(line, reserved)):
+                kept_lines[proposal["category"]] = line
+        categories = written_categories(kept_lines, reserved)
+
         members = []
         for member in named_members(themes, lines[len(proposals) :]):
-            if member["category"] in new_names:
-                members.append(member | {"category": new_names[member["category"]]})
-        return named, members
+            if not member["category"]:
+                members.append(member)
+            elif member["category"] in categories:
+                members.append(member | {"category": categories[member["category"]].name})
+        return categories, members
 
     def _write_lines(self, requests: list[Request], folder: str) -> list[str]:
         if not self.endpoint:
@@ -198,22 +207,22 @@ class DiscoverJob(Job):
             )
         return sample[: round(_MAX_SAMPLE / cost_per_text(sample))]
 
-    def _write_proposals(self, proposals: list[Proposal], texts: list[str]) -> None:
+    def _write_proposals(self, proposals: dict[Category, Proposal], texts: list[str]) -> None:
         """Write the categories file, and the sample with each text's proposed category."""
         sample_rows = [{"text": text, "category": ""} for text in texts]
         described = []
-        for proposal in proposals:
+        for category, proposal in proposals.items():
             share = round(len(proposal["rows"]) / len(texts), 4)
             described.append(
                 {
-                    "category": proposal["category"],
-                    "description": proposal["description"],
+                    "category": category.name,
+                    "description": category.description,
                     "examples": proposal["examples"],
                     "share": share,
                 }
             )
             for row in proposal["rows"]:
-                sample_rows[row]["category"] = proposal["category"]
+                sample_rows[row]["category"] = category.name
         if len(self.given) + len(proposals) < 2:
             self.progress.warn(f"pcct label needs at least two categories. Add another to {CATEGORIES_FILE}.")
         (self.work / CATEGORIES_FILE).write_text(categories_file(self.given, described))

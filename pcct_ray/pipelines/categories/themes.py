@@ -15,12 +15,12 @@ from pcct_ray.analysis.counted import CountedRecords, counted_records
 from pcct_ray.analysis.findings.theme_counts import THEMES
 from pcct_ray.analysis.options import FindingsOptions
 from pcct_ray.analysis.quotes import quotable
-from pcct_ray.aspects.discovery.summaries import SUMMARISER_GIB, Request, Summariser
+from pcct_ray.aspects.discovery.summaries import SUMMARISER_GIB, Request, Summariser, as_table
 from pcct_ray.aspects.discovery.theme_names import MAX_NAMES_WRITTEN, FoundTheme, inherited_names, named_members
 from pcct_ray.aspects.discovery.theme_sample import LABEL_COLUMNS, by_stratum, shared_words, stratified_sample
 from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.text.masking import Mask, masker
+from pcct_ray.corpus.text.masking import Mask
 from pcct_ray.errors import PcctError
 from pcct_ray.models.hub import Role, check_models
 from pcct_ray.pipelines.job import Job
@@ -55,19 +55,15 @@ def find_themes(job: Job, settings: Settings, options: FindingsOptions, earlier:
     with job.progress.stage("themes", "Finding themes"):
         # Duplicates stay in the sample, because a later report may count them.
         with counted_records(job.folder.staged_result(), replace(options, drop_duplicates=None)) as records:
-            sample = sample_counted(records, settings.seed, masker(options.no_mask))
+            sample = sample_counted(records, settings.seed, options.mask)
         themes = themes_in(sample, settings, job.work)
 
     earlier_members = []
     if earlier and earlier.record.themes:
         earlier_members = read_part(earlier.folder / THEMES).to_pylist()
     names = list(map(options.mask, inherited_names(themes, earlier_members)))  # That job may not have masked.
-    unnamed = [index for index, name in enumerate(names[:MAX_NAMES_WRITTEN]) if not name]
-    if unnamed and settings.names_themes:
-        with job.progress.stage("name", f"Naming {len(unnamed):,} themes"):
-            lines = write_lines([themes[index].request() for index in unnamed], settings, job.work / "names")
-        for index, line in zip(unnamed, lines, strict=True):
-            names[index] = line
+    if settings.names_themes:
+        names = _with_written_names(names, themes, settings, job)
 
     schema = pa.schema([*sample.drop_columns("mixed").schema, ("theme", pa.string()), ("rank", pa.int32())])
     write_part(job.work / THEMES, pa.Table.from_pylist(named_members(themes, names), schema))
@@ -79,8 +75,9 @@ def find_themes(job: Job, settings: Settings, options: FindingsOptions, earlier:
 
 def write_lines(requests: Sequence[Request], settings: Settings, work: Location) -> list[str]:
     """Return what the local summariser writes for each request."""
-    table = pa.Table.from_pylist([request._asdict() for request in requests])
-    lines = engine.map_table(table, work, partial(Summariser, settings), _REQUESTS_PER_PART, SUMMARISER_GIB)
+    lines = engine.map_table(
+        as_table(requests), work, partial(Summariser, settings), _REQUESTS_PER_PART, SUMMARISER_GIB
+    )
     return list(lines["line"].to_pylist())
 
 
@@ -121,6 +118,17 @@ def themes_in(sample: pa.Table, settings: Settings, work: Location) -> list[Foun
             themes.append(FoundTheme([segments[start + row] for row in theme["rows"]], theme["remarks"]))
         start += len(texts)
     return sorted(themes, key=lambda theme: -len(theme.members))
+
+
+def _with_written_names(names: list[str], themes: list[FoundTheme], settings: Settings, job: Job) -> list[str]:
+    """Return the names, with the summariser's in place of those that the largest themes lack."""
+    unnamed = [index for index, name in enumerate(names[:MAX_NAMES_WRITTEN]) if not name]
+    if not unnamed:
+        return names
+    with job.progress.stage("name", f"Naming {len(unnamed):,} themes"):
+        lines = write_lines([themes[index].request() for index in unnamed], settings, job.work / "names")
+    written = dict(zip(unnamed, lines, strict=True))
+    return [written.get(index, name) for index, name in enumerate(names)]
 
 
 def _sampled_segments(records: CountedRecords, content_keys: np.ndarray, sample: pa.Table, mask: Mask) -> pa.Table:

@@ -13,7 +13,7 @@ from pcct_ray.corpus.text.languages import language_warning
 from pcct_ray.corpus.text.masking import masker
 from pcct_ray.errors import PcctError, quoted
 from pcct_ray.models.folders import check_whole, find_model, local_models, model_fingerprint
-from pcct_ray.models.hub import check_models, is_nli_model
+from pcct_ray.models.hub import check_models
 from pcct_ray.pipelines import reading
 from pcct_ray.pipelines.config import PredictConfig
 from pcct_ray.pipelines.job import Job, open_input
@@ -80,8 +80,7 @@ class PredictJob(Job):
             return
         check_models([(self.settings.encoder, "nli")], self.progress)
         if self.settings.has_local_teacher:
-            teacher = self.settings.teacher
-            check_models([(teacher, "nli" if is_nli_model(teacher) else "teacher")], self.progress)
+            check_models([(self.settings.teacher, "teacher-or-nli")], self.progress)
         self.connect_to_teacher(self.settings)
 
     def identity(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.corpus.text.segments import sentence_spans
 from pcct_ray.models.answer_cache import CachedModel, ModelFunction
-from pcct_ray.models.encoders import Entailment
+from pcct_ray.models.encoders import load_pair_model
 from pcct_ray.models.endpoint.messages import Prompt, enum_schema, object_schema
 from pcct_ray.models.hub import is_nli_model
 from pcct_ray.models.instruction import InstructionModel
@@ -60,11 +60,10 @@ class PreferenceTeacher:
                 claims += _claims(spell_out_emoji(passage), question.both_named)
         by_passage = np.reshape(self.entails(claims), (-1, 2, 2))
 
+        rows, first_passages = np.unique(np.array(row_of_passage, int), return_index=True)
+        first, second = np.maximum.reduceat(by_passage, first_passages).mean(1).T
         leads = np.zeros(len(table))
-        for row in set(row_of_passage):
-            strongest = by_passage[np.equal(row_of_passage, row)].max(0)
-            first, second = strongest.mean(0)
-            leads[row] = first - second
+        leads[rows] = first - second
         logits = np.column_stack([leads, -leads, np.full(len(table), _MIN_LEAD)])
         return pa.table({"probabilities": list(softmax(logits, axis=1).astype(np.float32))})
 
@@ -108,8 +107,7 @@ def _claims(passage: str, both_named: bool) -> list[tuple[str, str]]:
 def _load_teacher(name: str) -> ModelFunction:
     """Return a function from premises and hypotheses to log-odds. An instruction-tuned model is asked yes or no."""
     if is_nli_model(name):
-        nli = Entailment(name, int8=True)
-        return lambda claims: nli(*zip(*claims, strict=True))
+        return load_pair_model(name)
     model = InstructionModel(name)
 
     def entails(claims: Sequence[tuple[str, str]]) -> list[np.ndarray]:
