@@ -20,14 +20,11 @@ _NOUNS = vocabulary("amount back bill bottom call detail fire front interest mil
 _MORE_STOP_WORDS = vocabulary("did does got just really like bit lot lots little")
 _VAGUE = vocabulary(
     "day doubt experience fact issue issues kind point problem problems reason review thing things time times use "
-    "visit way week "
+    "visit way week absolutely overall pretty quite super totally definitely highly extremely simply truly product "
+    "item liked likes don didn doesn isn wasn aren weren ve ll work works worked working far "
     # These say who it was for, and not what it was about.
     "boyfriend brother dad daughter father friend friends girlfriend granddaughter grandson husband mom mother mum "
     "sister son wife"
-)
-_FILLERS = vocabulary(
-    "absolutely overall pretty quite super totally definitely highly extremely simply truly product item liked likes "
-    "don didn doesn isn wasn aren weren ve ll work works worked working far"
 )
 _PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased glad satisfied disappointed recommend
     good great best better excellent wonderful perfect amazing nice fantastic ok okay fine fun bad terrible awful poor
@@ -36,11 +33,11 @@ _PLAIN_WORDS = """love loved loves loving hate hated enjoy enjoyed happy pleased
 
 def is_content_word(word: str) -> bool:
     """Return whether the word says more than how the writer feels."""
-    return word not in _stop_words() and word not in _VAGUE and word not in _FILLERS and word not in _opinion_words()
+    return word not in stop_words() and word not in _VAGUE and word not in _opinion_words()
 
 
 @cache
-def _stop_words() -> frozenset[str]:
+def stop_words() -> frozenset[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # It takes a second to import.
 
     return frozenset(ENGLISH_STOP_WORDS - _NOUNS | _MORE_STOP_WORDS)

@@ -160,12 +160,8 @@ class GraphClassification(Objective):
     def forward(self, batch: Tensor, share: slice, step: int) -> Tensor:
         """Return the loss of each pair in both orders, which costs no second pass over its graph."""
         rows = batch[share]
-        pairs = []
-        swapped_pairs = []
-        for row in rows.tolist():
-            text, a, b = self.pairs[row]
-            pairs.append(PairIndex(text, a, b))
-            swapped_pairs.append(PairIndex(text, b, a))
+        pairs = [self.pairs[row] for row in rows.tolist()]
+        swapped_pairs = [PairIndex(text, b, a) for text, a, b in pairs]
         logits = self.network(self.graphs, pairs + swapped_pairs)
         labels = torch.cat([self.labels[rows], torch.tensor(MIRRORED)[self.labels[rows]]]).to(logits.device)
         losses = cross_entropy(logits, labels, reduction="none").view(2, -1).mean(0)
