@@ -6,7 +6,6 @@ The texts are made from the example reviews. With --models, nothing needs the ne
 import argparse
 import csv
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -75,7 +74,7 @@ class Steps:
         )
 
     def prompt_scoring(self) -> str:
-        return prompts.compare(self._scaled(1_000_000), tokenisers=max(1, (os.cpu_count() or 1) - 2))
+        return prompts.compare(self._scaled(100_000))
 
     def gat(self) -> str:
         """Train MultiSentPref's network on chains of random words, since the parsers' models need the network."""

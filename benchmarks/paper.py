@@ -1,12 +1,10 @@
-"""Fit `--preset paper` and its variants on the sets' texts and part of a corpus, and score each with `--closed`.
+"""Fit `--preset paper` and its variants on a corpus and its sets' texts, and score each with `--closed`.
 
-The sets of one corpus share their unlabelled texts and one further pre-training, which no variant changes. For the
-whole method, the steps before training are scored too, to show where the accuracy is won and lost.
+The sets of one corpus share one further pre-training, which no variant changes. The clustering runs in this process,
+so that it can be scored as it goes.
 """
 
 import argparse
-import json
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +12,16 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from benchmarks import harness
-from pcct_ray.aspects.manifest import Manifest
+from benchmarks import dev_sets, harness
 from pcct_ray.aspects.pcct import vocabulary
 from pcct_ray.aspects.pcct.clustering import PromptNetwork
-from pcct_ray.aspects.pcct.mask_filler import MaskFiller
+from pcct_ray.aspects.pcct.mask_filler import PromptScorer
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.engine.datasets import dataset_of, sample_of
+from pcct_ray.corpus.labels.categories import in_learning_order, parse_categories
+from pcct_ray.engine.datasets import dataset_of
 from pcct_ray.engine.session import ray_session
-from pcct_ray.pipelines.categories.fit_paper import fit_paper
+from pcct_ray.models.training_loop import Training
+from pcct_ray.pipelines.categories.fit_paper import Clustering, prepare_clustering
 from pcct_ray.pipelines.categories.request import FitRequest
 from pcct_ray.runs.progress import Progress
 from pcct_ray.runs.storage import Location
@@ -41,36 +39,12 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-centroids": {"head": "linear"},
     "no-attention": {"pooling": "mean"},
     "no-prompt": {"keywords": "plain"},
+    "no-names": {"as_printed": ["matching"]},
     "no-centring": {"as_printed": ["centring"]},
     "as-printed": {"as_printed": True},
 }
 _BUDGET = ("encoder", "steps", "mlm_steps", "batch_size", "cpu_bf16")
-_SCORED_AS_THE_WHOLE = ("no-instances", "no-centroids", "no-attention", "no-centring")
-
-
-@torch.no_grad()
-def before_training(model: Location, adapted: str, settings: Settings, corpus: list[str], gold: Path) -> str:
-    """Return the accuracy of the vocabularies, the pseudo-labels, and the centroids on the adapted encoder."""
-    manifest = Manifest.load(model)
-    rows = harness.records(gold)
-    texts = [row["text"] for row in rows]
-    true = np.array([manifest.columns.index(row["labels"][0]) for row in rows])
-    words = MaskFiller(settings.encoder).after_prompt(texts, settings.template, settings.top_k)
-    overlaps = vocabulary.overlaps(words.tolist(), [manifest.keywords[name] for name in manifest.columns], settings)
-    pseudo = vocabulary.pseudo_labels(overlaps, settings)
-    labelled = pseudo.any(1)
-    marks = {
-        "vocabularies": overlaps.argmax(1) == true,
-        "pseudo-labelled": labelled,
-        "of those, rightly": (pseudo.argmax(1) == true)[labelled],
-    }
-    network = PromptNetwork(adapted, manifest).eval()
-    representations = network.represent(network.prompts(texts))
-    sample = network.prompts(sample_of(corpus, len(corpus), settings.seed))
-    for name, placed in (("uncentred centroids", replace(settings, as_printed=("centring",))), ("centroids", settings)):
-        network.place_centroids(placed, sample)
-        marks[name] = (representations @ network.head["centroids"].T).argmax(1).numpy() == true
-    return ", ".join(f"{name} {100 * right.mean():.1f}" for name, right in marks.items())
+_SCORED_OTHERWISE = ("no-names", "as-printed")
 
 
 def unlabelled_texts(data: Path, corpus: str, lines: int) -> list[str]:
@@ -81,49 +55,88 @@ def unlabelled_texts(data: Path, corpus: str, lines: int) -> list[str]:
     return texts + harness.corpus_lines(data, corpus, lines)
 
 
-def measure(name: str, variant: str, arguments: argparse.Namespace) -> str:
-    data = arguments.data
+def prepare(name: str, variant: str, arguments: argparse.Namespace) -> Clustering:
     corpus, sizes = SETS[name]
-    shared = Location.parse(arguments.work.resolve() / f"{corpus}-{arguments.lines}-{arguments.mlm_steps}")
-    variants = shared / f"{name}-{arguments.steps}"
-    gold = data / "aspects" / name / "test.jsonl"
-    work = variants / variant
-    texts = unlabelled_texts(data, corpus, arguments.lines)
-    categories = parse_categories((gold.parent / "categories.txt").read_text(encoding="utf-8").splitlines())
     budget = {setting: getattr(arguments, setting) for setting in _BUDGET}
+    adapting = [corpus, arguments.lines, arguments.mlm_steps, arguments.batch_size, arguments.cpu_bf16]
+    shared = Location.parse(arguments.work.resolve() / Path(arguments.encoder).name / "-".join(map(str, adapting)))
+    work = shared / f"{name}-{arguments.steps}-{variant if variant in _SCORED_OTHERWISE else 'whole'}"
+    texts = pa.table({"text": unlabelled_texts(arguments.data, corpus, arguments.lines)})
+    names = (arguments.data / "aspects" / name / "categories.txt").read_text(encoding="utf-8").splitlines()
     settings = Settings.build({"preset": "paper", **budget, **sizes, **VARIANTS[variant]})
-    if variant in _SCORED_AS_THE_WHOLE and (variants / "whole/cluster-done.json").exists():
-        for folder in ("texts", "scored"):
-            (variants / "whole" / folder).copy_folder(work / folder)
-
     progress = Progress()
     with ray_session(None, progress):
-        request = FitRequest(categories, settings).for_workers({})
-        model, counts = fit_paper(dataset_of([pa.table({"text": texts})]), request, work, progress, shared)
-    output = Path(work.path, "test")
-    harness.pcct("label", gold, "--no-split", "--closed", "--no-themes", "--model", model.path, "--output", output)
-    scores = harness.score(data, "closed", gold, output)
-    notes = [json.dumps(counts), json.dumps(progress.seconds)]
+        request = FitRequest(parse_categories(names), settings).for_workers({})
+        return prepare_clustering(dataset_of([texts]), request, work, progress, shared)
+
+
+def describe_constraint(clustering: Clustering, texts: list[str], true: np.ndarray) -> str:
+    """Return the vocabularies, and how well they and the instance constraint would label these texts."""
+    settings = clustering.settings
+    manifest = clustering.manifest
+    words = PromptScorer(settings).predict(texts).tolist()
+    overlaps = vocabulary.overlaps(words, [manifest.keywords[name] for name in manifest.columns], settings)
+    labels = vocabulary.instance_constraint(overlaps, texts, in_learning_order(manifest.categories), settings)
+    right = labels[np.arange(len(true)), true].sum() / max(labels.sum(), 1)
+    lines = [f"{name}: {' '.join(keywords)}" for name, keywords in manifest.keywords.items()]
+    lines.append(f"pairs of S in training: {clustering.pseudo_label_counts()}")
+    lines.append(f"largest overlap {np.mean(overlaps.argmax(1) == true):.1%}")
+    lines.append(f"pseudo-labelled {labels.any(1).mean():.1%}, and right of those pairs {right:.1%}")
+    return "\n".join(lines)
+
+
+@torch.no_grad()
+def accuracy(network: PromptNetwork, texts: list[str], true: np.ndarray) -> float:
+    return float(np.mean(network.eval()(network.prompts(texts)).argmax(1).cpu().numpy() == true))
+
+
+def measure(name: str, variant: str, arguments: argparse.Namespace) -> None:
+    clustering = prepare(name, variant, arguments)
+    rows = dev_sets.load(arguments.data, name).records
+    texts = [row["text"] for row in rows]
+    true = np.array([clustering.manifest.columns.index(row["labels"][0]) for row in rows])
+    print(f"\n{name}, {variant}, on {len(rows)} development rows")
     if variant == "whole":
-        adapted = (shared / "adapt-result").path if settings.mlm_steps else settings.encoder
-        notes.append(before_training(model, adapted, settings, texts, gold))
-    return "\n  ".join([f"{name}, {variant}: {scores['accuracy']} / {scores['macro_f1']}", *notes])
+        print(describe_constraint(clustering, texts, true))
+
+    torch.manual_seed(clustering.settings.seed)
+    objective = clustering.objective()
+    training = Training(objective, clustering.settings.schedule(arguments.steps))
+    print(f"step 0: {accuracy(objective.network, texts, true):.1%}", flush=True)
+    for _ in training.steps():
+        if training.step % arguments.every == 0:
+            print(f"step {training.step}: {accuracy(objective.network, texts, true):.1%}", flush=True)
+    if arguments.dev:
+        return
+
+    gold = arguments.data / "aspects" / name / "test.jsonl"
+    folder = arguments.work.resolve() / f"{name}-{arguments.mlm_steps}-{arguments.steps}-{variant}"
+    (folder / "model").mkdir(parents=True, exist_ok=True)
+    objective.export(folder / "model")
+    flags = ("--no-split", "--closed", "--no-themes", "--overwrite")
+    harness.pcct("label", gold, *flags, "--model", folder / "model", "--output", folder / "test")
+    scores = harness.score(arguments.data, "closed", gold, folder / "test")
+    print(
+        f"test: accuracy {scores['accuracy']}, macro-F1 {scores['macro_f1']}, after {training.step} steps", flush=True
+    )
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=["citysearch"])
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
     parser.add_argument("--variants", nargs="+", choices=VARIANTS, default=["whole"])
+    parser.add_argument("--dev", action="store_true", help="do not score the test file")
+    parser.add_argument("--every", type=int, default=20, help="steps between scores on the development rows")
     parser.add_argument("--encoder", default=Settings.PAPER["encoder"])
-    parser.add_argument("--lines", type=int, default=6500, help="lines of the corpus to add")
-    parser.add_argument("--mlm-steps", type=int, default=800, help="steps of further pre-training")
+    parser.add_argument("--lines", type=int, default=120_000, help="the most lines of the corpus to read")
+    parser.add_argument("--mlm-steps", type=int, default=250, help="steps of further pre-training")
     parser.add_argument("--steps", type=int, default=60, help="the cap on clustering steps")
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--cpu-bf16", action="store_true", help="fit in bf16, if the CPU has it")
     arguments = parser.parse_args()
     for name in arguments.sets:
         for variant in arguments.variants:
-            print(measure(name, variant, arguments), flush=True)
+            measure(name, variant, arguments)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Time BERT prompt scoring from text against a plain float32 loop. It needs neither Ray nor downloaded weights.
 
-The model has BERT-base's shape and random weights. Processes stand in for the job's tokenising tasks.
+The model has BERT-base's shape and random weights.
 """
 
 import csv
-import multiprocessing
-import os
 import random
 import re
 import tempfile
@@ -17,15 +15,10 @@ import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer, BertConfig, BertForMaskedLM, BertTokenizer
 
 from pcct_ray.aspects.pcct.mask_filler import PromptScorer
-from pcct_ray.aspects.pcct.prompts import PromptTokeniser
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.corpus.labels.categories import parse_categories
-from pcct_ray.models.pretrained import best_device, load_tokens
+from pcct_ray.models.pretrained import best_device
 from pcct_ray.models.runtime import mixed_precision
-
-CATEGORIES = parse_categories("food,service,ambience")
-PART = 25_000
-_tokeniser: list[PromptTokeniser] = []
+from pcct_ray.pipelines.categories.fit_paper import TEXTS_PER_PART
 
 
 def example_words() -> list[str]:
@@ -58,27 +51,19 @@ def plain_rate(settings: Settings, texts: list[str]) -> float:
     return len(texts) / (time.monotonic() - start)
 
 
-def our_rate(settings: Settings, texts: list[str], workers: int) -> float:
-    scorer = PromptScorer(CATEGORIES, settings)
-    parts = [pa.table({"text": texts[start : start + PART]}) for start in range(0, len(texts), PART)]
-    with multiprocessing.get_context("spawn").Pool(workers, _load, (settings,)) as pool, mixed_precision(best_device()):
-        warm = pool.map(_tokenise, [parts[0][: len(texts) // 20]] * 4 * workers, 1)
-        scorer(warm[0])
+def our_rate(settings: Settings, texts: list[str]) -> float:
+    scorer = PromptScorer(settings)
+    parts = [
+        pa.table({"text": texts[start : start + TEXTS_PER_PART]}) for start in range(0, len(texts), TEXTS_PER_PART)
+    ]
+    with mixed_precision(best_device()):
+        scorer(parts[0])
         start = time.monotonic()
-        scored = sum(len(scorer(part)) for part in pool.imap(_tokenise, parts))
-        return scored / (time.monotonic() - start)
+        scored = sum(len(scorer(part)) for part in parts)
+    return scored / (time.monotonic() - start)
 
 
-def _load(settings: Settings) -> None:
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    _tokeniser.append(PromptTokeniser(CATEGORIES, settings.template, load_tokens(settings.encoder).portable()))
-
-
-def _tokenise(part: pa.Table) -> pa.Table:
-    return _tokeniser[0](part)
-
-
-def compare(segments: int, tokenisers: int) -> str:
+def compare(segments: int) -> str:
     """Time both on so many random sentences, and describe the result."""
     words = example_words()
     draw = random.Random(0)
@@ -87,7 +72,7 @@ def compare(segments: int, tokenisers: int) -> str:
         save_model(folder, words)
         settings = Settings(encoder=folder)
         plain = plain_rate(settings, texts[:20_000])
-        ours = our_rate(settings, texts, tokenisers)
+        ours = our_rate(settings, texts)
     return (
         f"{ours:,.0f} segments a second. A plain float32 loop does {plain:,.0f}, which makes {ours / plain:.1f} times."
     )

@@ -1,7 +1,7 @@
 """Run jobs on a tenth of both restaurant corpora and on the whole, and print each stage's seconds and the peak memory.
 
-`default` is the whole default job. `scoring` is the paper's preset with a tiny random masked LM and no sample.
-`parsing` builds every segment's graph with spaCy and that model, to predict with a small GAT.
+`default` is the whole default job.
+`parsing` builds every segment's graph with spaCy and a tiny random encoder, to predict with a small GAT.
 """
 
 import json
@@ -18,7 +18,7 @@ import psutil
 from benchmarks import harness
 
 NAMES = "food,service,ambience,drinks,location"
-JOBS = ("default", "scoring", "parsing")
+JOBS = ("default", "parsing")
 
 
 def watched(*arguments: str | Path, program: str = "pcct_ray") -> tuple[float, float]:
@@ -66,8 +66,6 @@ def command(job: str, texts: list[str], work: Path) -> list[str | Path]:
             harness.pcct("prefer", "train", taught, "--output", work / "gat", *small)
         return ["prefer", "predict", pairs_file(source, texts), "--model", work / "gat/model"]
     reading: list[str | Path] = [harness.write_texts(source, texts), "--no-split", "--categories", NAMES]
-    if job == "scoring":
-        return ["fit", *reading, "--preset", "paper", "--encoder", work / "tiny", "--steps", "20"]
     return ["label", *reading, "--teacher", "small", "--no-themes"]
 
 

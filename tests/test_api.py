@@ -153,18 +153,19 @@ def test_pcct_tune_scores_every_trial_and_trains_the_best(tiny, reviews, tmp_pat
     gold = tmp_path / "gold.csv"
     names = ["food" if "food" in text else "service" for text in reviews[:30]]
     pd.DataFrame({"text": reviews[:30], "categories": names}).to_csv(gold, index=False)
-    settings = tiny | {"teacher_budget": 80, "margin": 0, "match": 10, "steps": 2, "mlm_steps": 0, "batch_size": 8}
+    settings = tiny | {"teacher_budget": 80, "match": 10, "steps": 2, "mlm_steps": 0, "batch_size": 8}
     command = ["tune", "aspects", gold, "--categories", "food,service", "--gold", gold, "--preset", "paper"]
     command += ["--config", config(tmp_path, settings), "--finalists", 1, "--output", tmp_path / "out"]
     assert main(list(map(str, command))) == 0
     trials = json.loads((tmp_path / "out/trials.json").read_text())
-    assert [(trial["template"], trial["match"], trial["gold"] > 0) for trial in trials] == [
-        (Settings.template, 10, True),
-        (Settings.template, 100, False),
-        ("So [MASK].", 10, True),
-        ("So [MASK].", 100, False),
+    assert [(trial["template"], trial["match"]) for trial in trials] == [
+        (Settings.template, 10),
+        (Settings.template, 100),
+        ("So [MASK].", 10),
+        ("So [MASK].", 100),
     ]
-    assert trials[1]["agreement"] == 0
+    # No overlap passes 100%, so those trials have only the segments that name a category, whatever their template.
+    assert trials[0]["gold"] != trials[1]["gold"] == trials[3]["gold"] > 0
     [trained] = [trial for trial in trials if "trained" in trial]
     assert trained == max(trials, key=lambda trial: trial["gold"]) and 0 < trained["trained"] <= 100
     assert tomllib.loads((tmp_path / "out/config.toml").read_text())["template"] == trained["template"]

@@ -15,7 +15,6 @@ from pcct_ray.aspects.scorer import Labeller
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.aspects.teachers.local import CalibratedEntailment
 from pcct_ray.aspects.teachers.pool import cached_embedder
-from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.completion import LineCompleter
 from pcct_ray.models.instruction import InstructionModel, Question
 from pcct_ray.models.pretrained import best_device
@@ -54,14 +53,14 @@ def test_labels_in_bf16_agree_with_the_cpus(card, name, reviews):
 
 
 def test_the_scoring_stages_in_bf16_agree_with_float32(card, tiny, reviews):
-    categories, settings = parse_categories("food,staff"), Settings.build(tiny)
+    settings = Settings.build(tiny)
     texts = pa.table({"text": reviews[:30]})
 
     def read():
         """A stage remembers its answers, so each reading has new ones."""
         entailment = CalibratedEntailment(settings)(reviews[:30], ["it is about food"] * 30)
         embeddings = cached_embedder(settings.embedders[0], settings)(reviews[:30])
-        return PromptScorer(categories, settings)(texts), entailment, embeddings
+        return PromptScorer(settings)(texts), entailment, embeddings
 
     words, exact, embeddings = read()
     with mixed_precision(card):

@@ -38,7 +38,7 @@ _PAPER_ONLY = (
 )
 _DEFAULT_PRESET_ONLY = (
     *("teacher", "teacher_budget", "cache", "embedders", "subject"),
-    *("nli_model", "prompt_model", "summariser", "hypothesis", "candidates"),
+    *("nli_model", "prompt_model", "summariser", "hypothesis", "candidates", "margin"),
 )
 _SMALL_TEACHER_ONLY = ("prompt_model", "template", "vocabulary_size", "match", "top_k", "margin")
 _LOCAL_TEACHER_ONLY = ("nli_model", "hypothesis", "candidates")
@@ -136,6 +136,10 @@ class Settings(LearningSettings):
     def names_themes(self) -> bool:
         """Whether the summariser names a job's themes. The small teacher is for those who want no large model."""
         return self.summariser != NO_SUMMARISER and self.teacher != SMALL_TEACHER
+
+    def departs_in(self, departure: Departure) -> bool:
+        """Return whether this is the paper's method, with that change to it."""
+        return self.is_paper and departure not in self.as_printed
 
     def in_language(self, language: str) -> Self:
         """Return the settings for a corpus in this language. A multilingual model replaces each default English one."""

@@ -8,7 +8,6 @@ from .datasets import iter_tables as iter_tables
 from .datasets import map_tables as map_tables
 from .datasets import run_tasks as run_tasks
 from .datasets import sample_of as sample_of
-from .datasets import store_dataset as store_dataset
 from .resources import HEAVY_GIB as HEAVY_GIB
 from .resources import LIGHT_GIB as LIGHT_GIB
 from .resources import Hardware as Hardware

@@ -1,7 +1,6 @@
 """Work that needs no model: Ray Datasets from tables and parts, an even sample of one, and plain tasks."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -15,8 +14,7 @@ from ray.data.exceptions import ExecutionTimeoutError
 from pcct_ray.engine.cluster import autoscaler_faults
 from pcct_ray.engine.resources import Hardware
 from pcct_ray.errors import PcctError
-from pcct_ray.runs.parts import Parts, write_part
-from pcct_ray.runs.storage import Location
+from pcct_ray.runs.parts import Parts
 
 # Ray's own limit is half an hour, which a teacher's download and its first part can take together.
 _MAX_SECONDS_WITHOUT_PROGRESS = 6 * 3600
@@ -70,27 +68,6 @@ def iter_tables(dataset: Dataset) -> Iterator[pa.Table]:
         raise PcctError(
             f"No work was finished for {minutes:,.0f} minutes. {cause} Run the same command to carry on."
         ) from None
-
-
-def store_dataset(dataset: Dataset, folder: Location, max_rows: int) -> Parts:
-    """Store a Dataset as parts, unless an interrupted run already has."""
-
-    def write(table: pa.Table) -> pa.Table:
-        names = []
-        for start in range(0, len(table), max_rows):
-            names.append(f"{uuid.uuid4().hex}.parquet")
-            write_part(folder / names[-1], table.slice(start, max_rows))
-        return pa.table({"name": pa.array(names, pa.string())})
-
-    # A task that was tried twice leaves spare files, so only those that are listed count.
-    listing = folder / "parts.json"
-    if not listing.exists():
-        folder.make_folder()
-        written = []
-        for table in iter_tables(map_tables(dataset, write)):
-            written += table["name"].to_pylist()
-        listing.write_json(written)
-    return Parts(folder, listing.read_json())
 
 
 def draw_sample(dataset: Dataset, size: int, seed: int) -> pa.Table:

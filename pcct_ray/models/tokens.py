@@ -184,10 +184,6 @@ class Tokens(PlainTokens):
         self.pad: int = tokenizer.pad_token_id or 0
         super().__init__(getattr(tokenizer, "backend_tokenizer", None), limit, tokenizer.mask_token_id)
 
-    def portable(self) -> PlainTokens:
-        """Return the tokenizer in a form that another process can use without transformers, if it has one."""
-        return PlainTokens(self.backend, self.limit, self.mask) if self.backend else self
-
     def plain(self, texts: Sequence[str]) -> list[Ids]:
         if self.backend:
             return super().plain(texts)

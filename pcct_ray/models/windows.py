@@ -17,7 +17,7 @@ class Windows:
 
     Args:
         ids: Each text's windows, as in WINDOWS.
-        spans: Their tokens' spans, as in SPANS, if they are known.
+        spans: Their tokens' spans, as in SPANS.
 
     Attributes:
         sequences: All the windows, in order.
@@ -25,7 +25,7 @@ class Windows:
         firsts: Where each text's first window is among them.
     """
 
-    def __init__(self, ids: pa.ListArray, spans: pa.ListArray | None = None) -> None:
+    def __init__(self, ids: pa.ListArray, spans: pa.ListArray) -> None:
         self.ids = ids
         self.spans = spans
         self.sequences = ids.flatten()
@@ -78,15 +78,10 @@ class Windows:
 
     @classmethod
     def in_table(cls, table: pa.Table) -> Self:
-        ids = table[WINDOWS.name].combine_chunks()
-        if SPANS.name not in table.column_names:
-            return cls(ids)
-        return cls(ids, table[SPANS.name].combine_chunks())
+        return cls(table[WINDOWS.name].combine_chunks(), table[SPANS.name].combine_chunks())
 
     def take(self, texts: np.ndarray) -> "Windows":
         """Return the windows of the texts with these indices."""
-        if self.spans is None:
-            return Windows(self.ids.take(texts))
         return Windows(self.ids.take(texts), self.spans.take(texts))
 
     def spans_of(self, runs: np.ndarray) -> np.ndarray:
@@ -95,7 +90,6 @@ class Windows:
         Args:
             runs: For each window and each of its runs, the positions there of the first token and of the last.
         """
-        assert self.spans is not None
         by_window = self.spans.flatten()
         offsets = by_window.flatten().flatten().to_numpy()
         first_tokens = bounds_of(by_window.value_lengths().to_numpy())[:-1, None, None]

@@ -23,7 +23,7 @@ from pcct_ray.runs.storage import Location
 _TABLES = ("labels", "preferences", "rejected")
 _LEARNED = ("model", "fast_student", "answers/")
 """A job that continues a finished one keeps the entries that begin like these, unless it writes them."""
-_WRITTEN_WHOLE = ("records", "rows", "rejected", "texts")
+_WRITTEN_WHOLE = ("records", "rows", "rejected")
 """A stage writes each of these folders of work/ as a whole, so it cannot redo one part of them."""
 
 

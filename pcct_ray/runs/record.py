@@ -14,7 +14,7 @@ from pcct_ray.runs.storage import Location
 
 RECORD_FILE = "run.json"
 FORMAT_VERSION = 2
-WORK_LAYOUT = 12
+WORK_LAYOUT = 13
 """Unfinished work that another release laid out otherwise is done again. Finished results never depend on it."""
 
 

@@ -1,4 +1,6 @@
 import math
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +10,12 @@ from hypothesis import strategies as st
 
 from pcct_ray.aspects.pcct import clustering, vocabulary
 from pcct_ray.aspects.pcct.objectives import ClusterTargets
+from pcct_ray.aspects.settings import Settings
+from pcct_ray.corpus.labels.categories import parse_categories
 from pcct_ray.models.settings import Schedule
 from pcct_ray.models.training_loop import global_batches
+
+PAPER = Settings.build({"preset": "paper"})
 
 
 def test_vocabulary_is_the_most_often_predicted_words():
@@ -17,31 +23,45 @@ def test_vocabulary_is_the_most_often_predicted_words():
     assert vocabulary.top_words(counts, 3) == ["pizza", "soup", "bread"]
 
 
+def test_a_vocabulary_keeps_the_tenth_of_its_words_that_most_lead_the_other_categories():
+    food = Counter({"same": 100, "other": 95, "pizza": 70, "menu": 80, "soup": 30, "tip": 20})
+    staff = Counter({"same": 10, "waiter": 6, "menu": 7, "tip": 5, "pizza": 1})  # Fewer segments name it.
+    settings = replace(PAPER, vocabulary_size=20)
+    assert vocabulary.vocabularies([food, staff], settings) == [["pizza", "soup"], ["waiter", "tip"]]
+    printed = replace(PAPER, vocabulary_size=2, as_printed=("overlap",))
+    assert vocabulary.vocabularies([food, staff], printed) == [["same", "other"], ["same", "menu"]]
+
+
+def test_a_vocabulary_is_never_empty():
+    counts = [Counter({"the": 2}), Counter({"the": 2, "soup": 1})]
+    assert vocabulary.vocabularies(counts, replace(PAPER, vocabulary_size=1)) == [["the"], ["the"]]
+
+
 word_lists = st.lists(st.lists(st.sampled_from("abcdefgh"), unique=True, min_size=1), min_size=1, max_size=5)
 
 
 @given(word_lists, word_lists)
-def test_overlap_is_a_share_of_the_smaller_list(predictions, vocabularies):
+def test_overlap_is_a_share_of_the_vocabulary_or_for_the_small_teacher_of_the_shorter_list(predictions, vocabularies):
+    expected = [[len({*p} & {*v}) / len(v) for v in vocabularies] for p in predictions]
+    np.testing.assert_allclose(vocabulary.overlaps(predictions, vocabularies, PAPER), expected)
     expected = [[len({*p} & {*v}) / min(len(p), len(v)) for v in vocabularies] for p in predictions]
-    np.testing.assert_allclose(vocabulary.overlap_shares(predictions, vocabularies), expected)
+    np.testing.assert_allclose(vocabulary.overlaps(predictions, vocabularies, Settings()), expected)
 
 
-def test_a_pseudo_label_needs_the_match_and_the_margin():
-    overlaps = np.array([[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9], [0.0, 0.95]])
-    assert vocabulary.best_match(overlaps, 60, 10).tolist() == [0, -1, 1, -1, -1, 1]
-    assert vocabulary.best_match(overlaps, 50, 0).tolist() == [0, 0, 1, 1, -1, 1]
+def small_teachers_choices(overlaps, **settings):
+    labels = vocabulary.pseudo_labels(np.array(overlaps), Settings(**settings))
+    assert labels.sum(1).max() == 1
+    return np.where(labels.any(1), labels.argmax(1), -1).tolist()
+
+
+def test_the_small_teachers_pseudo_label_needs_the_match_and_the_margin():
+    overlaps = [[0.8, 0.2], [0.6, 0.1], [0.7, 0.8], [0.75, 0.8], [0.9, 0.9], [0.0, 0.95]]
+    assert small_teachers_choices(overlaps) == [0, -1, 1, -1, -1, 1]
+    assert small_teachers_choices(overlaps, match=50, margin=0) == [0, 0, 1, 1, -1, 1]
 
 
 def test_a_vocabulary_that_fits_everything_has_no_head_start():
-    assert vocabulary.best_match(np.array([[0.9, 0.4], [0.8, 0.7]]), 60, 10).tolist() == [0, 1]
-
-
-def test_similar_categories_keep_their_clearest_segments_though_none_leads_by_the_margin():
-    overlaps = np.array([[0.9, 0.2, 0.2]] * 4 + [[0.2, 0.8, 0.8]] * 4)
-    overlaps[4:, 1] += [0.06, 0.02, -0.02, -0.06]
-    assert vocabulary.best_match(overlaps, 60, 10).tolist() == [0] * 4 + [-1] * 4
-    assert vocabulary.best_match(overlaps, 60, 10, min_share=1 / 8).tolist() == [0] * 4 + [1, -1, -1, 2]
-    assert vocabulary.best_match(overlaps, 85, 10, min_share=1 / 2).tolist() == [0] * 4 + [1, -1, -1, -1]
+    assert small_teachers_choices([[0.9, 0.4], [0.8, 0.7]]) == [0, 1]
 
 
 def test_each_category_of_the_pseudo_labels_weighs_the_same():
@@ -50,10 +70,14 @@ def test_each_category_of_the_pseudo_labels_weighs_the_same():
     assert clustering.balancing_weights(torch.zeros(2, 2, dtype=torch.bool)).sum() == 0
 
 
-def test_as_printed_a_segment_gets_every_category_whose_whole_vocabulary_it_covers_enough():
-    overlaps = vocabulary.overlap_shares([list("abc")], [list("abcd"), list("abcdef"), list("ab")], capped=False)
-    assert overlaps.tolist() == [[0.75, 0.5, 1]]
-    assert vocabulary.every_match(overlaps, 50).tolist() == [[True, False, True]]
+def test_a_segment_gets_every_category_that_passes_the_match_and_every_one_that_it_names():
+    overlaps = np.array([[0.75, 0.6, 1], [0, 0, 0.7]])
+    texts = ["Seafood", "Food and staff"]
+    categories = parse_categories("food,staff,view")
+    labels = vocabulary.instance_constraint(overlaps, texts, categories, PAPER)
+    assert labels.tolist() == [[True, False, True], [True, True, True]]
+    printed = vocabulary.instance_constraint(overlaps, texts, categories, replace(PAPER, as_printed=("matching",)))
+    assert printed.tolist() == [[True, False, True], [False, False, True]]
 
 
 def test_attention_is_scaled_by_the_root_of_the_width():

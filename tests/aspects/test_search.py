@@ -27,7 +27,7 @@ def test_mean_f_beta_by_hand():
         ({"teacher": "small"}, 0),
         ({"teacher": "small", "as_printed": True}, 0),
         ({"preset": "paper"}, 100),
-        ({"preset": "paper", "as_printed": ["matching"]}, 100 * 1.25 / 2.25),
+        ({"preset": "paper", "as_printed": ["overlap"]}, 100 * 1.25 / 2.25),
     ],
 )
 def test_a_trial_is_scored_by_the_pseudo_labels_that_its_fit_would_get(given, score):

@@ -19,7 +19,7 @@ from pcct_ray.models.int8 import fit_input_scaling, quantise_layer
 from pcct_ray.models.pretrained import load_pretrained, load_tokens, word_logits
 from pcct_ray.models.runtime import pad_batch, run_by_length
 from pcct_ray.models.tokens import saved_tokens
-from pcct_ray.models.windows import WINDOWS, Windows
+from pcct_ray.models.windows import SPANS, WINDOWS, Windows
 
 CPU = torch.device("cpu")
 
@@ -110,10 +110,12 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
 
 @given(st.lists(st.lists(st.lists(st.integers(0, 9), max_size=4), max_size=3), max_size=6), st.integers(0, 2))
 def test_windows_survive_a_table(windows, skipped):
-    stored = Windows.in_table(pa.table({WINDOWS.name: pa.array(windows, WINDOWS.type)})[skipped:])
+    spans = [[[[token, token + 1] for token in row] for row in text] for text in windows]
+    stored = Windows.in_table(pa.table([windows, spans], pa.schema([WINDOWS, SPANS]))[skipped:])
     backwards = stored.take(np.arange(len(stored.counts))[::-1])
     expected = windows[skipped:][::-1]
     assert backwards.sequences.to_pylist() == [row for text in expected for row in text]
+    assert backwards.spans.to_pylist() == spans[skipped:][::-1]
     assert backwards.counts.tolist() == list(map(len, expected))
 
 

@@ -60,7 +60,7 @@ def loss_and_gradient(build, encoders, before=lambda objective: None):
 def test_a_cpu_fits_in_bf16_only_if_asked_and_able(asked, has_it, expected, tiny_lm, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
     settings = Settings.build({"preset": "paper", "encoder": tiny_lm, "cpu_bf16": asked, "batch_size": 4})
-    scorer, objective = PromptScorer([], settings), objectives.clustering(tiny_lm)
+    scorer, objective = PromptScorer(settings), objectives.clustering(tiny_lm)
     seen = []
     for encoder in (scorer.filler.model.base_model, objective.network.encoder):
         layer = encoder.encoder.layer[0].output.dense

@@ -167,7 +167,7 @@ def submit(tmp_path_factory):
 
 def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, texts, tmp_path):
     training = {"steps": 3, "learning_rate": 1e-9, "mlm_steps": 2, "mlm_learning_rate": 0.01, "batch_size": 8}
-    settings = config(tmp_path, {"encoder": tiny_lm, "keywords": "plain", **training})
+    settings = config(tmp_path, {"encoder": tiny_lm, "keywords": "plain", "match": 100, **training})
     method = [source, "--categories", ",".join(NAMES), "--preset", "paper", "--config", settings, "--closed"]
     uploading = ["--working-dir", "."]
     refused = submit(uploading, "label", *method, "--output", "out")
@@ -178,6 +178,11 @@ def test_the_papers_method_submitted_to_a_head_node(submit, tiny_lm, source, tex
     assert fitted.returncode == 0, fitted.stdout
     assert "Joining Ray" in fitted.stdout
     assert 'No segment contains "wait_time"' in fitted.stdout
+    # No overlap passes 100%, so only the segments that name a category are in S.
+    assert "No segment matched the vocabulary" in fitted.stdout
+    counts = json.loads((tmp_path / "first/run.json").read_text())["counts"]["fit"]
+    assert counts["trained_on"] == 3 * 8
+    assert [name for name, count in counts["pseudo_labels"].items() if not count] == ["wait_time"]
     first = check_output(tmp_path / "first", texts)
     assert all(row["categories"] == [row["category"]] and row["sentiments"] is None for row in first)
     again = pcct_ray.load(tmp_path / "first").predict([row["text"] for row in first], closed=True)

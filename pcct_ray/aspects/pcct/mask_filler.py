@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from pcct_ray.aspects.pcct.prompts import PromptTokeniser, prompts
+from pcct_ray.aspects.pcct.prompts import prompts
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.corpus.labels.categories import Category
 from pcct_ray.corpus.text.cleaning import spell_out_emoji
 from pcct_ray.models.pretrained import best_device, load_pretrained, word_logits
 from pcct_ray.models.runtime import Batch, mixed_precision, run_by_length
 from pcct_ray.models.tokens import Rows
-from pcct_ray.models.windows import WINDOWS, Windows
 
 
 class MaskFiller:
@@ -29,17 +28,17 @@ class MaskFiller:
 
     @torch.no_grad()
     def top_k(self, sequences: Rows, k: int) -> np.ndarray:
-        """Return the top K words at each sequence's mask, as indices into `spelling` (equation 1)."""
+        """Return the top K words at each sequence's mask (equation 1)."""
 
         def predict(batch: Batch) -> torch.Tensor:
             logits = word_logits(self.model, batch, batch["input_ids"] == self.tokens.mask)[:, self.word_ids]
             return logits.topk(min(k, len(self.words))).indices
 
-        return run_by_length(predict, sequences, self.tokens.pad, self.device).cpu().numpy()
+        return self.spelling[run_by_length(predict, sequences, self.tokens.pad, self.device).cpu().numpy()]
 
     def after_prompt(self, texts: Sequence[str], template: str, top_k: int) -> np.ndarray:
         """Return the words for the template's mask, where the template follows each text."""
-        return self.spelling[self.top_k(prompts(self.tokens, texts, template), top_k)]
+        return self.top_k(prompts(self.tokens, texts, template), top_k)
 
     def in_place_of(self, texts: Sequence[str], category: Category, top_k: int) -> np.ndarray:
         """Return the words that could stand where the category's name does in each text."""
@@ -50,42 +49,34 @@ class MaskFiller:
             before, after = category.pattern.split(text, maxsplit=1)
             left, right = tokens.plain([before.rstrip(), after])
             sequences.append([*tokens.opening, *left[-context:], tokens.mask, *right[:context], *tokens.closing])
-        return self.spelling[self.top_k(sequences, top_k)]
+        return self.top_k(sequences, top_k)
 
 
 class PromptScorer:
-    """The fit's stage. It adds each text's top K `words`, and in the ablation without a prompt, its `keywords`."""
+    """The fit's stage. It adds each text's top K `words`."""
 
-    def __init__(self, categories: list[Category], settings: Settings) -> None:
-        self.categories = categories
+    def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.filler = MaskFiller(settings.encoder, any_token="tokens" in settings.as_printed)
-        self.tokenise = PromptTokeniser(categories, settings.template, self.filler.tokens)
-        self.spelling = pa.array(self.filler.spelling, pa.string())
 
     def __call__(self, table: pa.Table) -> pa.Table:
-        if WINDOWS.name not in table.column_names:
-            table = self.tokenise(table)
         with mixed_precision(self.filler.device, on_cpu=self.settings.cpu_bf16):
-            top = self.filler.top_k(Windows.in_table(table).sequences, self.settings.top_k)
-        offsets = pa.array(np.arange(len(top) + 1) * top.shape[1], pa.int32())
-        words = pa.ListArray.from_arrays(offsets, self.spelling.take(top.ravel()))
-        table = table.drop_columns(WINDOWS.name).append_column("words", words)
-        if self.settings.keywords == "plain":
-            table = table.append_column("keywords", self._keywords_in_place(table))
-        return table
+            words = self.predict(table["text"].to_pylist())
+        return table.append_column("words", pa.array(words.tolist(), pa.list_(pa.string())))
 
-    def _keywords_in_place(self, table: pa.Table) -> pa.Array:
-        """Return, for each text and each category that it names, the words that could replace the name."""
-        named = table["named"].to_pylist()
-        keywords: list[list[list[str]]] = [[] for _ in named]
-        for index, category in enumerate(self.categories):
-            rows = [row for row, indices in enumerate(named) if index in indices]
-            if rows:
-                predicted = self.filler.in_place_of(table["text"].take(rows).to_pylist(), category, self.settings.top_k)
-                for row, words in zip(rows, predicted.tolist(), strict=True):
-                    keywords[row].append(words)
-        return pa.array(keywords, pa.list_(pa.list_(pa.string())))
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        return self.filler.after_prompt(texts, self.settings.template, self.settings.top_k)
+
+
+class NameReplacer(PromptScorer):
+    """The stage of the ablation without a prompt. Its `words` are those that could replace a category's name."""
+
+    def __init__(self, category: Category, settings: Settings) -> None:
+        super().__init__(settings)
+        self.category = category
+
+    def predict(self, texts: Sequence[str]) -> np.ndarray:
+        return self.filler.in_place_of(texts, self.category, self.settings.top_k)
 
 
 class TemplateReader:

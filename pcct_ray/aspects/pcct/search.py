@@ -84,11 +84,9 @@ class TrialScorer:
         """Score vocabularies from the sample's first half by their `agreement` on the second, and on any `gold`."""
         settings = replace(self.settings, **trial)
         words = self.words[:, self.templates.index(settings.template), : settings.top_k]
-        vocabularies = []
-        for rows in self._seeds:
-            counts = vocabulary.count_words(words[rows])
-            vocabularies.append(vocabulary.top_words(counts, settings.vocabulary_size))
-        labels = vocabulary.pseudo_labels(vocabulary.overlaps(words.tolist(), vocabularies, settings), settings)
+        vocabularies = vocabulary.vocabularies([vocabulary.count_words(words[rows]) for rows in self._seeds], settings)
+        overlaps = vocabulary.overlaps(words.tolist(), vocabularies, settings)
+        labels = vocabulary.instance_constraint(overlaps, self.texts.tolist(), self.categories, settings)
         scores = {"agreement": mean_f_beta(labels[len(self.gold) + 1 :: 2], self._reference)}
         if len(self.gold):
             scores["gold"] = mean_f_beta(labels[: len(self.gold)], self.gold)

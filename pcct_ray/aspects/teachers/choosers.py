@@ -66,10 +66,8 @@ class PromptChooser:
         self.settings = settings
         filler = MaskFiller(settings.prompt_model)
         self.predict = partial(filler.after_prompt, template=settings.template, top_k=settings.top_k)
-        self.vocabularies = []
-        for texts in seeds:
-            counts = vocabulary.count_words(self.predict(texts).tolist())
-            self.vocabularies.append(vocabulary.top_words(counts, settings.vocabulary_size))
+        counts = [vocabulary.count_words(self.predict(texts).tolist()) for texts in seeds]
+        self.vocabularies = vocabulary.vocabularies(counts, settings)
 
     def __call__(self, texts: list[str], similarity: np.ndarray) -> np.ndarray:
         overlaps = vocabulary.overlaps(self.predict(texts).tolist(), self.vocabularies, self.settings)

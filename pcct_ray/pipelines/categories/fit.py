@@ -32,7 +32,7 @@ class FitJob(Job):
         self.request = request.in_language_of(first_texts(self.corpus))
 
     def run_stages(self) -> None:
-        segments = read_segments(self, large_model=self.request.settings.is_paper)
+        segments = read_segments(self, large_model=False)
         fit_model(self, texts_of(segments), self.request)
 
     def check(self) -> None:
