@@ -130,7 +130,7 @@ def main() -> None:
     parser.add_argument("--encoder", default=Settings.PAPER["encoder"])
     parser.add_argument("--lines", type=int, default=120_000, help="the most lines of the corpus to read")
     parser.add_argument("--mlm-steps", type=int, default=250, help="steps of further pre-training")
-    parser.add_argument("--steps", type=int, default=60, help="the cap on clustering steps")
+    parser.add_argument("--steps", type=int, default=120, help="the cap on clustering steps")
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--cpu-bf16", action="store_true", help="fit in bf16, if the CPU has it")
     arguments = parser.parse_args()
