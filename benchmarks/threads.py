@@ -86,7 +86,8 @@ def main() -> None:
         flush=True,
     )
 
-    print("| | paired | the crowd's | fold 0: paired | the crowd's | Spearman | colleges |\n" + "|---" * 7 + "|")
+    print("| | paired | the crowd's | fold 0: paired | the crowd's | Spearman | colleges | on judged pairs |")
+    print("|---" * 8 + "|")
     for title, (name, *flags) in RUNS.items():
         flags += ["--entities", str(folder / "synonyms.json"), "--cache", str(work / "cache")]
         harness.pcct("prefer", "predict", work / "posts.jsonl", "--output", work / name, *flags)
@@ -95,6 +96,8 @@ def main() -> None:
         ranked = strengths(predicted, entities)
         cells = [title, shares(predicted, crowd), shares(predicted, held_out)]
         cells += [f"{correlation(ranked, expected):.2f}", str(len(ranked.keys() & expected.keys()))]
+        on_judged_pairs = {key: winner for key, winner in predicted.items() if key in crowd}
+        cells.append(f"{correlation(strengths(on_judged_pairs, entities), expected):.2f}")
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
