@@ -35,7 +35,7 @@ def test_an_injury_outranks_a_theft_and_thanks_are_no_complaint(monkeypatch):
         denials = [-3 if hypothesis == COMPLAINS else -8 for _, hypothesis in pairs]
         return np.where([hypothesis in entailed.get(text, ()) for text, hypothesis in pairs], 8, denials)[:, None]
 
-    monkeypatch.setattr(local, "_load_pair_model", lambda _name: knowing)
+    monkeypatch.setattr(local, "load_pair_model", lambda _name: knowing)
     rated = SeverityRater(Settings())(pa.table({"text": list(entailed)})).to_pydict()
     assert rated["harm"][:2] == ["injury or illness", "theft"]
     assert np.round(rated["severity"], 1).tolist() == [1, 0.4, 0, 0]

@@ -219,7 +219,7 @@ def test_another_nli_model_is_trusted_less_than_the_default(monkeypatch, name, e
     def knowing(pairs):
         return [2.0 if (text, claim[22:-1]) in NLI_PROBES else -4.0 for text, claim in pairs]
 
-    monkeypatch.setattr(local, "_load_pair_model", lambda _name: knowing)
+    monkeypatch.setattr(local, "load_pair_model", lambda _name: knowing)
     entailment = local.CalibratedEntailment(replace(Settings(), nli_model=name))
     text, topic = NLI_PROBES[0]
     assert entailment.works
