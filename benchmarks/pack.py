@@ -18,8 +18,17 @@ from transformers import AutoConfig, AutoTokenizer
 
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.models.hub import hub_options
+from pcct_ray.preference.settings import PreferenceSettings
 
-MODELS = (*Settings.embedders, Settings.teacher, Settings.nli_model)
+MODELS = {
+    **dict.fromkeys(Settings.embedders, "AutoModel"),
+    Settings.teacher: "AutoModelForSeq2SeqLM",
+    Settings.nli_model: "AutoModelForSequenceClassification",
+    Settings.summariser: "AutoModelForCausalLM",
+    Settings.PAPER["encoder"]: "AutoModelForMaskedLM",
+    PreferenceSettings.encoder: "AutoModelForSequenceClassification",
+}
+"""The default models, each with the class of transformers that builds it."""
 _GLIBC_VERSIONS = range(17, 36)
 _UNUSED = ("ray/jars", "ray/rllib", "ray/dashboard/client", "virtualenv/seed")
 """Large folders that no job reads."""

@@ -144,10 +144,13 @@ def claim_device() -> bool:
         # torch reports a card as available even if it has no kernels for it, so this runs one.
         torch.ones(2, device="cuda").sum().item()
     except (AssertionError, RuntimeError) as error:
+        if "out of memory" in str(error):  # A card too full to start on raises no OutOfMemoryError.
+            remedy = "Other programs hold its memory. End those that nvidia-smi lists, and run the same command"
+        else:
+            remedy = "Install a CUDA build of torch and a driver that is new enough for it"
         raise PcctError(
             f"The worker on {socket.gethostname()} was given a GPU that torch {torch.__version__} cannot use "
-            f"({first_line(error)}). Install a CUDA build of torch and a driver that is new enough for it, "
-            "or keep to the CPUs with --gpus 0."
+            f"({first_line(error)}). {remedy}, or keep to the CPUs with --gpus 0."
         ) from None
     # This switch is global. If it were on, a thread that left `bf16` would turn it back on for one still inside.
     torch.backends.cuda.enable_cudnn_sdp(False)

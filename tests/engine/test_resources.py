@@ -3,6 +3,7 @@ from fnmatch import fnmatch
 
 import pytest
 import ray
+import torch
 import yaml
 from conftest import ROOT
 from hypothesis import given
@@ -11,7 +12,8 @@ from ray.autoscaler._private.kuberay.autoscaling_config import _derive_autoscali
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from pcct_ray.aspects.settings import Settings
-from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware, WorkerPool, autoscaled_gpus
+from pcct_ray.engine.resources import HEAVY_GIB, LIGHT_GIB, Hardware, WorkerPool, autoscaled_gpus, claim_device
+from pcct_ray.errors import PcctError
 from pcct_ray.pipelines.categories.request import FitRequest
 
 clusters = st.lists(st.integers(1, 64), min_size=1, max_size=5)
@@ -68,6 +70,26 @@ def test_the_budget_follows_the_hardware_unless_it_is_given():
         8000,
     ]
     assert derive_budgets(Settings(teacher_budget=77), gpu) == {"teacher_budget": 77}
+
+
+def test_a_gpu_lengthens_only_the_papers_pre_training():
+    paper = Settings.build({"preset": "paper"})
+    assert derive_budgets(paper, Hardware((2,), 0)) == {"steps": 100, "mlm_steps": 20}
+    assert derive_budgets(paper, Hardware((4,), 1)) == {"steps": 100, "mlm_steps": 2000}
+
+
+@pytest.mark.parametrize(
+    ("cause", "remedy"),
+    [("CUDA error: out of memory", "Other programs hold its memory"), ("Found no NVIDIA driver", "Install a CUDA")],
+)
+def test_a_card_that_cannot_be_used_gets_the_remedy_for_its_cause(cause, remedy, monkeypatch):
+    def refuse(*_, **__):
+        raise RuntimeError(cause)
+
+    monkeypatch.setattr(ray, "get_gpu_ids", lambda: [0])
+    monkeypatch.setattr(torch, "ones", refuse)
+    with pytest.raises(PcctError, match=rf"\({cause}\)\. {remedy}"):
+        claim_device()
 
 
 def test_cluster_yaml_is_valid_and_its_spot_gpus_scale_from_zero():

@@ -56,10 +56,9 @@ class FitRequest:
     def derive_budgets(self, hardware: "engine.Hardware") -> dict[str, int]:
         """Return how much work a fit does: what the user has said, or else what suits the hardware."""
         settings = self.settings
-        if settings.is_paper and hardware.gpus:
-            budgets = {"steps": 2000, "mlm_steps": 2000}
-        elif settings.is_paper:
-            budgets = {"steps": 100, "mlm_steps": 20}
+        if settings.is_paper:
+            # Longer clustering is no more accurate, so a GPU's speed goes to the further pre-training alone.
+            budgets = {"steps": 100, "mlm_steps": 2000 if hardware.gpus else 20}
         elif settings.teacher_url:
             budgets = {"teacher_budget": SERVER_BUDGET}
         elif settings.teacher == SMALL_TEACHER:
