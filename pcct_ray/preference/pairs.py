@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -95,16 +95,11 @@ def read_training_set(corpus: Corpus, manifest: PreferenceManifest) -> TrainingS
     if set(all_labels) <= {NONE}:
         raise PcctError("No usable row has the label a or b, so there is nothing to learn. Check the label column.")
     shuffled_rows = np.random.default_rng(manifest.settings.seed).permutation(len(all_pairs))
+    rows = sorted(shuffled_rows[: manifest.settings.sample])
+    pairs = [all_pairs[row] for row in rows]
+    labels = [all_labels[row] for row in rows]
     gazetteer = Gazetteer(manifest.synonyms)
-    pairs = []
-    labels = []
-    labels_of_named = []
-    for row in sorted(shuffled_rows[: manifest.settings.sample]):
-        text, a, b = all_pairs[row]
-        pairs.append(all_pairs[row])
-        labels.append(all_labels[row])
-        if a != b and gazetteer.find(text, [a, b]):
-            labels_of_named.append(all_labels[row])
+    labels_of_named = list(compress(labels, (a != b and gazetteer.find(text, [a, b]) for text, a, b in pairs)))
     if set(labels_of_named) <= {NONE}:
         raise PcctError("No text with a preference names its a or b. Give the names that writers use, with --synonyms.")
     return TrainingSet(pairs, labels, len(pairs) - len(labels_of_named), len(all_pairs) + len(rejected), rejected)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from objectives import chain_graph
+from safetensors.torch import load_file
 from torch_geometric.nn import GATConv
 
 from pcct_ray.models.training_loop import Training
@@ -23,8 +24,8 @@ from pcct_ray.preference.multisentpref.graphs import (
     split_words,
 )
 from pcct_ray.preference.multisentpref.parsers import pronoun_chains
-from pcct_ray.preference.pairs import A, B, Pair
-from pcct_ray.preference.settings import PreferenceManifest, PreferenceSettings
+from pcct_ray.preference.pairs import MIRRORED, A, B, Pair
+from pcct_ray.preference.settings import GAT_FILE, PreferenceManifest, PreferenceSettings
 
 TEXT = "Old Mill beats Ivy. It isn't cheap. I love the Mill."
 KNOWN = Gazetteer({"Old Mill": ["the Mill"]})
@@ -111,6 +112,26 @@ def test_a_pair_that_is_labelled_in_one_order_is_learned_in_both():
     list(Training(objective, settings.schedule(40)).steps())
     logits = objective.network.eval()(graphs, [*places, *(PairIndex(text, 1, 0) for text in range(4))])
     assert logits.argmax(1).tolist() == [A] * 4 + [B] * 4
+
+
+def test_averaging_both_orders_gives_their_mean_and_mirrors_a_swap():
+    gat, graphs = network(layers=2), [chain_graph(0), chain_graph(1, (0, -1, -1))]
+    pairs, swapped = [PairIndex(text, 0, 1) for text in (0, 1)], [PairIndex(text, 1, 0) for text in (0, 1)]
+    one_order, other_order = gat(graphs, pairs), gat(graphs, swapped)[:, MIRRORED]
+    assert not torch.allclose(one_order, other_order)
+    gat.average_both_orders()
+    torch.testing.assert_close(gat(graphs, pairs), (one_order + other_order) / 2)
+    torch.testing.assert_close(gat(graphs, swapped)[:, MIRRORED], gat(graphs, pairs))
+
+
+def test_a_saved_network_mirrors_a_swap(tiny_lm, tmp_path):
+    settings = PreferenceSettings(preset="paper", encoder=tiny_lm, layers=1, width=12)
+    graphs, orders = [chain_graph(0)], [PairIndex(0, 0, 1), PairIndex(0, 1, 0)]
+    GraphClassification(PreferenceManifest(settings, {}), graphs, orders[:1], [A]).export(tmp_path)
+    saved = MultiSentPref(8, settings).eval()
+    saved.load_state_dict(load_file(tmp_path / GAT_FILE))
+    one_order, other_order = saved(graphs, orders)
+    torch.testing.assert_close(one_order, other_order[MIRRORED])
 
 
 def test_graphs_in_one_batch_do_not_touch():

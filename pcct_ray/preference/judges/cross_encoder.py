@@ -108,10 +108,8 @@ class FineTuning(Objective):
         freeze_lower_layers(self.model.base_model, _FROZEN_SHARE)
 
         preferring = with_a_preference(examples)
-        neutral = []
-        for row in np.random.default_rng(settings.seed).permutation(len(examples)):
-            if examples[row].label == NONE:
-                neutral.append(examples[row])
+        shuffled_rows = np.random.default_rng(settings.seed).permutation(len(examples))
+        neutral = [examples[row] for row in shuffled_rows if examples[row].label == NONE]
         # Each epoch takes the next of the neutral examples, so that all of them get a turn.
         neutral_count = settings.epochs * (epoch_size(examples) - len(preferring))
         self.examples = settings.epochs * preferring + list(islice(cycle(neutral), neutral_count))

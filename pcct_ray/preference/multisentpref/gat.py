@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -73,12 +73,8 @@ class MultiSentPref(nn.Module):
     def forward(self, graphs: Sequence[Graph | None], pairs: Sequence[PairIndex]) -> Tensor:
         """Return each pair's logits from its two entities' mean node states. An entity that is not named has zeros."""
         device = self.exit.weight.device
-        texts = []
-        used_graphs = []
-        for text in sorted({pair.text for pair in pairs}):
-            if graph := graphs[text]:
-                texts.append(text)
-                used_graphs.append(graph)
+        texts = sorted({pair.text for pair in pairs if graphs[pair.text]})
+        used_graphs = list(filter(None, (graphs[text] for text in texts)))
 
         def encode(group: np.ndarray) -> dict[tuple[int, int], Tensor]:
             return self._mean_mentions(np.take(texts, group), [used_graphs[index] for index in group])
@@ -90,6 +86,13 @@ class MultiSentPref(nn.Module):
         rows = [torch.cat([means.get((text, a), absent), means.get((text, b), absent)]) for text, a, b in pairs]
         with float32(device):
             return self.exit(dropout(torch.stack(rows), _DROPOUT, self.training))
+
+    @torch.no_grad()
+    def average_both_orders(self) -> None:
+        """Give every pair the mean of its logits in both orders, so that swapping a and b mirrors the answer."""
+        weight, bias = self.exit.weight, self.exit.bias
+        weight.copy_((weight + weight[MIRRORED].roll(self.settings.width, dims=1)) / 2)
+        bias.copy_((bias + bias[MIRRORED]) / 2)
 
     def _mean_mentions(self, texts: np.ndarray, graphs: Sequence[Graph]) -> dict[tuple[int, int], Tensor]:
         """Return the mean of the nodes that mention an entity, by the numbers of the text and the entity."""
@@ -172,6 +175,7 @@ class GraphClassification(Objective):
         encoder, tokens = load_pretrained(self.manifest.settings.encoder, "encoder")
         encoder.save_pretrained(folder / "encoder")
         tokens.tokenizer.save_pretrained(folder / "encoder")
+        self.network.average_both_orders()
         save_model(self.network, str(folder / GAT_FILE))
         self.manifest.save(folder)
 
@@ -190,9 +194,7 @@ class StoredGraphs:
         return StoredGraphs(self.parts, pairs, labels)
 
     def objective(self, manifest: PreferenceManifest) -> GraphClassification:
-        graphs = []
-        for table in self.parts.tables():
-            graphs += graphs_in(table)
+        graphs = list(chain.from_iterable(map(graphs_in, self.parts.tables())))
         return GraphClassification(manifest, graphs, self.pairs, self.labels)
 
 
