@@ -60,6 +60,14 @@ def load(data: Path, name: str) -> DevSet:
     return DevSet(names, corpus, records[:_ROWS])
 
 
+def closed_records(data: Path, name: str) -> list[dict[str, Any]]:
+    """Return all the development rows of a closed set, for a model that is quick to score."""
+    if name == "laptop":
+        return _records(data, name)
+    more = _model_labelled("restaurant_more", harness.corpus_lines(data, "restaurant", _WHOLE_CORPUS))
+    return _records(data, name) + (_as_citysearch(more) if name == "citysearch" else more)
+
+
 def sentences(text: str) -> list[str]:
     """Return the text in the pieces that a fit would read."""
     spans = segment_spans(text, split=True, language="en")
@@ -73,10 +81,14 @@ def _records(data: Path, name: str) -> list[dict[str, Any]]:
         single = [record for record in _records(data, "restaurant_open") if len(record["labels"]) == 1]
         return single + _model_labelled(name, harness.corpus_lines(data, name, _WHOLE_CORPUS))
     if name == "citysearch":
-        renamed = {"food": "food", "service": "staff", "ambience": "ambience"}
-        kept = [record for record in _records(data, "restaurant") if record["labels"][0] in renamed]
-        return [record | {"labels": [renamed[record["labels"][0]]]} for record in kept]
+        return _as_citysearch(_records(data, "restaurant"))
     return harness.records(data / "aspects" / name / "dev.jsonl")
+
+
+def _as_citysearch(restaurant_records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    renamed = {"food": "food", "service": "staff", "ambience": "ambience"}
+    kept = [record for record in restaurant_records if record["labels"][0] in renamed]
+    return [record | {"labels": [renamed[record["labels"][0]]]} for record in kept]
 
 
 def _model_labelled(name: str, corpus: list[str]) -> list[dict[str, Any]]:

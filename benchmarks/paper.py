@@ -92,7 +92,7 @@ def accuracy(network: PromptNetwork, texts: list[str], true: np.ndarray) -> floa
 
 def measure(name: str, variant: str, arguments: argparse.Namespace) -> None:
     clustering = prepare(name, variant, arguments)
-    rows = dev_sets.load(arguments.data, name).records
+    rows = dev_sets.closed_records(arguments.data, name)
     texts = [row["text"] for row in rows]
     true = np.array([clustering.manifest.columns.index(row["labels"][0]) for row in rows])
     print(f"\n{name}, {variant}, on {len(rows)} development rows")

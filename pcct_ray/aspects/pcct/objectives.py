@@ -1,6 +1,7 @@
 """PCCT's two trainings: further masked-LM training on the corpus, and then constrained clustering."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from pcct_ray.aspects.manifest import Manifest
 from pcct_ray.aspects.pcct import clustering
 from pcct_ray.aspects.settings import Settings
 from pcct_ray.models.pretrained import best_device, load_pretrained, word_logits
-from pcct_ray.models.runtime import length_groups, pad_batch
+from pcct_ray.models.runtime import in_batches, pad_batch
 from pcct_ray.models.tokens import Ids
 from pcct_ray.models.training_loop import Objective, gather_rows
 
@@ -40,7 +41,7 @@ class MaskedLanguageModelling(Objective):
             target_count += len(targets) - targets.count(_NO_TARGET)
         own = corrupted[share]
         lengths = [len(ids) for ids, _ in own]
-        losses = [self._loss(own, group) for group in length_groups(lengths, 2048, 1.5)]
+        losses = [loss for _, loss in in_batches(partial(self._loss, own), lengths, self.model.device)]
         return torch.stack(losses).sum() / max(target_count, 1)
 
     def export(self, folder: Path) -> None:

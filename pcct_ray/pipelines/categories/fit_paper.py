@@ -87,13 +87,9 @@ def prepare_clustering(
         clustering_size = settings.steps * settings.batch_size
         adapting_size = settings.mlm_steps * settings.batch_size
         sample = engine.draw_sample(texts, max(clustering_size, adapting_size), settings.seed)["text"].to_pylist()
-        named_size = math.ceil(clustering_size / 2 / len(categories))
-        named = _draw_named(texts, categories, max(named_size, _MIN_NAMED), settings.seed)
-        if settings.departs_in("matching"):
-            candidates = _distinct(*(own[:named_size] for own in named), sample)
-        else:
-            candidates = sample
-        segments = engine.sample_of(candidates[:clustering_size], clustering_size, settings.seed)
+        segments = sample[:clustering_size]
+        named_size = max(_MIN_NAMED, math.ceil(clustering_size / 2 / len(categories)))
+        named = _draw_named(texts, categories, named_size, settings.seed)
         definitions = [category.definition for category in categories]
         scored = _predict(_distinct(segments, *named, definitions), partial(PromptScorer, settings), work / "scored")
     if absent := [category.name for category, own in zip(categories, named, strict=True) if not own]:
