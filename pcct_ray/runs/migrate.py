@@ -45,8 +45,9 @@ def lift_record(record: Json) -> Json:
 def _changed_defaults(settings: Json) -> Json:
     """Return today's value of each old default that the job used, so that its command still matches the folder."""
     today: Json = {"student": "auto"}
+    is_of_categories = not settings.get("command", "").startswith("prefer")
     has_small_teacher = settings.get("teacher", "small") == "small"
-    if has_small_teacher and settings.get("learning_rate") == 1e-4:
+    if is_of_categories and has_small_teacher and settings.get("learning_rate") == 1e-4:
         today["learning_rate"] = 3e-4
     had_default_nli = settings.get("nli_model") == "MoritzLaurer/deberta-v3-xsmall-zeroshot-v1.1-all-33"
     if had_default_nli and settings.get("teacher") != "small":

@@ -45,6 +45,12 @@ def test_a_ranking_from_the_earlier_default_teacher_is_still_its_commands_result
     assert earlier.difference_from(RunRecord.new(PreferenceSettings().identity(), "same")) is None
 
 
+def test_an_earlier_preference_model_is_not_the_result_of_another_learning_rate(tmp_path):
+    earlier = stored(tmp_path, 1, settings={"command": "prefer train", "learning_rate": 1e-4})
+    new = RunRecord.new(PreferenceSettings(learning_rate=3e-4).identity(), "same")
+    assert earlier.difference_from(new) == "a run with other settings (learning_rate)"
+
+
 def test_a_field_of_the_wrong_type_is_named(tmp_path):
     with pytest.raises(PcctError, match='damaged at "counts"'):
         stored(tmp_path, 2, counts={"records": "many"})
