@@ -62,10 +62,12 @@ def load(data: Path, name: str) -> DevSet:
 
 def closed_records(data: Path, name: str) -> list[dict[str, Any]]:
     """Return all the development rows of a closed set, for a model that is quick to score."""
-    if name == "laptop":
-        return _records(data, name)
-    more = _model_labelled("restaurant_more", harness.corpus_lines(data, "restaurant", _WHOLE_CORPUS))
-    return _records(data, name) + (_as_citysearch(more) if name == "citysearch" else more)
+    if name == "citysearch":
+        return _as_citysearch(closed_records(data, "restaurant"))
+    records = _records(data, name)
+    if name == "restaurant":
+        records += _model_labelled("restaurant_more", harness.corpus_lines(data, name, _WHOLE_CORPUS))
+    return records
 
 
 def sentences(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain, compress
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +99,10 @@ def read_training_set(corpus: Corpus, manifest: PreferenceManifest) -> TrainingS
     pairs = [all_pairs[row] for row in rows]
     labels = [all_labels[row] for row in rows]
     gazetteer = Gazetteer(manifest.synonyms)
-    labels_of_named = list(compress(labels, (a != b and gazetteer.find(text, [a, b]) for text, a, b in pairs)))
+    labels_of_named = []
+    for (text, a, b), label in zip(pairs, labels, strict=True):
+        if a != b and gazetteer.find(text, [a, b]):
+            labels_of_named.append(label)
     if set(labels_of_named) <= {NONE}:
         raise PcctError("No text with a preference names its a or b. Give the names that writers use, with --synonyms.")
     return TrainingSet(pairs, labels, len(pairs) - len(labels_of_named), len(all_pairs) + len(rejected), rejected)

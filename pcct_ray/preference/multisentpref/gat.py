@@ -73,8 +73,12 @@ class MultiSentPref(nn.Module):
     def forward(self, graphs: Sequence[Graph | None], pairs: Sequence[PairIndex]) -> Tensor:
         """Return each pair's logits from its two entities' mean node states. An entity that is not named has zeros."""
         device = self.exit.weight.device
-        texts = sorted({pair.text for pair in pairs if graphs[pair.text]})
-        used_graphs = list(filter(None, (graphs[text] for text in texts)))
+        texts = []
+        used_graphs = []
+        for text in sorted({pair.text for pair in pairs}):
+            if graph := graphs[text]:
+                texts.append(text)
+                used_graphs.append(graph)
 
         def encode(group: np.ndarray) -> dict[tuple[int, int], Tensor]:
             return self._mean_mentions(np.take(texts, group), [used_graphs[index] for index in group])
